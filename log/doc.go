@@ -1,0 +1,30 @@
+// Package log stores one shard's entries in append-only segment files. It is the
+// shard's Raft log and its hot buffer at once. It is not public API.
+//
+// Invariants:
+//  1. Indexes rise by one, an entry's offset is the end of the entry before it,
+//     and terms and times never fall. Appending and recovery both check this.
+//  2. Append returns after the entries are synced. A failed write or sync is
+//     never retried: the log refuses every later change.
+//  3. Bytes in a segment are never overwritten. A suffix is removed by starting
+//     a new segment at that index, which supersedes what came before.
+//  4. Recovery cuts only bytes past the watermark. Any other fault is
+//     disk.ErrCorrupt.
+//  5. Every frame is checked against its checksums each time it is read.
+//
+// A directory holds these files; the small ones are sealed by package disk:
+//
+//	NNNNNNNNNNNNNNNN.seg   a sealed header with the Tip before the segment, then frames
+//	NNNNNNNNNNNNNNNN.idx   marks into a finished segment; rebuilt when missing or stale
+//	watermark              a segment's number, and how many of its bytes are synced
+//
+// A frame is little-endian. The first crc is CRC-32C of the rest of the 52-byte
+// header, the second of the payload:
+//
+//	| crc u32 | version u8 | kind u8 | zero u16 | payload crc u32 | size u32 | count u32 |
+//	| index u64 | term u64 | first offset u64 | time, Unix microseconds u64 | payload |
+//
+// The watermark is what tells a torn tail from damage. It is rewritten after each
+// sync, and so never runs ahead of the disk. It is itself synced only by Settle and
+// Close, so a power failure can leave it behind by the time since then.
+package log

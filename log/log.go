@@ -1,0 +1,286 @@
+package log
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/tarnstore/tarn/log/disk"
+)
+
+const (
+	segmentBytesDefault = 64 << 20
+	// Smaller payloads are gathered into one write; larger ones are not worth copying.
+	gatherBytesMax = 32 << 10
+)
+
+var (
+	// ErrClosed is returned once Close has begun.
+	ErrClosed = errors.New("the log is closed")
+	// ErrAbsent means that an entry was trimmed, cut off, or not written yet.
+	ErrAbsent = errors.New("the log does not hold that entry")
+)
+
+// Options says where and how a log is stored.
+type Options struct {
+	FS           vfs.FS
+	Dir          string
+	SegmentBytes int64 // a segment is finished once it is this long; 0 means 64 MiB
+}
+
+// Log is one shard's entries. All methods are safe for concurrent use, and reads
+// never wait for a sync.
+type Log struct {
+	Options
+
+	// writeMu serialises changes, and guards the fields up to mu.
+	writeMu   sync.Mutex
+	active    vfs.File
+	watermark *watermark
+	failure   error // the first failed change
+
+	// mu guards the rest. Changing them takes both locks.
+	mu       sync.RWMutex
+	segments []*segment // never empty; only the last may be empty itself
+	closed   bool
+}
+
+// Create makes an empty log whose first entry will follow base. The directory
+// must not hold a log already.
+func Create(opts Options, base Tip) error {
+	if err := disk.MakeDir(opts.FS, opts.Dir); err != nil {
+		return err
+	}
+	first := newSegment(1, base)
+	if err := disk.Replace(opts.FS, opts.path(first.number, segmentSuffix), first.header()); err != nil {
+		return err
+	}
+	return disk.Replace(opts.FS, opts.watermarkPath(), encodeWatermark(first))
+}
+
+func (o Options) path(number uint64, suffix string) string {
+	return o.FS.PathJoin(o.Dir, fileName(number, suffix))
+}
+
+func (l *Log) last() *segment { return l.segments[len(l.segments)-1] }
+
+// Bounds returns the state before the first entry and after the last.
+func (l *Log) Bounds() (base, tip Tip) {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.segments[0].base, l.last().tip
+}
+
+// change runs one change at a time, and none after a failure.
+func (l *Log) change(do func() error) error {
+	l.writeMu.Lock()
+	defer l.writeMu.Unlock()
+	if l.failure != nil {
+		return l.failure
+	}
+	if err := do(); err != nil {
+		l.failure = fmt.Errorf("log %s: %w", l.Dir, err)
+	}
+	return l.failure
+}
+
+// Append stores entries under one sync.
+func (l *Log) Append(entries []Entry) error {
+	return l.change(func() error {
+		tip := l.last().tip
+		for i := range entries {
+			if err := tip.Admit(entries[i].Header); err != nil {
+				return err
+			}
+			if size := len(entries[i].Payload); size > PayloadBytesMax {
+				return fmt.Errorf("an entry of %d bytes is past the limit of %d", size, PayloadBytesMax)
+			}
+			tip = entries[i].Tip()
+		}
+		if s := l.last(); s.size >= l.SegmentBytes && len(s.marks) > 0 {
+			if err := l.startSegment(s.tip, 0, nil); err != nil {
+				return err
+			}
+		}
+		if err := l.makeDurable(entries); err != nil {
+			return err
+		}
+		l.mu.Lock()
+		for i := range entries {
+			l.last().add(&entries[i])
+		}
+		l.mu.Unlock()
+		return l.watermark.raise(l.last())
+	})
+}
+
+var gatherBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// makeDurable is the one place where appended entries become safe from a crash.
+func (l *Log) makeDurable(entries []Entry) error {
+	buffer := gatherBuffers.Get().(*[]byte)
+	defer gatherBuffers.Put(buffer)
+	position, gathered := l.last().size, (*buffer)[:0]
+	var err error
+	write := func(data []byte) {
+		if err == nil && len(data) > 0 {
+			_, err = l.active.WriteAt(data, position)
+			position += int64(len(data))
+		}
+	}
+	for i := range entries {
+		e := &entries[i]
+		gathered = e.appendFrameHeader(gathered)
+		if len(e.Payload) <= gatherBytesMax && len(gathered) <= 8*gatherBytesMax {
+			gathered = append(gathered, e.Payload...)
+			continue
+		}
+		write(gathered)
+		write(e.Payload)
+		gathered = gathered[:0]
+	}
+	write(gathered)
+	*buffer = gathered
+	if err != nil {
+		return err
+	}
+	return l.active.SyncData()
+}
+
+// startSegment begins a segment after tip, holding the carried entries. If tip's
+// entry is not the last of its segment, end is where it ends. The new file's
+// rename is the commit point: from then on it supersedes whatever followed tip.
+func (l *Log) startSegment(tip Tip, end int64, carried []Entry) error {
+	next := newSegment(l.last().number+1, tip)
+	content := next.header()
+	for i := range carried {
+		content = carried[i].AppendFrame(content)
+		next.add(&carried[i])
+	}
+	if err := disk.Replace(l.FS, l.path(next.number, segmentSuffix), content); err != nil {
+		return err
+	}
+	if err := l.activate(next); err != nil {
+		return err
+	}
+	keep := len(l.segments)
+	for keep > 0 && l.segments[keep-1].base.Index >= tip.Index {
+		keep--
+	}
+	kept, superseded := slices.Clone(l.segments[:keep]), l.segments[keep:]
+	if keep > 0 {
+		if kept[keep-1].tip == tip {
+			end = kept[keep-1].size
+		}
+		kept[keep-1] = kept[keep-1].finish(tip, end)
+		if err := l.writeIndex(kept[keep-1], next); err != nil {
+			return err
+		}
+	}
+	l.mu.Lock()
+	l.segments = append(kept, next)
+	l.mu.Unlock()
+	return l.remove(superseded)
+}
+
+// activate directs appends to s, whose present content must be durable.
+func (l *Log) activate(s *segment) error {
+	file, err := l.FS.OpenReadWrite(l.path(s.number, segmentSuffix), vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	previous := l.active
+	l.active = file
+	if previous != nil {
+		if err := previous.Close(); err != nil {
+			return err
+		}
+	}
+	return l.watermark.raise(s)
+}
+
+// writeIndex needs no sync, since a lost index is rebuilt.
+func (l *Log) writeIndex(s, next *segment) error {
+	file, err := l.FS.Create(l.path(s.number, indexSuffix), vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteAt(s.encodeIndex(next.number), 0)
+	return errors.Join(err, file.Close())
+}
+
+// remove deletes files in order, durably one by one, so a crash leaves no hole.
+func (l *Log) remove(segments []*segment) error {
+	for _, s := range segments {
+		for _, suffix := range []string{indexSuffix, segmentSuffix} {
+			if err := l.FS.RemoveAll(l.path(s.number, suffix)); err != nil {
+				return err
+			}
+		}
+		if err := disk.SyncDir(l.FS, l.Dir); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CutAfter durably removes every entry after index.
+func (l *Log) CutAfter(index Index) error {
+	return l.change(func() error {
+		base, tip := l.Bounds()
+		switch {
+		case index >= tip.Index:
+			return nil
+		case index == base.Index:
+			return l.startSegment(base, 0, nil)
+		}
+		run, position, err := l.read(index, index, 0)
+		if err != nil {
+			return err
+		}
+		return l.startSegment(run.Entries[0].Tip(), position+int64(len(run.Frames)), nil)
+	})
+}
+
+// TrimThrough removes the finished segments that hold nothing after index.
+func (l *Log) TrimThrough(index Index) error {
+	return l.change(func() error {
+		n := 0
+		for n < len(l.segments)-1 && l.segments[n].tip.Index <= index {
+			n++
+		}
+		trimmed := l.segments[:n]
+		l.mu.Lock()
+		l.segments = l.segments[n:]
+		l.mu.Unlock()
+		return l.remove(trimmed)
+	})
+}
+
+// Settle syncs the watermark, if it has moved. Calling it every few seconds
+// bounds the stretch in which damage after a power failure passes for a torn tail.
+func (l *Log) Settle() error { return l.change(l.watermark.sync) }
+
+// Close releases the log's files.
+func (l *Log) Close() error {
+	l.writeMu.Lock()
+	defer l.writeMu.Unlock()
+	if l.closed {
+		return nil
+	}
+	l.mu.Lock()
+	l.closed = true
+	l.mu.Unlock()
+	var err error
+	if l.failure == nil {
+		err = l.watermark.sync()
+	}
+	l.failure = ErrClosed
+	if l.active != nil {
+		err = errors.Join(err, l.active.Close())
+	}
+	return errors.Join(err, l.watermark.file.Close())
+}

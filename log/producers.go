@@ -1,0 +1,178 @@
+package log
+
+import (
+	"container/list"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tarnstore/tarn/log/batch"
+	"github.com/tarnstore/tarn/log/disk"
+)
+
+const (
+	// ReceiptsMax is how many of a producer's latest batches can be retried, and
+	// so how many it may have in flight.
+	ReceiptsMax = 16
+
+	// A shard remembers this many resumable producers, and as many others, so
+	// that a crowd of short-lived writers cannot push out an idempotency key.
+	producersMax    = 8192
+	producerIdleMax = Micros(7 * 24 * time.Hour / time.Microsecond)
+)
+
+var (
+	// ErrUnknownProducer means that the producer expired, or its first batch never arrived.
+	ErrUnknownProducer = errors.New("the shard does not remember this producer")
+	// ErrSequence means that a batch neither comes next nor repeats a recent one.
+	ErrSequence = errors.New("batch is out of sequence")
+)
+
+// Receipt is what a stored batch was answered with.
+type Receipt struct {
+	Sequence uint64
+	Count    uint32
+	Checksum uint32
+	Offset   Offset
+	Time     Micros
+}
+
+// Producer is what a shard remembers of one writer. The zero value is one that
+// has written nothing. Values are never changed in place, so copies are cheap.
+type Producer struct {
+	Spread   uint16
+	Digest   uint32
+	receipts []Receipt // oldest first
+}
+
+// Next is the sequence that the producer's next batch must have.
+func (p Producer) Next() uint64 {
+	if len(p.receipts) == 0 {
+		return 0
+	}
+	last := p.receipts[len(p.receipts)-1]
+	return last.Sequence + uint64(last.Count)
+}
+
+// Judge returns nil for the batch that comes next, the first answer for a
+// repeated one, and an error for any other.
+func (p Producer) Judge(h batch.Header) (*Receipt, error) {
+	if h.Sequence == p.Next() {
+		return nil, nil
+	}
+	if len(p.receipts) == 0 {
+		return nil, ErrUnknownProducer
+	}
+	for _, r := range p.receipts {
+		if r.Sequence != h.Sequence {
+			continue
+		}
+		if r.Count != h.Count || r.Checksum != h.Checksum {
+			return nil, fmt.Errorf("%w: sequence %d was already used for other rows", ErrSequence, h.Sequence)
+		}
+		return &r, nil
+	}
+	return nil, fmt.Errorf("%w: it has sequence %d, and %d comes next", ErrSequence, h.Sequence, p.Next())
+}
+
+// After returns the producer once h is stored at the given place.
+func (p Producer) After(h batch.Header, offset Offset, at Micros) Producer {
+	recent := p.receipts[max(0, len(p.receipts)+1-ReceiptsMax):]
+	latest := []Receipt{{h.Sequence, h.Count, h.Checksum, offset, at}}
+	return Producer{Spread: h.Spread, Digest: h.Digest, receipts: slices.Concat(recent, latest)}
+}
+
+func (p Producer) lastWrite() Micros { return p.receipts[len(p.receipts)-1].Time }
+
+// Producers is a function of the entries recorded: it expires writers by the
+// entries' times and order, never by a clock. It is not safe for concurrent use.
+type Producers struct {
+	byID      map[batch.ProducerID]*list.Element
+	idlest    [2]list.List // of *knownProducer; [1] holds the resumable ones
+	forgotten Micros
+}
+
+type knownProducer struct {
+	id batch.ProducerID
+	Producer
+}
+
+// Get returns a producer, or the zero value for an unknown one.
+func (ps *Producers) Get(id batch.ProducerID) Producer {
+	if element := ps.byID[id]; element != nil {
+		return element.Value.(*knownProducer).Producer
+	}
+	return Producer{}
+}
+
+// Forgotten is the latest time at which a producer that has since expired wrote.
+func (ps *Producers) Forgotten() Micros { return ps.forgotten }
+
+// Record notes a committed batch.
+func (ps *Producers) Record(h batch.Header, offset Offset, at Micros) {
+	if h.Producer != (batch.ProducerID{}) {
+		ps.put(h.Producer, ps.Get(h.Producer).After(h, offset, at))
+	}
+	for i := range ps.idlest {
+		for queue := &ps.idlest[i]; queue.Len() > 0; {
+			idlest := queue.Front().Value.(*knownProducer)
+			if queue.Len() <= producersMax && at-idlest.lastWrite() <= producerIdleMax {
+				break
+			}
+			ps.forgotten = max(ps.forgotten, idlest.lastWrite())
+			ps.remove(idlest.id)
+		}
+	}
+}
+
+func (ps *Producers) queue(p Producer) *list.List { return &ps.idlest[min(p.Spread, 1)] }
+
+func (ps *Producers) put(id batch.ProducerID, p Producer) {
+	if ps.byID == nil {
+		ps.byID = map[batch.ProducerID]*list.Element{}
+	}
+	ps.remove(id)
+	ps.byID[id] = ps.queue(p).PushBack(&knownProducer{id, p})
+}
+
+func (ps *Producers) remove(id batch.ProducerID) {
+	if element := ps.byID[id]; element != nil {
+		ps.queue(ps.Get(id)).Remove(element)
+		delete(ps.byID, id)
+	}
+}
+
+// Encode appends the producers, in an order that every replica shares.
+func (ps *Producers) Encode(dst []byte) []byte {
+	dst = disk.AppendUints(dst, uint64(ps.forgotten), uint64(len(ps.byID)))
+	for i := range ps.idlest {
+		for element := ps.idlest[i].Front(); element != nil; element = element.Next() {
+			p := element.Value.(*knownProducer)
+			dst = disk.AppendBytes(dst, p.id[:])
+			dst = disk.AppendUints(dst, uint64(p.Spread), uint64(p.Digest), uint64(len(p.receipts)))
+			for _, r := range p.receipts {
+				dst = disk.AppendUints(dst, r.Sequence, uint64(r.Count), uint64(r.Checksum), uint64(r.Offset), uint64(r.Time))
+			}
+		}
+	}
+	return dst
+}
+
+// DecodeProducers reverses Encode.
+func DecodeProducers(data []byte) (*Producers, error) {
+	f := disk.ReadFields(data)
+	ps := &Producers{forgotten: Micros(f.Uint())}
+	for range f.Count() {
+		id := f.Bytes()
+		p := Producer{Spread: uint16(f.Uint()), Digest: uint32(f.Uint()), receipts: make([]Receipt, f.Count())}
+		for i := range p.receipts {
+			p.receipts[i] = Receipt{f.Uint(), uint32(f.Uint()), uint32(f.Uint()), Offset(f.Uint()), Micros(f.Uint())}
+		}
+		if len(id) != len(batch.ProducerID{}) || len(p.receipts) == 0 {
+			return nil, disk.Corruptf("a producer's record is malformed")
+		}
+		ps.put(batch.ProducerID(id), p)
+	}
+	return ps, f.Finish("the list of producers")
+}

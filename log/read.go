@@ -1,0 +1,173 @@
+package log
+
+import (
+	"errors"
+	"fmt"
+	"sort"
+
+	"github.com/tarnstore/tarn/log/disk"
+)
+
+// Term returns an entry's term without reading the disk. It also answers for the
+// entry just before the first.
+func (l *Log) Term(index Index) (Term, bool) {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	if base := l.segments[0].base; index == base.Index {
+		return base.Term, true
+	}
+	s, i := l.findLocked(index)
+	if s == nil {
+		return 0, false
+	}
+	return s.marks[i].term, true
+}
+
+// findLocked returns the segment that holds an entry, or nil, and the last mark
+// at or before the entry.
+func (l *Log) findLocked(index Index) (*segment, int) {
+	n := sort.Search(len(l.segments), func(i int) bool { return l.segments[i].tip.Index >= index })
+	if n == len(l.segments) || index <= l.segments[n].base.Index {
+		return nil, 0
+	}
+	s := l.segments[n]
+	return s, s.firstMark(func(m mark) bool { return m.index > index }) - 1
+}
+
+// Read returns entries from first on: at least one, none past last, and about
+// bytesMax bytes at most. The caller owns the result.
+func (l *Log) Read(first, last Index, bytesMax int) (Run, error) {
+	run, _, err := l.read(first, last, bytesMax)
+	return run, err
+}
+
+// span is a stretch of a segment that starts and ends at marks.
+type span struct {
+	segment    uint64
+	first      Index
+	start, end int64
+}
+
+func (l *Log) span(first, last Index, bytesMax int) (span, error) {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	if l.closed {
+		return span{}, ErrClosed
+	}
+	s, i := l.findLocked(first)
+	if s == nil || last < first {
+		return span{}, fmt.Errorf("entry %d: %w", first, ErrAbsent)
+	}
+	from := s.marks[i]
+	j := s.firstMark(func(m mark) bool {
+		return m.index > first && (m.index > last || m.position-from.position >= int64(bytesMax))
+	})
+	end := s.size
+	if j < len(s.marks) {
+		end = s.marks[j].position
+	}
+	return span{s.number, from.index, from.position, end}, nil
+}
+
+// read also returns where the run starts in its segment.
+func (l *Log) read(first, last Index, bytesMax int) (Run, int64, error) {
+	sp, err := l.span(first, last, bytesMax)
+	if err != nil {
+		return Run{}, 0, err
+	}
+	data := make([]byte, sp.end-sp.start)
+	err = l.readAt(sp.segment, data, sp.start)
+	// No lock was held, so the file may have been removed or replaced meanwhile.
+	if now, gone := l.span(first, first, 0); gone != nil {
+		return Run{}, 0, gone
+	} else if now.segment != sp.segment {
+		return Run{}, 0, fmt.Errorf("entry %d: %w", first, ErrAbsent)
+	}
+	var run Run
+	var skipped int
+	if err == nil {
+		run, skipped, err = pickRun(data, sp.first, first, last)
+	}
+	if err != nil {
+		return Run{}, 0, fmt.Errorf("%s: %w", l.path(sp.segment, segmentSuffix), err)
+	}
+	return run, sp.start + int64(skipped), nil
+}
+
+// pickRun verifies the wanted entries among frames that begin with entry index.
+func pickRun(data []byte, index, first, last Index) (run Run, skipped int, err error) {
+	for ; index < first; index++ {
+		_, size, err := parseFrameHeader(data[skipped:])
+		if err != nil {
+			return Run{}, 0, err
+		}
+		skipped = min(skipped+size, len(data))
+	}
+	end := skipped
+	for ; index == first || index <= last && end < len(data); index++ {
+		e, err := ParseFrame(data[end:])
+		if err != nil {
+			return Run{}, 0, err
+		}
+		if e.Index != index {
+			return Run{}, 0, disk.Corruptf("found entry %d in the place of %d", e.Index, index)
+		}
+		run.Entries = append(run.Entries, e)
+		end += e.Size()
+	}
+	run.Frames = data[skipped:end]
+	return run, skipped, nil
+}
+
+// readAt opens the file each time, so a log holds two descriptors however long it is.
+func (l *Log) readAt(number uint64, data []byte, position int64) error {
+	file, err := l.FS.Open(l.path(number, segmentSuffix))
+	if err != nil {
+		return disk.MissingIsCorrupt(err)
+	}
+	n, err := file.ReadAt(data, position)
+	if n == len(data) {
+		err = nil
+	}
+	return errors.Join(shortIsCorrupt(err), file.Close())
+}
+
+// SeekOffset returns the entry that holds a row, or a nearby one before it.
+func (l *Log) SeekOffset(offset Offset) Index {
+	return l.seek(func(t Tip) bool { return t.End > offset }, func(m mark) bool { return m.offset > offset })
+}
+
+// SeekTime returns the offset of the first row that arrived at or after t, or, if
+// there is none, the end. It looks no further than through.
+func (l *Log) SeekTime(t Micros, through Tip) (Offset, error) {
+	next := l.seek(func(tip Tip) bool { return tip.Time >= t }, func(m mark) bool { return m.time >= t })
+	for next <= through.Index {
+		run, err := l.Read(next, through.Index, markGapBytes)
+		if err != nil {
+			return 0, err
+		}
+		for i := range run.Entries {
+			if e := &run.Entries[i]; e.Time >= t {
+				return e.Offset, nil
+			}
+		}
+		next += Index(len(run.Entries))
+	}
+	return through.End, nil
+}
+
+// seek returns the last marked entry that is not past the target, in the first
+// segment that reaches it.
+func (l *Log) seek(reaches func(Tip) bool, past func(mark) bool) Index {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	n := sort.Search(len(l.segments), func(i int) bool { return reaches(l.segments[i].tip) })
+	if n == len(l.segments) {
+		return l.last().tip.Index + 1
+	}
+	s := l.segments[n]
+	if i := s.firstMark(past); i > 0 {
+		return s.marks[i-1].index
+	}
+	return s.base.Index + 1
+}
