@@ -28,6 +28,7 @@ func (p *parser) expr() Expr { return p.exprAbove(precedenceNone) }
 func (p *parser) exprAbove(floor int) Expr {
 	pos, siblingHeight := p.token.pos, p.exprHeight
 	checkExprDepth(p.exprDepth, pos)
+	p.countOperand(pos)
 	p.exprDepth++
 
 	p.exprHeight = -1 // so that a value without operands has height 0
@@ -42,6 +43,14 @@ func (p *parser) exprAbove(floor int) Expr {
 	p.exprDepth--
 	p.exprHeight = max(p.exprHeight, siblingHeight)
 	return left
+}
+
+func (p *parser) countOperand(pos Pos) {
+	if p.exprDepth == 0 {
+		p.operands = 0
+	} else if p.operands++; p.operands > ExprOperandsMax {
+		fail(pos, "the expression has more values than the limit of %d; load rows this large with tarn write", ExprOperandsMax)
+	}
 }
 
 // raiseExpr accounts for a node above the operands parsed so far.

@@ -53,6 +53,17 @@ func TestLimits(t *testing.T) {
 	}
 }
 
+func TestOperandLimitIsForEachExpression(t *testing.T) {
+	elements := strings.Repeat("1,", syntax.ExprOperandsMax-1) + "1"
+	if _, err := syntax.Parse(insertOf("ARRAY(1), ARRAY(" + elements + ")")); err != nil {
+		t.Errorf("at the limit: %v", err)
+	}
+	_, err := syntax.Parse(insertOf("ARRAY(1," + elements + ")"))
+	if err == nil || !strings.Contains(err.Error(), "limit of 1000000") {
+		t.Errorf("past the limit: %v", err)
+	}
+}
+
 func TestSizeLimitIsForEachStatement(t *testing.T) {
 	largest := insertOf("'" + strings.Repeat(";", syntax.StatementBytesMax-len(insertOf("''"))) + "'")
 	if statements, err := syntax.Parse(largest + ";" + largest); len(statements) != 2 {

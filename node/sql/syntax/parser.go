@@ -11,6 +11,10 @@ import (
 const (
 	StatementBytesMax = 16 << 20 // for each statement, with the comments before it
 	ExprDepthMax      = 200      // operators, calls and parentheses above a value
+
+	// ExprOperandsMax bounds the memory to compute one expression, which for a
+	// statement that is all ARRAY(1,1,1,...) would run to gigabytes.
+	ExprOperandsMax = 1_000_000
 )
 
 // Parse returns the statements in text, which ";" separates. Any error is an
@@ -77,6 +81,7 @@ type parser struct {
 	typeDepth  int
 	exprDepth  int // expressions begun and not yet finished
 	exprHeight int // of the tallest finished operand of the current expression
+	operands   int // in the outermost expression so far
 }
 
 // advance consumes the current token and returns it.

@@ -144,8 +144,7 @@ func (p *parser) nestedParameters(t *row.Type, pos Pos) {
 		p.expect(">")
 	case row.KindMap:
 		p.expect("<")
-		t.Key = new(p.dataType())
-		t.Key.NotNull = false // keys are never null, so saying so makes no new type
+		t.Key = new(p.mapKey())
 		p.expect(",")
 		t.Elem = new(p.dataType())
 		p.expect(">")
@@ -153,6 +152,16 @@ func (p *parser) nestedParameters(t *row.Type, pos Pos) {
 		t.Fields = p.structFields()
 	}
 	p.typeDepth--
+}
+
+func (p *parser) mapKey() row.Type {
+	pos := p.token.pos
+	key := p.dataType()
+	if key.Elem != nil || key.Fields != nil {
+		fail(pos, "a MAP's key cannot be an ARRAY, MAP or STRUCT")
+	}
+	key.NotNull = true
+	return key
 }
 
 func (p *parser) structFields() []row.Field {
