@@ -3,7 +3,7 @@
 //
 // Invariants:
 //  1. What a CSV or JSON-lines Writer writes, a Reader reads back to the same
-//     rows, null and the empty string included.
+//     rows, null and the empty string included, up to 32 MiB of text a row.
 //  2. Input that could be misread is refused, with its line and the cause.
 //  3. Neither side holds more than a bounded number of rows, and a Reader never
 //     waits for input beyond the row it returns.
