@@ -1,0 +1,144 @@
+package catalog
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/tarnstore/tarn/log/disk"
+)
+
+const recentMax = 1024
+
+var (
+	stateFormat      = disk.Format{Name: "the catalog", Magic: "TCAT", Version: 1}
+	changeFormat     = disk.Format{Name: "a change to the catalog", Magic: "TCHG", Version: 1}
+	definitionFormat = disk.Format{Name: "a stream's definition", Magic: "TDEF", Version: 1}
+)
+
+func seal(format disk.Format, v any) []byte {
+	body, err := json.Marshal(v)
+	if err != nil {
+		panic(err) // these types always encode
+	}
+	return format.Seal(body)
+}
+
+func unseal(format disk.Format, data []byte, v any) error {
+	body, err := format.Unseal(data)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(body, v); err != nil {
+		return fmt.Errorf("%s: %w", format.Name, err)
+	}
+	return nil
+}
+
+// change is the difference between two states: in its maps, null deletes.
+type change struct {
+	ID uint64 `json:"id"`
+	State
+}
+
+// EncodeChange returns the command that turns base into draft, or nil if they are the same.
+func EncodeChange(id uint64, base, draft *State) []byte {
+	c := change{ID: id, State: State{
+		Version: base.Version, LastID: draft.LastID, LastNode: draft.LastNode,
+		Nodes: difference(base.Nodes, draft.Nodes), Databases: difference(base.Databases, draft.Databases),
+		Streams: difference(base.Streams, draft.Streams), Shards: difference(base.Shards, draft.Shards),
+		Retired: difference(base.Retired, draft.Retired),
+	}}
+	if len(c.Nodes)+len(c.Databases)+len(c.Streams)+len(c.Shards)+len(c.Retired) == 0 {
+		return nil
+	}
+	return seal(changeFormat, c)
+}
+
+// CheckChange keeps a command that would stop every replica out of the log.
+func CheckChange(command []byte) error { return unseal(changeFormat, command, new(change)) }
+
+func difference[K comparable, V any](before, after map[K]*V) map[K]*V {
+	changed := map[K]*V{}
+	for key, value := range after {
+		if before[key] != value {
+			changed[key] = value
+		}
+	}
+	for key := range before {
+		if after[key] == nil {
+			changed[key] = nil
+		}
+	}
+	return changed
+}
+
+func patch[K comparable, V any](m, changed map[K]*V) {
+	for key, value := range changed {
+		if m[key] = value; value == nil {
+			delete(m, key)
+		}
+	}
+}
+
+// Machine is one replica's copy of the catalog. It implements raft.Machine.
+type Machine struct {
+	state   *State
+	publish func(*State)
+}
+
+// NewMachine returns an empty catalog, which calls publish with each version.
+func NewMachine(publish func(*State)) *Machine { return &Machine{state: new(State), publish: publish} }
+
+// Apply skips a change that was made from another version; its author tries again.
+func (m *Machine) Apply(command []byte) error {
+	var c change
+	if err := unseal(changeFormat, command, &c); err != nil || c.Version != m.state.Version {
+		return err
+	}
+	next := m.state.Draft()
+	next.Version, next.LastID, next.LastNode = c.Version+1, c.LastID, c.LastNode
+	next.Recent = slices.Concat(next.Recent[max(0, len(next.Recent)+1-recentMax):], []uint64{c.ID})
+	patch(next.Nodes, c.Nodes)
+	patch(next.Databases, c.Databases)
+	patch(next.Streams, c.Streams)
+	patch(next.Shards, c.Shards)
+	patch(next.Retired, c.Retired)
+	m.state = next
+	m.publish(next)
+	return nil
+}
+
+// Encode returns the whole catalog.
+func (m *Machine) Encode() []byte { return seal(stateFormat, m.state) }
+
+// Restore reverses Encode.
+func (m *Machine) Restore(data []byte) error {
+	state := new(State)
+	if err := unseal(stateFormat, data, state); err != nil {
+		return err
+	}
+	m.state = state
+	m.publish(state)
+	return nil
+}
+
+// EncodeSettings gives a definition as its shards store it. The revision comes first,
+// as a varint, so that it can be compared without decoding the schema.
+func (d *Definition) EncodeSettings() []byte {
+	return append(binary.AppendUvarint(nil, d.Revision), seal(definitionFormat, d)...)
+}
+
+// SettingsRevision is 0 for a shard that has no settings yet.
+func SettingsRevision(settings []byte) uint64 {
+	revision, _ := binary.Uvarint(settings)
+	return revision
+}
+
+// DecodeSettings reverses EncodeSettings.
+func DecodeSettings(settings []byte) (*Definition, error) {
+	_, n := binary.Uvarint(settings)
+	d := new(Definition)
+	return d, unseal(definitionFormat, settings[max(n, 0):], d)
+}

@@ -1,0 +1,112 @@
+package catalog
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/log/suggest"
+	"github.com/tarnstore/tarn/rpc/pb"
+)
+
+const nameBytesMax = 200
+
+// Name is a stream's name as a user gave it. Empty parts take their defaults.
+type Name struct{ Database, Stream, Branch string }
+
+// ParseName splits [database.]name[@branch].
+func ParseName(text string) Name {
+	var n Name
+	n.Stream, n.Branch, _ = strings.Cut(strings.ReplaceAll(text, "`", ""), "@")
+	if database, stream, found := strings.Cut(n.Stream, "."); found {
+		n.Database, n.Stream = database, stream
+	}
+	return n
+}
+
+// Fold gives the form in which names are compared.
+func Fold(name string) string { return strings.ToLower(name) }
+
+// CheckName keeps a new name usable as it is in a path, a URL and a command.
+func CheckName(name string) error {
+	odd := func(r rune) bool { return !unicode.In(r, unicode.L, unicode.M, unicode.Nd) && r != '_' && r != '-' }
+	if len(name) > nameBytesMax {
+		return pb.Refuse(pb.Code_CODE_TOO_LARGE, "a name has at most %d bytes", nameBytesMax)
+	}
+	if name == "" || name[0] == '-' || strings.ContainsFunc(name, odd) {
+		return pb.Refuse(pb.Code_CODE_INVALID, "the name %q must be letters, digits, _ and -, and not start with -", name)
+	}
+	return nil
+}
+
+// FullName leaves out the default database.
+func (d *Definition) FullName() string {
+	if Fold(d.Database) == DefaultDatabase {
+		return d.Name
+	}
+	return d.Database + "." + d.Name
+}
+
+// Database finds a database, or suggests the nearest.
+func (s *State) Database(name string) (*Database, error) {
+	if database := s.Databases[Fold(cmp.Or(name, DefaultDatabase))]; database != nil {
+		return database, nil
+	}
+	var names []string
+	for _, database := range InOrder(s.Databases) {
+		names = append(names, database.Name)
+	}
+	return nil, pb.Refuse(pb.Code_CODE_NOT_FOUND, "database %.200q does not exist%s", name, suggest.Hint(name, names))
+}
+
+// StreamsIn returns a database's streams by name.
+func (s *State) StreamsIn(database *Database) []*Stream {
+	streams := slices.DeleteFunc(InOrder(s.Streams), func(st *Stream) bool { return st.Database != database.Name })
+	slices.SortFunc(streams, func(a, b *Stream) int { return strings.Compare(Fold(a.Name), Fold(b.Name)) })
+	return streams
+}
+
+// Stream finds a stream, or suggests the nearest.
+func (s *State) Stream(name Name) (*Stream, error) {
+	database, err := s.Database(name.Database)
+	if err != nil {
+		return nil, err
+	}
+	folded := Fold(name.Stream)
+	for _, stream := range s.Streams {
+		if stream.Database != database.Name || Fold(stream.Name) != folded {
+			continue
+		}
+		if name.Branch != "" && Fold(name.Branch) != "main" {
+			return nil, pb.Refuse(pb.Code_CODE_NOT_FOUND, "stream %s has no branch %.200q, only main", stream.FullName(), name.Branch)
+		}
+		return stream, nil
+	}
+	return nil, s.noSuchStream(database, name.Stream)
+}
+
+func (s *State) noSuchStream(database *Database, name string) error {
+	var names []string
+	for _, stream := range s.StreamsIn(database) {
+		names = append(names, stream.Name)
+	}
+	hint := suggest.Hint(name, names)
+	for _, stream := range InOrder(s.Streams) {
+		if hint == "" && Fold(stream.Name) == Fold(name) {
+			hint = fmt.Sprintf("; did you mean %q?", stream.Database+"."+stream.Name)
+		}
+	}
+	missing := Definition{Database: database.Name, Name: name}
+	return pb.Refuse(pb.Code_CODE_NOT_FOUND, "stream %.400q does not exist%s", missing.FullName(), hint)
+}
+
+// QuotedName is FullName as SQL reads it.
+func (d *Definition) QuotedName() string {
+	if Fold(d.Database) == DefaultDatabase {
+		return row.QuoteName(d.Name)
+	}
+	return row.QuoteName(d.Database) + "." + row.QuoteName(d.Name)
+}

@@ -1,0 +1,183 @@
+// Package catalog is the metadata group's state machine: nodes, databases, streams,
+// and where each shard's replicas are. It is not public API.
+//
+// Invariants:
+//  1. A published State, and everything it points to, never changes. An edit works on
+//     a Draft, and replaces the values that it changes.
+//  2. The log holds results, never requests: a change is a list of puts and deletes,
+//     which applies only to the version that it was made from. So a later release can
+//     validate or place differently without making replicas diverge.
+//  3. IDs only rise, and are never reused.
+//  4. A replica's data is deleted only once the catalog lists it as retired.
+//
+// States, changes and definitions are JSON, sealed by package disk.
+package catalog
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/raft"
+)
+
+const (
+	// GroupShard holds the consumer groups.
+	GroupShard raft.ShardID = 2
+	// DefaultDatabase always exists.
+	DefaultDatabase = "default"
+
+	// FirstNode founds a cluster, with FirstReplica of the metadata group.
+	FirstNode    raft.NodeID    = 1
+	FirstReplica raft.ReplicaID = 1
+)
+
+// StreamID tells a stream from any other that has had its name.
+type StreamID uint64
+
+// State is the catalog at one version.
+type State struct {
+	Version  uint64      `json:"version"`
+	LastID   uint64      `json:"last_id"` // of streams, shards and replicas
+	LastNode raft.NodeID `json:"last_node"`
+
+	Nodes     map[raft.NodeID]*Node       `json:"nodes,omitempty"`
+	Databases map[string]*Database        `json:"databases,omitempty"` // by folded name
+	Streams   map[StreamID]*Stream        `json:"streams,omitempty"`
+	Shards    map[raft.ShardID]*Shard     `json:"shards,omitempty"`
+	Retired   map[raft.ReplicaID]*Retired `json:"retired,omitempty"`
+
+	// Recent names the latest changes, so that one whose answer was lost is not made twice.
+	Recent []uint64 `json:"recent,omitempty"`
+}
+
+// Node is a member of the cluster.
+type Node struct {
+	ID      raft.NodeID `json:"id"`
+	Token   string      `json:"token"` // from its data directory
+	Address string      `json:"address"`
+	Starts  uint64      `json:"starts"`
+	Zone    string      `json:"zone,omitempty"`
+	Version string      `json:"version"`
+}
+
+// Database is a namespace of streams.
+type Database struct {
+	Name string `json:"name"`
+}
+
+// Stream is a definition and its partitions.
+type Stream struct {
+	Definition
+	Shards []raft.ShardID `json:"shards"`
+}
+
+// Definition is what each of a stream's shards also keeps in its own log.
+type Definition struct {
+	ID        StreamID          `json:"id"`
+	Database  string            `json:"database"`
+	Name      string            `json:"name"`
+	Revision  uint64            `json:"revision"`
+	SchemaID  uint32            `json:"schema_id"`
+	Schema    *row.Schema       `json:"schema"`
+	Comments  map[string]string `json:"comments,omitempty"` // by column name
+	Watermark *Watermark        `json:"watermark,omitempty"`
+	Options   Options           `json:"options"`
+}
+
+// Watermark declares a stream's event time, and how late it may run.
+type Watermark struct {
+	Column string        `json:"column"`
+	Delay  time.Duration `json:"delay_ns"`
+}
+
+// Shard says which replicas a Raft group should have. Its leader gets it there.
+type Shard struct {
+	ID       raft.ShardID  `json:"id"`
+	Stream   StreamID      `json:"stream,omitempty"` // 0 for a system shard
+	Replicas []raft.Member `json:"replicas"`
+	// Leaving replicas keep running until the group has removed them.
+	Leaving []raft.Member `json:"leaving,omitempty"`
+	// Founders is the first configuration, which only the first of them stores by itself.
+	Founders []raft.Member `json:"founders"`
+}
+
+// Retired is a replica that its node has yet to delete.
+type Retired struct {
+	Shard raft.ShardID `json:"shard"`
+	Node  raft.NodeID  `json:"node"`
+}
+
+// Draft returns a copy whose maps can be changed.
+func (s *State) Draft() *State {
+	d := *s
+	d.Nodes, d.Databases, d.Streams = cloneMap(s.Nodes), cloneMap(s.Databases), cloneMap(s.Streams)
+	d.Shards, d.Retired = cloneMap(s.Shards), cloneMap(s.Retired)
+	return &d
+}
+
+func cloneMap[K comparable, V any](m map[K]V) map[K]V {
+	clone := make(map[K]V, len(m))
+	maps.Copy(clone, m)
+	return clone
+}
+
+// InOrder returns a map's values by ascending key.
+func InOrder[K cmp.Ordered, V any](m map[K]V) []V {
+	values := make([]V, 0, len(m))
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		values = append(values, m[key])
+	}
+	return values
+}
+
+// NewID gives out an ID, in a draft.
+func (s *State) NewID() uint64 {
+	s.LastID++
+	return s.LastID
+}
+
+// StreamDropped is certain even when s is stale, since IDs only rise.
+func (s *State) StreamDropped(id StreamID) bool {
+	return uint64(id) <= s.LastID && s.Streams[id] == nil
+}
+
+// ShardDropped is as certain.
+func (s *State) ShardDropped(id raft.ShardID) bool {
+	return uint64(id) <= s.LastID && s.Shards[id] == nil
+}
+
+// DropStream removes a stream from a draft, and retires its replicas.
+func (s *State) DropStream(stream *Stream) {
+	for _, id := range stream.Shards {
+		shard := s.Shards[id]
+		s.Retire(id, slices.Concat(shard.Replicas, shard.Leaving))
+		delete(s.Shards, id)
+	}
+	delete(s.Streams, stream.ID)
+}
+
+// Retire marks replicas for deletion, in a draft.
+func (s *State) Retire(shard raft.ShardID, replicas []raft.Member) {
+	for _, m := range replicas {
+		s.Retired[m.Replica] = &Retired{Shard: shard, Node: m.Node}
+	}
+}
+
+// ReplicasOn returns the replicas that a node should have, oldest first.
+func (s *State) ReplicasOn(node raft.NodeID) []raft.Ref {
+	var refs []raft.Ref
+	for _, shard := range s.Shards {
+		for _, members := range [][]raft.Member{shard.Replicas, shard.Leaving} {
+			for _, m := range members {
+				if m.Node == node {
+					refs = append(refs, raft.Ref{Shard: shard.ID, Replica: m.Replica})
+				}
+			}
+		}
+	}
+	slices.SortFunc(refs, func(a, b raft.Ref) int { return cmp.Compare(a.Replica, b.Replica) })
+	return refs
+}

@@ -1,0 +1,167 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/tarnstore/tarn/node/catalog"
+	"github.com/tarnstore/tarn/raft"
+	"github.com/tarnstore/tarn/rpc/pb"
+	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
+	"github.com/tarnstore/tarn/rpc/wire"
+)
+
+const (
+	// syncPatience outlasts an election.
+	syncPatience = 3 * time.Second
+	syncRetry    = 10 * time.Millisecond
+	// updatePatience bounds an update that keeps losing to others, or whose fate is unclear.
+	updatePatience = 25 * time.Second
+	changeBytesMax = wire.MessageBytesMax / 2
+)
+
+// publish ignores older versions, which a reopened replica goes through again.
+func (c *Cluster) publish(state *catalog.State) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if state.Version > c.catalog.Version {
+		c.catalog = state
+		close(c.changed)
+		c.changed = make(chan struct{})
+	}
+}
+
+func (c *Cluster) watchCatalog() (*catalog.State, <-chan struct{}) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.catalog, c.changed
+}
+
+// Catalog is this node's copy, which may be stale.
+func (c *Cluster) Catalog() *catalog.State {
+	state, _ := c.watchCatalog()
+	return state
+}
+
+// Sync returns a catalog with every change that was made before the call.
+func (c *Cluster) Sync(ctx context.Context) (*catalog.State, error) {
+	ctx, cancel := context.WithTimeout(ctx, syncPatience)
+	defer cancel()
+	for {
+		if state, err := c.exchange(ctx, nil); err == nil && state.Version > 0 {
+			return state, nil
+		}
+		if !pause(ctx, syncRetry, nil) {
+			return nil, pb.Refuse(pb.Code_CODE_UNAVAILABLE, "the catalog has no leader within reach; a majority of the nodes must be up")
+		}
+	}
+}
+
+// Update commits an edit of the latest catalog, exactly once, and returns a catalog that
+// has it. edit runs again whenever another change gets in first.
+func (c *Cluster) Update(ctx context.Context, edit func(draft *catalog.State) error) (*catalog.State, error) {
+	ctx, cancel := context.WithTimeout(ctx, updatePatience)
+	defer cancel()
+	select {
+	case c.updating <- struct{}{}:
+		defer func() { <-c.updating }()
+	case <-ctx.Done():
+		return nil, pb.Refuse(pb.Code_CODE_UNAVAILABLE, "the catalog is busy")
+	}
+	id := rand.Uint64()
+	state, err := c.Sync(ctx)
+	for err == nil && !slices.Contains(state.Recent, id) {
+		draft := state.Draft()
+		if err := edit(draft); err != nil {
+			return nil, err
+		}
+		change := catalog.EncodeChange(id, state, draft)
+		if change == nil {
+			break
+		} else if len(change) > changeBytesMax {
+			return nil, pb.Refuse(pb.Code_CODE_TOO_LARGE, "the change to the catalog has %d bytes, and the limit is %d", len(change), changeBytesMax)
+		}
+		state, err = c.settle(ctx, change)
+	}
+	return state, err
+}
+
+// settle proposes a change until the catalog has moved on, with it or without. Repeats
+// are harmless, as a change applies only to one version.
+func (c *Cluster) settle(ctx context.Context, change []byte) (*catalog.State, error) {
+	for {
+		attempt, cancel := context.WithTimeout(ctx, syncPatience)
+		state, err := c.exchange(attempt, change)
+		if cancel(); err == nil {
+			return state, nil
+		}
+		if !pause(ctx, syncRetry, nil) {
+			return nil, pb.Errorf(pb.Code_CODE_UNAVAILABLE, "the catalog lost its leader during the change")
+		}
+	}
+}
+
+// exchange calls the metadata leader once, and waits for this node to catch up with it.
+func (c *Cluster) exchange(ctx context.Context, change []byte) (*catalog.State, error) {
+	leader := c.Host.LeaderOf(raft.MetadataShard)
+	if leader == 0 {
+		return nil, raft.ErrNotLeader
+	}
+	var version uint64
+	var err error
+	if leader == c.Network.Self {
+		version, err = c.lead(ctx, change)
+	} else {
+		version, err = c.follow(ctx, leader, change)
+	}
+	for err == nil {
+		state, changed := c.watchCatalog()
+		if state.Version >= version {
+			return state, nil
+		}
+		pause(ctx, syncPatience, changed)
+		err = ctx.Err()
+	}
+	return nil, err
+}
+
+func (c *Cluster) follow(ctx context.Context, leader raft.NodeID, change []byte) (uint64, error) {
+	channel, addressee, err := c.Network.To(leader)
+	if err != nil {
+		return 0, err
+	}
+	ctx, cancel := c.Host.WhileAlive(ctx, leader)
+	defer cancel()
+	response, err := peerpb.NewClusterClient(channel).SyncCatalog(ctx, &peerpb.SyncCatalogRequest{Addressee: addressee, Change: change})
+	return response.GetVersion(), err
+}
+
+func (c *Cluster) lead(ctx context.Context, change []byte) (uint64, error) {
+	leader, err := c.Host.Leader(raft.MetadataShard)
+	switch {
+	case err != nil:
+	case change == nil:
+		_, err = leader.Confirm(ctx)
+	default:
+		if err = leader.Command(ctx, change); err == nil {
+			err = leader.Announce(ctx)
+		}
+	}
+	return c.Catalog().Version, err
+}
+
+// SyncCatalog implements the Cluster service.
+func (c *Cluster) SyncCatalog(ctx context.Context, request *peerpb.SyncCatalogRequest) (*peerpb.SyncCatalogResponse, error) {
+	err := c.Network.Admit(request.Addressee)
+	if request.Change != nil {
+		err = errors.Join(err, catalog.CheckChange(request.Change))
+	}
+	if err != nil {
+		return nil, err
+	}
+	version, err := c.lead(ctx, request.Change)
+	return &peerpb.SyncCatalogResponse{Version: version}, err
+}

@@ -1,0 +1,192 @@
+// Package cluster makes a data directory a member of a cluster. It finds the other
+// nodes, shares the catalog with them, and keeps this node's replicas, and the shards
+// that it leads, as the catalog says. It is not public API.
+//
+// The data directory holds:
+//
+//	LOCK         held while a node runs
+//	identity     which node of which cluster this is, and where the others were
+//	shards/      one directory for each replica
+//	set-aside/   replicas that the catalog does not know; never deleted by Tarn
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/tarnstore/tarn/node/catalog"
+	"github.com/tarnstore/tarn/raft"
+	"github.com/tarnstore/tarn/rpc/pb"
+	"github.com/tarnstore/tarn/rpc/peer"
+	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
+)
+
+// Config describes this node.
+type Config struct {
+	Dir     string
+	Address string   // where others reach it
+	Seeds   []string // addresses of members
+	Zone    string
+	Version string
+	Logger  *slog.Logger
+	// GroupMachine returns an empty state machine for the group shard.
+	GroupMachine func() raft.Machine
+}
+
+// Cluster is this node's membership. It implements the Cluster service.
+type Cluster struct {
+	peerpb.UnimplementedClusterServer
+	Config
+	Network *peer.Network
+	Host    *raft.Host
+
+	fs       vfs.FS
+	lock     io.Closer
+	synced   atomic.Bool   // the catalog has been current at least once
+	updating chan struct{} // held by the one update that this node has in flight
+	ctx      context.Context
+	cancel   context.CancelFunc
+	workers  sync.WaitGroup
+
+	identityMu sync.Mutex // held while storing too
+	identity   identity
+
+	mu      sync.Mutex
+	catalog *catalog.State
+	changed chan struct{} // closed, and replaced, when catalog is
+}
+
+// Open locks the data directory. Nothing runs until Enter.
+func Open(config Config) (*Cluster, error) {
+	c := &Cluster{
+		Config: config, Network: new(peer.Network), fs: vfs.Default,
+		updating: make(chan struct{}, 1), catalog: new(catalog.State), changed: make(chan struct{}),
+	}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	if err := c.openDirectory(); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
+}
+
+// Enter founds, joins or resumes a cluster, and starts the stored replicas. It waits
+// for other nodes only on the first join.
+func (c *Cluster) Enter(ctx context.Context) error {
+	fresh := c.identity.Node == 0
+	var metadata raft.ReplicaID
+	var err error
+	switch {
+	case !fresh:
+		err = c.checkSeeds(ctx)
+	case len(c.Seeds) == 0:
+		metadata = c.found()
+	default:
+		metadata, err = c.joinFirst(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	c.identity.Starts++
+	c.Network.Cluster, c.Network.Self = c.identity.Cluster, c.identity.Node
+	c.Network.Book.Learn(peer.Address{Node: c.identity.Node, Address: c.Address, Starts: c.identity.Starts})
+	c.Network.Book.Learn(c.identity.Addresses...)
+	c.Host = raft.NewHost(raft.Config{
+		FS: c.fs, Dir: c.path(shardsDir), Node: c.identity.Node,
+		Transport: c.Network, Logger: c.Logger, NewMachine: c.newMachine,
+	})
+	if fresh {
+		err = c.adoptMetadataReplica(metadata)
+	}
+	if err := errors.Join(err, c.remember(func(*identity) {})); err != nil {
+		return err
+	}
+	if err := c.startStored(); err != nil {
+		return err
+	}
+	for _, work := range []func(){c.keepInTouch, c.keepMetadata, c.keepReplicas, c.steerShards} {
+		c.workers.Go(work)
+	}
+	return nil
+}
+
+func (c *Cluster) newMachine(shard raft.ShardID) raft.Machine {
+	switch shard {
+	case raft.MetadataShard:
+		return catalog.NewMachine(c.publish)
+	case catalog.GroupShard:
+		return c.GroupMachine()
+	}
+	return nil
+}
+
+// Ready reports whether this node has caught up with the catalog, and knows its leader.
+func (c *Cluster) Ready() bool { return c.synced.Load() && c.Host.LeaderOf(raft.MetadataShard) != 0 }
+
+// Leader returns this node's leadership of a shard, or else an error for the client.
+func (c *Cluster) Leader(ref *pb.ShardRef) (*raft.Leader, error) {
+	if ref.GetCluster() == 0 {
+		return nil, pb.Refuse(pb.Code_CODE_INVALID, "the request names no cluster and shard")
+	}
+	if err := c.CheckID(ref.GetCluster()); err != nil {
+		return nil, err
+	}
+	shard := raft.ShardID(ref.GetShard())
+	leader, err := c.Host.Leader(shard)
+	if err != nil || c.Catalog().ShardDropped(shard) {
+		return nil, c.Redirect(shard)
+	}
+	return leader, nil
+}
+
+// CheckID refuses a client of another cluster.
+func (c *Cluster) CheckID(cluster uint64) error {
+	if cluster != c.Network.Cluster {
+		return pb.Refuse(pb.Code_CODE_UNAVAILABLE, "the node now belongs to another cluster")
+	}
+	return nil
+}
+
+// Redirect tells a client that this node did nothing, and where to go.
+func (c *Cluster) Redirect(shard raft.ShardID) *pb.Error {
+	if c.Catalog().ShardDropped(shard) {
+		return pb.Refuse(pb.Code_CODE_NOT_FOUND, "the stream was dropped")
+	}
+	e := pb.Refuse(pb.Code_CODE_NOT_LEADER, "shard %d has no leader; a majority of its replicas must be up", shard)
+	if e.Leader = c.Network.Book.Lookup(c.Host.LeaderOf(shard)); e.Leader != "" {
+		e.Message = fmt.Sprintf("shard %d is led by %s", shard, e.Leader)
+	}
+	return e
+}
+
+// Close stops the replicas, and unlocks the data directory.
+func (c *Cluster) Close() error {
+	c.cancel()
+	c.workers.Wait()
+	var errs []error
+	if c.Host != nil {
+		errs = append(errs, c.Host.Close())
+	}
+	errs = append(errs, c.Network.Close())
+	if c.lock != nil {
+		errs = append(errs, c.lock.Close())
+	}
+	return errors.Join(errs...)
+}
+
+// pause reports whether ctx is still live after a wait that wake may cut short.
+func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
+	select {
+	case <-ctx.Done():
+	case <-wake:
+	case <-time.After(d):
+	}
+	return ctx.Err() == nil
+}

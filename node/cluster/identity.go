@@ -1,0 +1,89 @@
+package cluster
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/tarnstore/tarn/log/disk"
+	"github.com/tarnstore/tarn/raft"
+	"github.com/tarnstore/tarn/rpc/peer"
+)
+
+const (
+	lockFile     = "LOCK"
+	identityFile = "identity"
+	shardsDir    = "shards"
+	setAsideDir  = "set-aside"
+)
+
+// Its version stands for the layout of the whole directory.
+var identityFormat = disk.Format{Name: "the data directory", Magic: "TNOD", Version: 1}
+
+// identity ties a node to its data: a wiped directory is a new node.
+type identity struct {
+	Token   string      `json:"token"`
+	Cluster uint64      `json:"cluster"`
+	Node    raft.NodeID `json:"node"` // 0 until it has joined
+	Starts  uint64      `json:"starts"`
+
+	MetadataReplica raft.ReplicaID `json:"metadata_replica"`
+	// CreatedThrough divides this node's other replicas. Those above it have never run,
+	// and can be made afresh. Any other that is missing is lost, with its votes.
+	CreatedThrough raft.ReplicaID `json:"created_through"`
+
+	Addresses []peer.Address `json:"addresses"`
+}
+
+func (c *Cluster) path(name string) string { return c.fs.PathJoin(c.Dir, name) }
+
+func (c *Cluster) openDirectory() error {
+	if err := disk.MakeDir(c.fs, c.Dir); err != nil {
+		return fmt.Errorf("cannot make the data directory %s: %w", c.Dir, err)
+	}
+	lock, err := c.fs.Lock(c.path(lockFile))
+	var pathErr *os.PathError
+	if errors.As(err, &pathErr) || errors.Is(err, syscall.ENOLCK) {
+		return fmt.Errorf("cannot lock the data directory: %w", err)
+	} else if err != nil {
+		return fmt.Errorf("the data directory %s is locked by another tarn process; stop that, or give another --data", c.Dir)
+	}
+	c.lock = lock
+	body, err := identityFormat.Load(c.fs, c.path(identityFile))
+	if err == nil {
+		return json.Unmarshal(body, &c.identity)
+	} else if !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	if replicas, _ := c.fs.List(c.path(shardsDir)); len(replicas) > 0 {
+		return fmt.Errorf("the data directory %s has shards but no identity file; restore it, or join with an empty directory", c.Dir)
+	}
+	return c.remember(func(id *identity) { id.Token = strings.ToLower(rand.Text()) })
+}
+
+func (c *Cluster) self() identity {
+	c.identityMu.Lock()
+	defer c.identityMu.Unlock()
+	return c.identity
+}
+
+// remember stores an edit of the identity, along with the address book.
+func (c *Cluster) remember(edit func(*identity)) error {
+	c.identityMu.Lock()
+	defer c.identityMu.Unlock()
+	next := c.identity
+	edit(&next)
+	next.Addresses = c.Network.Book.All()
+	body, err := json.Marshal(next)
+	if err == nil {
+		err = identityFormat.Store(c.fs, c.path(identityFile), body)
+	}
+	if err == nil {
+		c.identity = next
+	}
+	return err
+}

@@ -1,0 +1,149 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"google.golang.org/grpc/status"
+
+	"github.com/tarnstore/tarn/log/disk"
+	"github.com/tarnstore/tarn/node/catalog"
+	"github.com/tarnstore/tarn/node/placement"
+	"github.com/tarnstore/tarn/raft"
+	"github.com/tarnstore/tarn/rpc/pb"
+	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
+)
+
+const (
+	// joinPatience covers members that are started at about the same time.
+	joinPatience = 30 * time.Second
+	joinTimeout  = 10 * time.Second
+	joinRetry    = 50 * time.Millisecond
+)
+
+func (c *Cluster) found() raft.ReplicaID {
+	c.identity.Cluster, c.identity.Node = rand.Uint64()|1, catalog.FirstNode
+	return catalog.FirstReplica
+}
+
+func (c *Cluster) joinFirst(ctx context.Context) (raft.ReplicaID, error) {
+	for started, told := time.Now(), false; ; {
+		response, err := c.askToJoin(ctx, c.Seeds, 0)
+		switch {
+		case err == nil:
+			c.identity.Cluster, c.identity.Node = response.Greeting.GetCluster(), raft.NodeID(response.Node)
+			c.Network.Book.Learn(decodeAddresses(response.Greeting)...)
+			return raft.ReplicaID(response.MetadataReplica), nil
+		case pb.ErrorOf(err).GetCode() == pb.Code_CODE_INVALID || time.Since(started) > joinPatience:
+			return 0, fmt.Errorf("cannot join a cluster: %w", err)
+		case !told && time.Since(started) > time.Second:
+			c.Logger.Warn("waiting to join", "error", err)
+			told = true
+		}
+		if !pause(ctx, joinRetry, nil) {
+			return 0, ctx.Err()
+		}
+	}
+}
+
+// askToJoin tries each address but this node's own.
+func (c *Cluster) askToJoin(ctx context.Context, addresses []string, lost raft.ReplicaID) (*peerpb.JoinResponse, error) {
+	self := c.self()
+	request := &peerpb.JoinRequest{
+		Token: self.Token, Address: c.Address, Zone: c.Zone, Version: c.Version, Cluster: self.Cluster, LostReplica: uint64(lost),
+	}
+	var failure error = pb.Refuse(pb.Code_CODE_INVALID, "--join names only this node; start the first node without it")
+	for _, address := range addresses {
+		if address == c.Address {
+			continue
+		}
+		channel, err := c.Network.At(address)
+		if err != nil {
+			return nil, err
+		}
+		ctx, cancel := context.WithTimeout(ctx, joinTimeout)
+		response, err := peerpb.NewClusterClient(channel).Join(ctx, request)
+		if cancel(); err == nil {
+			return response, nil
+		}
+		failure = pb.Refuse(pb.ErrorOf(err).GetCode(), "%s: %s", address, status.Convert(err).Message())
+	}
+	return nil, failure
+}
+
+// Join implements the Cluster service.
+func (c *Cluster) Join(ctx context.Context, request *peerpb.JoinRequest) (*peerpb.JoinResponse, error) {
+	if request.Token == "" || request.Address == "" || request.Cluster != 0 && request.Cluster != c.Network.Cluster {
+		return nil, pb.Refuse(pb.Code_CODE_INVALID, "the request is not from a node of this cluster, or a new one")
+	}
+	find := func(state *catalog.State) raft.NodeID {
+		for _, node := range state.Nodes {
+			if node.Token == request.Token {
+				return node.ID
+			}
+		}
+		return 0
+	}
+	state, err := c.Update(ctx, func(draft *catalog.State) error {
+		placer := placement.New(draft, c.Host.Alive)
+		switch {
+		case find(draft) == 0:
+			placer.AddNode(catalog.Node{Token: request.Token, Address: request.Address, Starts: 1, Zone: request.Zone, Version: request.Version})
+		case request.LostReplica != 0:
+			placer.Rebuild(raft.Ref{Shard: raft.MetadataShard, Replica: raft.ReplicaID(request.LostReplica)})
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	c.learnCatalog(state)
+	response := &peerpb.JoinResponse{Greeting: c.greeting(), Node: uint64(find(state))}
+	for _, m := range state.Shards[raft.MetadataShard].Replicas {
+		if uint64(m.Node) == response.Node {
+			response.MetadataReplica = uint64(m.Replica)
+		}
+	}
+	return response, nil
+}
+
+// adoptMetadataReplica makes the replica before it records it, so it has not run yet.
+func (c *Cluster) adoptMetadataReplica(id raft.ReplicaID) error {
+	var founders []raft.Member
+	if id == catalog.FirstReplica {
+		founders = []raft.Member{{Replica: id, Node: catalog.FirstNode, Voter: true}}
+	}
+	if err := c.Host.Create(raft.Ref{Shard: raft.MetadataShard, Replica: id}, founders); err != nil {
+		return err
+	}
+	return c.remember(func(self *identity) { self.MetadataReplica = id })
+}
+
+// keepMetadata replaces a damaged replica of the metadata group. Without one this node
+// cannot edit the catalog, so it asks another to.
+func (c *Cluster) keepMetadata() {
+	for pause(c.ctx, time.Second, nil) {
+		ref := raft.Ref{Shard: raft.MetadataShard, Replica: c.self().MetadataReplica}
+		leader := c.Host.LeaderOf(ref.Shard)
+		if !errors.Is(c.Host.Failures()[ref], disk.ErrCorrupt) || leader == 0 {
+			continue
+		}
+		response, err := c.askToJoin(c.ctx, []string{c.Network.Book.Lookup(leader)}, ref.Replica)
+		if id := raft.ReplicaID(response.GetMetadataReplica()); err == nil && id > ref.Replica {
+			if err = c.adoptMetadataReplica(id); err == nil {
+				c.Logger.Warn("rebuilding a damaged replica", "shard", ref.Shard)
+				c.Host.Start(raft.Ref{Shard: ref.Shard, Replica: id})
+			}
+		}
+		c.warn("cannot rebuild the catalog's replica yet", err)
+	}
+}
+
+func (c *Cluster) warn(what string, err error) {
+	if err != nil && c.ctx.Err() == nil {
+		c.Logger.Warn(what, "error", err)
+	}
+}

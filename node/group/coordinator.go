@@ -1,0 +1,179 @@
+// Package group coordinates consumer groups, on the leader of the group shard. It is
+// not public API.
+//
+// Invariants:
+//  1. A partition has at most one owner. It moves only when that releases it, leaves,
+//     or has been silent for a session.
+//  2. A position is committed only under the partition's present generation, and never falls.
+//  3. Positions, members and owners are replicated; only when members were last heard is
+//     not. A new leader gives each a full session, so a failover moves no partition.
+//  4. Positions never expire. They go with DROP GROUP, or with their stream.
+//
+// A record is varints: the members' count and IDs, the partitions' count, and for each
+// partition its offset, generation, owner and target.
+package group
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"hash/maphash"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tarnstore/tarn/node/catalog"
+	"github.com/tarnstore/tarn/node/cluster"
+	"github.com/tarnstore/tarn/raft"
+	"github.com/tarnstore/tarn/rpc/pb"
+)
+
+const (
+	session = 6 * time.Second
+
+	nameBytesMax  = 255
+	membersMax    = 1024
+	groupsMax     = 10000
+	storeBytesMax = 32 << 20
+)
+
+// Coordinator serves the groups while this node leads their shard.
+type Coordinator struct {
+	cluster *cluster.Cluster
+	seed    maphash.Seed
+	// A group's lock is held from reading its record until the new one is committed.
+	locks [64]sync.Mutex
+
+	mu     sync.Mutex
+	leader *raft.Leader // that the rest is of
+	since  time.Time
+	heard  map[key]map[uint64]contact
+}
+
+type contact struct{ first, last time.Time }
+
+// New returns the coordinator of a node.
+func New(c *cluster.Cluster) *Coordinator { return &Coordinator{cluster: c, seed: maphash.MakeSeed()} }
+
+func storeOf(leader *raft.Leader) *store { return leader.Shard().Machine().(*store) }
+
+func (c *Coordinator) lock(k key) (unlock func()) {
+	lock := &c.locks[maphash.String(c.seed, string(k))%uint64(len(c.locks))]
+	lock.Lock()
+	return lock.Unlock
+}
+
+// commit outwaits the caller, since the next holder of the lock must see the outcome. A
+// leader whose writes stall steps down, which ends the wait.
+func (c *Coordinator) commit(ctx context.Context, leader *raft.Leader, rows map[key][]byte) error {
+	if err := leader.Command(context.WithoutCancel(ctx), encodeRows(rows)); err != nil {
+		e := c.cluster.Redirect(catalog.GroupShard)
+		e.NoEffect = false
+		return e
+	}
+	return nil
+}
+
+// contacts returns a copy of when a group's members were heard, after noting one more.
+func (c *Coordinator) contacts(leader *raft.Leader, k key, members []uint64, caller uint64) map[uint64]contact {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.leader != leader {
+		c.leader, c.since, c.heard = leader, time.Now(), map[key]map[uint64]contact{}
+	}
+	contacts := map[uint64]contact{}
+	for _, m := range members {
+		if contacts[m] = c.heard[k][m]; contacts[m].last.IsZero() {
+			contacts[m] = contact{last: c.since}
+		}
+	}
+	if now := time.Now(); caller != 0 {
+		contacts[caller] = contact{first: cmp.Or(contacts[caller].first, now), last: now}
+		c.heard[k] = maps.Clone(contacts)
+	}
+	return contacts
+}
+
+// SyncGroup implements the Tarn service.
+func (c *Coordinator) SyncGroup(ctx context.Context, request *pb.SyncGroupRequest) (*pb.SyncGroupResponse, error) {
+	partitions, err := c.check(request)
+	if err != nil {
+		return nil, err
+	}
+	leader, err := c.cluster.Leader(request.Shard)
+	if err != nil {
+		return nil, err
+	}
+	k := keyOf(catalog.StreamID(request.Stream), request.Group)
+	defer c.lock(k)()
+	before := storeOf(leader).get(k)
+	r, err := c.open(leader, before, request, partitions)
+	if err != nil {
+		return nil, err
+	}
+	contacts := c.contacts(leader, k, r.members, request.Member)
+	response := r.sync(request, func(m uint64) bool { return time.Since(contacts[m].last) < session })
+	if len(r.members) > membersMax {
+		return nil, pb.Refuse(pb.Code_CODE_TOO_LARGE, "a group has at most %d members", membersMax)
+	}
+	unheard := func(m uint64) bool { return contacts[m].last.Before(contacts[request.Member].first) }
+	response.Settled, response.SessionMicros = response.Settled && !slices.ContainsFunc(r.members, unheard), session.Microseconds()
+
+	if after := r.encode(); !bytes.Equal(before, after) {
+		return response, c.commit(ctx, leader, map[key][]byte{k: after})
+	}
+	if _, err := leader.Confirm(ctx); err != nil {
+		return nil, c.cluster.Redirect(catalog.GroupShard)
+	}
+	return response, nil
+}
+
+// check returns the stream's number of partitions, as far as this node knows.
+func (c *Coordinator) check(request *pb.SyncGroupRequest) (int, error) {
+	if request.Group == "" || len(request.Group) > nameBytesMax {
+		return 0, pb.Refuse(pb.Code_CODE_INVALID, "a group's name has 1 to %d bytes", nameBytesMax)
+	}
+	negative := slices.ContainsFunc(request.Initial, func(offset int64) bool { return offset < 0 })
+	if request.Member == 0 || raft.ShardID(request.Shard.GetShard()) != catalog.GroupShard || negative {
+		return 0, pb.Refuse(pb.Code_CODE_INVALID, "the request needs a member, the group shard, and offsets from 0 up")
+	}
+	if err := c.cluster.CheckID(request.Shard.Cluster); err != nil {
+		return 0, err
+	}
+	state, id := c.cluster.Catalog(), catalog.StreamID(request.Stream)
+	switch stream := state.Streams[id]; {
+	case state.StreamDropped(id):
+		return 0, pb.Refuse(pb.Code_CODE_NOT_FOUND, "the stream was dropped")
+	case stream == nil || len(stream.Shards) < len(request.Initial):
+		return 0, pb.Refuse(pb.Code_CODE_UNAVAILABLE, "this node does not know the stream's partitions yet")
+	default:
+		return len(stream.Shards), nil
+	}
+}
+
+// open decodes a group or starts one, with a place for each partition.
+func (c *Coordinator) open(leader *raft.Leader, stored []byte, request *pb.SyncGroupRequest, partitions int) (*record, error) {
+	r := new(record)
+	if stored == nil {
+		if groups, size := storeOf(leader).size(); groups >= groupsMax || size >= storeBytesMax {
+			return nil, pb.Refuse(pb.Code_CODE_TOO_LARGE, "a cluster has at most %d groups, in 32 MiB; remove some with DROP GROUP", groupsMax)
+		}
+		for _, offset := range request.Initial {
+			r.partitions = append(r.partitions, partition{offset: offset})
+		}
+	} else if decoded, err := decodeRecord(stored); err != nil {
+		return nil, pb.Refuse(pb.Code_CODE_INTERNAL, "%v", err)
+	} else {
+		r = decoded
+	}
+	for len(r.partitions) < partitions {
+		r.partitions = append(r.partitions, partition{})
+	}
+	for _, lease := range request.Leases {
+		if int(lease.GetPartition()) >= len(r.partitions) {
+			return nil, pb.Refuse(pb.Code_CODE_INVALID, "the stream has no partition %d", lease.GetPartition())
+		}
+	}
+	return r, nil
+}

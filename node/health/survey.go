@@ -1,0 +1,158 @@
+// Package health asks the shards' leaders how they are, and puts the answers into words.
+// It is not public API.
+package health
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tarnstore/tarn/node/catalog"
+	"github.com/tarnstore/tarn/node/cluster"
+	"github.com/tarnstore/tarn/node/group"
+	"github.com/tarnstore/tarn/node/stream"
+	"github.com/tarnstore/tarn/raft"
+	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
+)
+
+const (
+	inspectTimeout = 3 * time.Second
+	confirmsMax    = 32
+)
+
+// Inspector answers for this node, and asks the others.
+type Inspector struct {
+	Cluster *cluster.Cluster
+	Streams *stream.Service
+	Groups  *group.Coordinator
+}
+
+// Survey is what the nodes that could be reached had to say.
+type Survey struct {
+	Shards   map[raft.ShardID]*peerpb.ShardReport // only those with a leader
+	Failures []*peerpb.Failure
+	Groups   []*peerpb.GroupReport
+	Traffic  map[catalog.StreamID]*peerpb.Traffic
+}
+
+// Inspect implements the Admin service.
+func (in *Inspector) Inspect(ctx context.Context, request *peerpb.InspectRequest) (*peerpb.InspectResponse, error) {
+	if err := in.Cluster.Network.Admit(request.Addressee); err != nil {
+		return nil, err
+	}
+	response := &peerpb.InspectResponse{Traffic: in.Streams.Traffic()}
+	for ref, err := range in.Cluster.Host.Failures() {
+		response.Failures = append(response.Failures, &peerpb.Failure{
+			Shard: uint64(ref.Shard), Replica: uint64(ref.Replica), Node: request.Addressee.Node, Error: strings.ToValidUTF8(err.Error(), "?"),
+		})
+	}
+	slices.Sort(request.Shards)
+	var mu sync.Mutex
+	var confirms errgroup.Group
+	confirms.SetLimit(confirmsMax)
+	for _, shard := range in.Cluster.Host.Shards() {
+		leader, err := shard.Leader()
+		if _, asked := slices.BinarySearch(request.Shards, uint64(shard.ID())); err != nil || !asked && len(request.Shards) > 0 {
+			continue
+		}
+		confirms.Go(func() (err error) {
+			report := in.report(ctx, leader)
+			mu.Lock()
+			defer mu.Unlock()
+			if report != nil {
+				response.Shards = append(response.Shards, report)
+			}
+			if report != nil && request.WithGroups && shard.ID() == catalog.GroupShard {
+				response.Groups, err = in.Groups.Report(leader)
+			}
+			return err
+		})
+	}
+	return response, confirms.Wait()
+}
+
+// report returns nil for a leader that a majority no longer follows.
+func (in *Inspector) report(ctx context.Context, leader *raft.Leader) *peerpb.ShardReport {
+	tip, err := leader.Confirm(ctx)
+	if err != nil {
+		return nil
+	}
+	shard := leader.Shard()
+	settings, _ := shard.Settings()
+	report := &peerpb.ShardReport{
+		Shard: uint64(shard.ID()), Node: uint64(in.Cluster.Network.Self), Term: uint64(leader.Term()),
+		Start: int64(shard.Start()), End: int64(tip.End), Revision: catalog.SettingsRevision(settings),
+	}
+	for _, m := range shard.Members() {
+		report.Members = append(report.Members, &peerpb.MemberReport{
+			Replica: uint64(m.Replica), Node: uint64(m.Node), Voter: m.Voter, CaughtUp: leader.CaughtUp(m),
+		})
+	}
+	return report
+}
+
+// Survey asks every live node about some shards, or about all if none is given. It
+// brings the groups if it is asked about their shard by name.
+func (in *Inspector) Survey(ctx context.Context, shards ...raft.ShardID) *Survey {
+	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
+	defer cancel()
+	nodes := in.Cluster.Network.Book.All()
+	responses := make([]*peerpb.InspectResponse, len(nodes))
+	var calls sync.WaitGroup
+	for i, node := range nodes {
+		calls.Go(func() { responses[i] = in.ask(ctx, node.Node, shards) })
+	}
+	calls.Wait()
+	survey := &Survey{Shards: map[raft.ShardID]*peerpb.ShardReport{}, Traffic: map[catalog.StreamID]*peerpb.Traffic{}}
+	for _, response := range responses {
+		survey.add(response)
+	}
+	return survey
+}
+
+// ask returns nil for a node that does not answer, whose shards then show as leaderless.
+func (in *Inspector) ask(ctx context.Context, node raft.NodeID, shards []raft.ShardID) *peerpb.InspectResponse {
+	channel, addressee, err := in.Cluster.Network.To(node)
+	if err != nil || !in.Cluster.Host.Alive(node) {
+		return nil
+	}
+	request := &peerpb.InspectRequest{Addressee: addressee, WithGroups: slices.Contains(shards, catalog.GroupShard)}
+	for _, shard := range shards {
+		request.Shards = append(request.Shards, uint64(shard))
+	}
+	ctx, cancel := in.Cluster.Host.WhileAlive(ctx, node)
+	defer cancel()
+	var response *peerpb.InspectResponse
+	if node == in.Cluster.Network.Self {
+		response, err = in.Inspect(ctx, request)
+	} else {
+		response, err = peerpb.NewAdminClient(channel).Inspect(ctx, request)
+	}
+	if err != nil {
+		return nil
+	}
+	return response
+}
+
+func (s *Survey) add(response *peerpb.InspectResponse) {
+	s.Failures = append(s.Failures, response.GetFailures()...)
+	for _, report := range response.GetShards() {
+		if id := raft.ShardID(report.Shard); report.Term > s.Shards[id].GetTerm() {
+			if s.Shards[id] = report; id == catalog.GroupShard {
+				s.Groups = response.Groups
+			}
+		}
+	}
+	for id, t := range response.GetTraffic() {
+		if sum := s.Traffic[catalog.StreamID(id)]; sum != nil {
+			t.Seconds, t.Batches, t.Expired = max(t.Seconds, sum.Seconds), t.Batches+sum.Batches, t.Expired+sum.Expired
+			t.RawBytes, t.StoredBytes = t.RawBytes+sum.RawBytes, t.StoredBytes+sum.StoredBytes
+			t.SampleRawBytes, t.SamplePackedBytes = t.SampleRawBytes+sum.SampleRawBytes, t.SamplePackedBytes+sum.SamplePackedBytes
+		}
+		s.Traffic[catalog.StreamID(id)] = t
+	}
+}

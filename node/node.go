@@ -1,0 +1,140 @@
+// Package node assembles a server: one data directory, and one port for clients, peers
+// and HTTP. It is not public API; programs that need a node in their tests use package
+// tarntest.
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/tarnstore/tarn/node/cluster"
+	"github.com/tarnstore/tarn/node/group"
+	"github.com/tarnstore/tarn/rpc/client"
+)
+
+const leaveTimeout = 5 * time.Second
+
+// Config describes a node.
+type Config struct {
+	Dir       string
+	Listen    string
+	Advertise string   // where others reach it, if not at Listen
+	Join      []string // addresses of members; none to start or resume a cluster
+	Zone      string
+	Insecure  bool // allows addresses other than loopback
+	Logger    *slog.Logger
+}
+
+// Node is a running server.
+type Node struct {
+	cluster *cluster.Cluster
+	port    *port
+	grpc    *grpc.Server
+	http    *http.Server
+	metrics *metrics
+	serving atomic.Bool
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	workers sync.WaitGroup
+
+	clientMu sync.Mutex
+	client   *client.Client // the node's own, once SQL has needed it
+}
+
+// Start returns once the node is a member and takes calls. ctx covers only the start.
+func Start(ctx context.Context, config Config) (*Node, error) {
+	address, advertise, err := checkAddresses(config)
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{metrics: newMetrics()}
+	n.cluster, err = cluster.Open(cluster.Config{
+		Dir: config.Dir, Seeds: config.Join, Zone: config.Zone, Version: Version(), Logger: config.Logger, GroupMachine: group.NewMachine,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if n.port, err = listen(address); err != nil {
+		return nil, errors.Join(err, n.cluster.Close())
+	}
+	n.cluster.Address = cmp.Or(advertise, n.port.Addr().String())
+	n.ctx, n.cancel = context.WithCancel(context.Background())
+	n.serveHTTP(config.Logger)
+	if err := n.cluster.Enter(ctx); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	n.serveGRPC()
+	n.serving.Store(true)
+	config.Logger.Info("serving", "address", n.Address(), "node", n.cluster.Network.Self, "data", config.Dir, "version", Version())
+	return n, nil
+}
+
+// Version is that of the module, as the Go toolchain recorded it.
+func Version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
+		return info.Main.Version
+	}
+	return "devel"
+}
+
+// Address is where clients reach the node.
+func (n *Node) Address() string { return n.cluster.Address }
+
+func (n *Node) ready() bool { return n.serving.Load() && n.cluster.Ready() }
+
+// WaitReady returns once the node can serve requests.
+func (n *Node) WaitReady(ctx context.Context) error {
+	for !n.ready() {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
+	return nil
+}
+
+func (n *Node) ownClient(ctx context.Context) (_ *client.Client, err error) {
+	n.clientMu.Lock()
+	defer n.clientMu.Unlock()
+	if n.client == nil {
+		n.client, err = client.Connect(ctx, n.port.localAddress())
+	}
+	return n.client, err
+}
+
+// Leave hands the shards that this node leads to others, so that Close costs writers no
+// election. The node no longer counts as ready.
+func (n *Node) Leave() {
+	n.serving.Store(false)
+	ctx, cancel := context.WithTimeout(n.ctx, leaveTimeout)
+	defer cancel()
+	n.cluster.Host.Leave(ctx)
+}
+
+// Close stops the node's parts, in the reverse of their start.
+func (n *Node) Close() error {
+	n.serving.Store(false)
+	n.cancel()
+	if n.grpc != nil {
+		// Calls that wait for a commit end only when the shards do.
+		n.workers.Go(n.grpc.Stop)
+	}
+	err := errors.Join(n.http.Close(), n.port.Close(), n.cluster.Close())
+	n.workers.Wait()
+	if n.client != nil {
+		n.client.Close()
+	}
+	return err
+}

@@ -1,0 +1,189 @@
+// Package sql runs statements. Definitions go to the catalog; rows go through the SDK, so
+// routing and exactly-once have one implementation. It is not public API.
+package sql
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/node/catalog"
+	"github.com/tarnstore/tarn/node/cluster"
+	"github.com/tarnstore/tarn/node/health"
+	"github.com/tarnstore/tarn/node/sql/syntax"
+	"github.com/tarnstore/tarn/rpc/client"
+	"github.com/tarnstore/tarn/rpc/pb"
+)
+
+const resultChunkBytes = 1 << 20
+
+// Executor implements the Execute call of the Tarn service.
+type Executor struct {
+	cluster   *cluster.Cluster
+	inspector *health.Inspector
+	connect   func(context.Context) (*client.Client, error)
+	// text bounds the SQL that is parsed or running, whose trees are many times its size.
+	text *semaphore.Weighted
+}
+
+// New takes a function that returns the node's own client.
+func New(inspector *health.Inspector, connect func(context.Context) (*client.Client, error)) *Executor {
+	return &Executor{cluster: inspector.Cluster, inspector: inspector, connect: connect, text: semaphore.NewWeighted(syntax.StatementBytesMax)}
+}
+
+// execution is one statement's run.
+type execution struct {
+	*Executor
+	ctx     context.Context
+	call    pb.Tarn_ExecuteServer
+	now     time.Time
+	pending *pb.ExecuteResponse
+}
+
+// Execute implements the Tarn service.
+func (e *Executor) Execute(request *pb.ExecuteRequest, call pb.Tarn_ExecuteServer) error {
+	size := int64(len(request.Sql))
+	if size > syntax.StatementBytesMax {
+		return pb.Refuse(pb.Code_CODE_TOO_LARGE, "the SQL has %d bytes, and the limit is 16 MiB", size)
+	}
+	if err := e.text.Acquire(call.Context(), size); err != nil {
+		return err
+	}
+	defer e.text.Release(size)
+	statements, err := syntax.Parse(request.Sql)
+	if err != nil {
+		return explain(err, 0, request.Sql)
+	}
+	for _, statement := range statements[min(int(request.Skip), len(statements)):] {
+		x := &execution{Executor: e, ctx: call.Context(), call: call, now: time.Now(), pending: new(pb.ExecuteResponse)}
+		if err := x.run(statement); err != nil {
+			return explain(err, statement.Position(), request.Sql)
+		}
+		x.pending.Done = true
+		if err := x.flush(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (x *execution) run(statement syntax.Statement) error {
+	switch s := statement.(type) {
+	case *syntax.CreateDatabase:
+		return x.createDatabase(s)
+	case *syntax.DropDatabase:
+		return x.dropDatabase(s)
+	case *syntax.CreateStream:
+		return x.createStream(s)
+	case *syntax.AlterStream:
+		return x.alterStream(s)
+	case *syntax.DropStream:
+		return x.dropStream(s)
+	case *syntax.DropGroup:
+		return x.dropGroup(s)
+	case *syntax.Insert:
+		return x.insert(s)
+	case *syntax.Describe:
+		return x.describe(s)
+	case *syntax.ShowCreate:
+		return x.showCreate(s)
+	case *syntax.ShowDatabases:
+		return x.showDatabases()
+	case *syntax.ShowStreams:
+		return x.showStreams(s)
+	case *syntax.ShowNodes:
+		return x.showNodes()
+	case *syntax.ShowPartitions:
+		return x.showPartitions(s)
+	case *syntax.ShowGroups:
+		return x.showGroups(s)
+	}
+	return pb.Refuse(pb.Code_CODE_INTERNAL, "statement %T was parsed but has no executor", statement)
+}
+
+// placed is an error about a certain place in the text.
+type placed struct {
+	error
+	pos syntax.Pos
+}
+
+func (p placed) Unwrap() error { return p.error }
+
+func at(pos syntax.Pos, err error) error {
+	if err == nil {
+		return nil
+	}
+	return placed{err, pos}
+}
+
+// explain shows an error at its place, or else at its statement's. One that carries no
+// code of its own is the user's mistake.
+func explain(err error, pos syntax.Pos, text string) error {
+	var place placed
+	var mistake *syntax.Error
+	if errors.As(err, &mistake) {
+		pos = mistake.Pos
+	} else if errors.As(err, &place) {
+		pos = place.pos
+	}
+	coded := pb.ErrorOf(err)
+	if coded == nil {
+		coded = pb.Refuse(pb.Code_CODE_INVALID, "%v", err)
+	}
+	if coded.Code == pb.Code_CODE_UNAVAILABLE || coded.Code == pb.Code_CODE_NOT_LEADER {
+		return coded
+	}
+	described := pb.Errorf(coded.Code, "%s", syntax.Errorf(pos, "%s", coded.Message).Describe(text))
+	described.NoEffect = coded.NoEffect
+	return described
+}
+
+func isNotFound(err error) bool { return pb.ErrorOf(err).GetCode() == pb.Code_CODE_NOT_FOUND }
+
+func nameOf(n syntax.Name) catalog.Name {
+	return catalog.Name{Database: n.Database, Stream: n.Name, Branch: n.Branch}
+}
+
+// stream looks a name up in a current catalog.
+func (x *execution) stream(name syntax.Name) (*catalog.Stream, error) {
+	state, err := x.cluster.Sync(x.ctx)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := state.Stream(nameOf(name))
+	return stream, at(name.Pos, err)
+}
+
+func (x *execution) notice(text ...string) { x.pending.Notices = append(x.pending.Notices, text...) }
+
+// flush also shows the client that the statement is making progress.
+func (x *execution) flush() error {
+	response := x.pending
+	x.pending = new(pb.ExecuteResponse)
+	if err := x.call.Send(response); err != nil {
+		return pb.Errorf(pb.Code_CODE_UNAVAILABLE, "%v", err)
+	}
+	return nil
+}
+
+// result sends a statement's columns and rows.
+func (x *execution) result(columns []row.Field, rows [][]any) error {
+	schema, err := row.NewResultSchema(columns)
+	if err != nil {
+		return err
+	}
+	encoded, err := schema.MarshalJSON()
+	x.pending.Schema = string(encoded)
+	for _, values := range rows {
+		if err == nil && len(x.pending.Rows) >= resultChunkBytes {
+			err = x.flush()
+		}
+		if err == nil {
+			x.pending.Rows, err = schema.Append(x.pending.Rows, values)
+		}
+	}
+	return err
+}

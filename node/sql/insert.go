@@ -1,0 +1,115 @@
+package sql
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/node/catalog"
+	"github.com/tarnstore/tarn/node/sql/eval"
+	"github.com/tarnstore/tarn/node/sql/syntax"
+	"github.com/tarnstore/tarn/rpc/client"
+	"github.com/tarnstore/tarn/rpc/pb"
+)
+
+// insertBytesMax bounds the encoded rows, which nulls can make far longer than their text.
+const insertBytesMax = 64 << 20
+
+// insert checks every row before it stores any.
+func (x *execution) insert(s *syntax.Insert) error {
+	c, err := x.connect(x.ctx)
+	if err != nil {
+		return fromClient(err, false)
+	}
+	name := s.Name.Name + "@" + s.Name.Branch
+	if s.Name.Database != "" {
+		name = s.Name.Database + "." + name
+	}
+	producer, err := c.NewProducer(x.ctx, name)
+	if err != nil {
+		return at(s.Name.Pos, fromClient(err, false))
+	}
+	defer producer.Close(x.ctx) //nolint:errcheck // WriteSync reports every row's outcome
+	rows, err := x.evaluate(s, producer.Schema())
+	if err != nil {
+		return err
+	}
+	results, err := producer.WriteSync(x.ctx, rows...)
+	if err == nil {
+		return nil
+	}
+	stored := len(slices.DeleteFunc(results, func(r client.Result) bool { return r.Err != nil }))
+	if stored > 0 {
+		err = fmt.Errorf("%d of %d rows were stored: %w", stored, len(rows), err)
+	}
+	return fromClient(err, stored > 0)
+}
+
+// fromClient passes on an error of the SDK.
+func fromClient(err error, changed bool) error {
+	code := pb.Code_CODE_INTERNAL
+	for kind, same := range map[client.Code]pb.Code{
+		client.ErrNotFound: pb.Code_CODE_NOT_FOUND, client.ErrInvalid: pb.Code_CODE_INVALID, client.ErrTooLarge: pb.Code_CODE_TOO_LARGE,
+		client.ErrUnavailable: pb.Code_CODE_UNAVAILABLE, client.ErrClosed: pb.Code_CODE_UNAVAILABLE,
+	} {
+		if errors.Is(err, kind) {
+			code = same
+		}
+	}
+	// The client adds that suffix again.
+	e := pb.Errorf(code, "%s", strings.TrimSuffix(err.Error(), "; "+client.ErrOutcomeUnknown.Error()))
+	e.NoEffect = !changed && !errors.Is(err, client.ErrOutcomeUnknown)
+	return e
+}
+
+func (x *execution) evaluate(s *syntax.Insert, schema *row.Schema) ([]any, error) {
+	fields := schema.Fields()
+	columns, err := targetColumns(s, schema, len(fields))
+	if err != nil {
+		return nil, err
+	}
+	builder, rows, size := schema.NewBuilder(), make([]any, len(s.Rows)), 0
+	for n, tuple := range s.Rows {
+		if len(tuple.Values) != len(columns) {
+			return nil, syntax.Errorf(tuple.Pos, "expected %d values, one for each column, and found %d", len(columns), len(tuple.Values))
+		}
+		builder.Reset()
+		for i, expr := range tuple.Values {
+			value, err := eval.Constant(expr, fields[columns[i]].Type, x.now)
+			if err != nil {
+				return nil, fmt.Errorf("column %q: %w", fields[columns[i]].Name, err)
+			}
+			if err := builder.SetAt(columns[i], value); err != nil {
+				return nil, at(expr.Position(), err)
+			}
+		}
+		r, err := builder.Row()
+		if err != nil {
+			return nil, at(tuple.Pos, err)
+		}
+		if size += len(r.Bytes()); size > insertBytesMax {
+			return nil, at(tuple.Pos, pb.Refuse(pb.Code_CODE_TOO_LARGE, "the rows of one INSERT take at most 64 MiB; use tarn write"))
+		}
+		rows[n] = r.Clone()
+	}
+	return rows, nil
+}
+
+func targetColumns(s *syntax.Insert, schema *row.Schema, width int) ([]int, error) {
+	var columns []int
+	for _, name := range s.Columns {
+		i, err := catalog.ColumnIndex(schema, name.Name)
+		if err != nil {
+			return nil, at(name.Pos, err)
+		} else if slices.Contains(columns, i) {
+			return nil, syntax.Errorf(name.Pos, "column %q is named twice", name.Name)
+		}
+		columns = append(columns, i)
+	}
+	for i := 0; len(s.Columns) == 0 && i < width; i++ {
+		columns = append(columns, i)
+	}
+	return columns, nil
+}

@@ -1,0 +1,130 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/tarnstore/tarn/log"
+	"github.com/tarnstore/tarn/log/batch"
+	"github.com/tarnstore/tarn/node/catalog"
+	"github.com/tarnstore/tarn/raft"
+	"github.com/tarnstore/tarn/rpc/pb"
+)
+
+// accepted is a batch that waits for its commit, or else the error that ends the call.
+type accepted struct {
+	pending    raft.Pending
+	shard      raft.ShardID
+	definition *served
+	sample     writeSample
+	err        error
+}
+
+// Produce implements the Tarn service. One goroutine checks and proposes batches while
+// this one answers them, so a batch does not wait for the commit of the one before.
+func (s *Service) Produce(call pb.Tarn_ProduceServer) error {
+	ctx := call.Context()
+	queue := make(chan accepted, log.ReceiptsMax)
+	// It ends with the call, which is the only thing that interrupts Recv.
+	go func() {
+		for {
+			a := s.accept(call)
+			select {
+			case queue <- a:
+			case <-ctx.Done():
+				return
+			}
+			if a.err != nil {
+				return
+			}
+		}
+	}()
+	for {
+		var a accepted
+		select {
+		case a = <-queue:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if a.err == io.EOF {
+			return nil
+		} else if a.err != nil {
+			return a.err
+		}
+		if err := s.acknowledge(call, a); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Service) accept(call pb.Tarn_ProduceServer) (a accepted) {
+	request, err := call.Recv()
+	if err != nil {
+		return accepted{err: err}
+	}
+	a.sample = writeSample{arrived: time.Now(), storedBytes: len(request.Batch) - batch.HeaderSize, expired: request.Expired}
+	leader, definition, err := s.open(request.Shard)
+	if err != nil {
+		return accepted{err: err}
+	}
+	header, err := s.check(call.Context(), request.Batch, definition)
+	if err != nil {
+		return accepted{err: err}
+	}
+	a.shard, a.definition, a.sample.rows, a.sample.rawBytes = leader.Shard().ID(), definition, int(header.Count), int(header.RawSize)
+	inDoubt := time.Duration(min(max(request.InDoubtMicros, 0), 1<<50)) * time.Microsecond
+	switch a.pending, err = leader.Append(call.Context(), request.Batch, header, inDoubt); {
+	case errors.Is(err, log.ErrUnknownProducer):
+		a.err = pb.Refuse(pb.Code_CODE_PRODUCER_EXPIRED, "%v", err)
+	case errors.Is(err, log.ErrSequence):
+		a.err = pb.Refuse(pb.Code_CODE_OUT_OF_SEQUENCE, "%v", err)
+	case err != nil:
+		a.err = s.cluster.Redirect(a.shard)
+	}
+	return a
+}
+
+// check is the one time that a client's bytes are examined; from here on they are trusted.
+func (s *Service) check(ctx context.Context, data []byte, definition *served) (batch.Header, error) {
+	var scratch *[]byte
+	select {
+	case scratch = <-s.checks:
+		defer func() { s.checks <- scratch }()
+	case <-ctx.Done():
+		return batch.Header{}, ctx.Err()
+	}
+	header, rows, err := batch.Open(data, scratch)
+	switch {
+	case errors.Is(err, batch.ErrTooLarge):
+		return header, pb.Refuse(pb.Code_CODE_TOO_LARGE, "%v", err)
+	case err == nil && header.Schema != definition.SchemaID:
+		err = fmt.Errorf("the batch has schema %d, and the stream %d", header.Schema, definition.SchemaID)
+	case err == nil:
+		err = definition.Schema.Check(rows, int(header.Count))
+	}
+	if err != nil {
+		return header, pb.Refuse(pb.Code_CODE_INVALID, "stream %s refuses a batch: %v", definition.FullName(), err)
+	}
+	if definition.Options.Compression == catalog.NoCompression {
+		definition.meter.tryCompression(definition.Revision, rows)
+	}
+	return header, nil
+}
+
+func (s *Service) acknowledge(call pb.Tarn_ProduceServer, a accepted) error {
+	receipt, err := a.pending.Wait(call.Context())
+	if err != nil {
+		e := s.cluster.Redirect(a.shard)
+		e.NoEffect = false
+		return e
+	}
+	if !a.pending.Repeat {
+		a.definition.meter.noteWrite(a.definition.Revision, a.sample)
+	}
+	return call.Send(&pb.ProduceResponse{
+		Offset: int64(receipt.Offset), Count: receipt.Count, TimeMicros: int64(receipt.Time), Revision: a.definition.Revision,
+	})
+}

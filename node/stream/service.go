@@ -1,0 +1,134 @@
+// Package stream serves the rows of the shards that this node leads: it checks and
+// appends batches, pushes them to subscribers, and measures both. It works from the
+// definition in each shard's own log, so it needs no catalog. It is not public API.
+package stream
+
+import (
+	"context"
+	"maps"
+	"runtime"
+	"sync"
+
+	"github.com/tarnstore/tarn/log"
+	"github.com/tarnstore/tarn/log/batch"
+	"github.com/tarnstore/tarn/node/catalog"
+	"github.com/tarnstore/tarn/node/cluster"
+	"github.com/tarnstore/tarn/raft"
+	"github.com/tarnstore/tarn/rpc/pb"
+)
+
+// Service implements the calls of the Tarn service that concern rows.
+type Service struct {
+	cluster *cluster.Cluster
+	// checks holds one decompression buffer for each batch that may be checked at once.
+	checks chan *[]byte
+
+	mu      sync.Mutex
+	served  map[raft.ShardID]*served
+	meters  map[catalog.StreamID]*meter
+	decoded map[catalog.StreamID]*catalog.Definition // the latest, which a stream's shards share
+}
+
+// served is a shard's definition, as of the entry that set it.
+type served struct {
+	*catalog.Definition
+	index log.Index
+	meter *meter
+}
+
+// New returns the service of a node.
+func New(c *cluster.Cluster) *Service {
+	s := &Service{
+		cluster: c, checks: make(chan *[]byte, min(runtime.GOMAXPROCS(0), 8)),
+		served: map[raft.ShardID]*served{}, meters: map[catalog.StreamID]*meter{}, decoded: map[catalog.StreamID]*catalog.Definition{},
+	}
+	for range cap(s.checks) {
+		s.checks <- new([]byte)
+	}
+	return s
+}
+
+// open returns the leadership and definition of a stream's shard, or an error for the client.
+func (s *Service) open(ref *pb.ShardRef) (*raft.Leader, *served, error) {
+	if id := raft.ShardID(ref.GetShard()); id <= catalog.GroupShard {
+		return nil, nil, pb.Refuse(pb.Code_CODE_INVALID, "shard %d is not a stream's", id)
+	}
+	leader, err := s.cluster.Leader(ref)
+	if err != nil {
+		return nil, nil, err
+	}
+	definition, err := s.define(leader.Shard())
+	return leader, definition, err
+}
+
+func (s *Service) define(shard *raft.Shard) (*served, error) {
+	settings, index := shard.Settings()
+	if index == 0 {
+		e := pb.Refuse(pb.Code_CODE_NOT_LEADER, "the stream is still being set up")
+		e.Leader = s.cluster.Address
+		return nil, e
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if known := s.served[shard.ID()]; known != nil && known.index == index {
+		return known, nil
+	}
+	d, err := catalog.DecodeSettings(settings)
+	if err != nil {
+		return nil, pb.Refuse(pb.Code_CODE_INTERNAL, "%v", err)
+	}
+	s.forgetDroppedLocked()
+	if shared := s.decoded[d.ID]; shared != nil && shared.Revision == d.Revision {
+		d = shared
+	}
+	if s.decoded[d.ID] = d; s.meters[d.ID] == nil {
+		s.meters[d.ID] = newMeter(d)
+	}
+	s.served[shard.ID()] = &served{Definition: d, index: index, meter: s.meters[d.ID]}
+	return s.served[shard.ID()], nil
+}
+
+func (s *Service) forgetDroppedLocked() {
+	state := s.cluster.Catalog()
+	maps.DeleteFunc(s.served, func(id raft.ShardID, _ *served) bool { return state.ShardDropped(id) })
+	for id := range s.meters {
+		if state.StreamDropped(id) {
+			delete(s.meters, id)
+			delete(s.decoded, id)
+		}
+	}
+}
+
+// LookupOffsets implements the Tarn service.
+func (s *Service) LookupOffsets(ctx context.Context, request *pb.LookupOffsetsRequest) (*pb.LookupOffsetsResponse, error) {
+	leader, definition, err := s.open(request.Shard)
+	if err != nil {
+		return nil, err
+	}
+	shard := leader.Shard()
+	tip, err := leader.Confirm(ctx)
+	var atTime log.Offset
+	if err == nil && request.TimeMicros != nil {
+		atTime, err = shard.SeekTime(log.Micros(*request.TimeMicros), tip)
+	}
+	if err != nil {
+		return nil, s.cluster.Redirect(shard.ID())
+	}
+	return &pb.LookupOffsetsResponse{Start: int64(shard.Start()), End: int64(tip.End), AtTime: int64(atTime), Revision: definition.Revision}, nil
+}
+
+// LookupProducer implements the Tarn service.
+func (s *Service) LookupProducer(ctx context.Context, request *pb.LookupProducerRequest) (*pb.LookupProducerResponse, error) {
+	if len(request.Producer) != len(batch.ProducerID{}) {
+		return nil, pb.Refuse(pb.Code_CODE_INVALID, "a producer's ID has 16 bytes, not %d", len(request.Producer))
+	}
+	leader, _, err := s.open(request.Shard)
+	if err != nil {
+		return nil, err
+	}
+	p, err := leader.Producer(ctx, batch.ProducerID(request.Producer))
+	if err != nil {
+		return nil, s.cluster.Redirect(leader.Shard().ID())
+	}
+	return &pb.LookupProducerResponse{NextSequence: p.Next(), Digest: p.Digest, Spread: uint32(p.Spread)}, nil
+}

@@ -1,0 +1,33 @@
+// Package raft runs many replicated logs in one process. Each Shard is one
+// hashicorp/raft group whose log store is the shard's own segment files. It is
+// not public API.
+//
+// Invariants:
+//  1. A proposal succeeds only once it is synced on a majority and applied here.
+//  2. A Leader lasts at most one term. It starts from a barrier, so what it has
+//     applied plus what it has proposed is the whole log. A proposal that reaches
+//     the log in another term, or without its predecessor, is stored void.
+//  3. The leader decides offsets, times and duplicates, and the entry records the
+//     result. Applying reads no clock, disk, setting or map order.
+//  4. Readers see entries only up to the applied index.
+//  5. A replica whose disk fails, or whose bytes are damaged, sends and answers
+//     nothing from then on.
+//
+// The library decides what is committed and who wins a vote. All else is done
+// around it:
+//   - It sees references, never payloads (store.go). The transport loads frames
+//     from the log, a bounded number of bytes at a time (wire.go).
+//   - It takes no snapshots. We write small markers, and show it the latest as its
+//     snapshot (marker.go). An image is built only when sent, and installed with the
+//     group closed (image.go).
+//   - Its timers are a minute long, so idle shards cost little. Nodes watch each
+//     other (liveness.go), and start elections from that (election.go).
+//   - Its futures can hang at shutdown, so none is ever awaited.
+//
+// A replica's directory, named SHARD-REPLICA, holds:
+//
+//	vote          the current term and the vote cast; it survives an image
+//	log/          segments, or for the metadata group entries.bolt
+//	log/marker    the applied state as of some entry
+//	log.new/      an image being received; it replaces log/ by two renames
+package raft

@@ -1,0 +1,184 @@
+package raft
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	hraft "github.com/hashicorp/raft"
+
+	"github.com/tarnstore/tarn/log"
+)
+
+const (
+	// A leader that got through this recently may just not be in a pulse yet.
+	heardWithin = 200 * time.Millisecond
+	// promiseLasts keeps a voter from encouraging two candidates at once.
+	promiseLasts  = 200 * time.Millisecond
+	canvassGapMax = 100 * time.Millisecond
+	pollTimeout   = time.Second
+	// The library has no way to end these roles early, so the group is reopened.
+	candidacyMax = 2 * time.Second
+	isolationMax = 2 * time.Second
+	stallMax     = 15 * time.Second
+)
+
+// election is one replica's part in choosing a leader.
+type election struct {
+	mu           sync.Mutex
+	promisedTo   ReplicaID
+	promiseEnds  time.Time
+	nextCanvass  time.Time
+	troubleSince time.Time // since it has been a candidate, or a leader without a quorum
+}
+
+func (e *election) promise(to ReplicaID) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.promisedTo != to && time.Now().Before(e.promiseEnds) {
+		return false
+	}
+	e.promisedTo, e.promiseEnds = to, time.Now().Add(promiseLasts)
+	return true
+}
+
+// rest withdraws this replica's own bid for a random while, to let another's through.
+func (e *election) rest(self ReplicaID) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.promisedTo == self {
+		e.promiseEnds = time.Time{}
+	}
+	e.nextCanvass = time.Now().Add(rand.N(canvassGapMax))
+}
+
+func (e *election) resting() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return time.Now().Before(e.nextCanvass)
+}
+
+// troubledFor returns how long trouble has been reported without a break.
+func (e *election) troubledFor(trouble bool) time.Duration {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if !trouble || e.troubleSince.IsZero() {
+		if e.troubleSince = (time.Time{}); trouble {
+			e.troubleSince = time.Now()
+		}
+		return 0
+	}
+	return time.Since(e.troubleSince)
+}
+
+// review runs on the host's clock and never blocks, so it works while the shard's
+// disk hangs. It returns the term that this replica leads in, or 0.
+func (s *Shard) review() log.Term {
+	role := s.raft.State()
+	isolated := role == hraft.Leader && s.host.anyPeerSilent() && !s.quorumAlive()
+	troubled := s.election.troubledFor(role == hraft.Candidate || isolated)
+	switch {
+	case role == hraft.Candidate && troubled > candidacyMax:
+		s.reopen("an election was not decided")
+	case isolated && troubled > isolationMax:
+		s.reopen("most voters are out of reach")
+	case role == hraft.Leader && s.stalled():
+		s.reopen("writes are not committing")
+	case role == hraft.Leader:
+		return log.Term(s.raft.CurrentTerm())
+	case role == hraft.Follower && s.leaderless() && !s.election.resting():
+		signal(s.changed)
+	}
+	return 0
+}
+
+// reopen stops the shard, so that its supervisor starts it again as a follower.
+func (s *Shard) reopen(reason string) {
+	s.logger.Info("stepping back", "reason", reason)
+	s.fail(errClosed)
+	s.resign()
+}
+
+func (s *Shard) quorumAlive() bool {
+	voters, alive := s.voters(), 0
+	for _, m := range voters {
+		if s.host.Alive(m.Node) {
+			alive++
+		}
+	}
+	return alive > len(voters)/2
+}
+
+func (s *Shard) stalled() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.leader != nil && len(s.leader.pending) > 0 && time.Since(s.leader.waitingSince) > stallMax
+}
+
+// leaderless reports that no live node claims to lead this shard.
+func (s *Shard) leaderless() bool {
+	if heard := s.heardAt.Load(); heard != 0 && s.host.now()-heard < int64(heardWithin) {
+		return false
+	}
+	node, term := s.host.peerLeading(s.id)
+	return node == 0 || term < log.Term(s.raft.CurrentTerm())
+}
+
+func (s *Shard) mayCampaign() bool {
+	self, _ := findMember(s.Members(), s.self.Replica)
+	return self.Voter && s.raft.State() == hraft.Follower && !s.host.leaving.Load()
+}
+
+// seekElection campaigns only when a majority also misses the leader, so that a
+// node which is merely cut off does not raise the term and unseat a good one.
+func (s *Shard) seekElection() {
+	if !s.leaderless() || s.election.resting() || !s.mayCampaign() || !s.quorumAlive() || !s.election.promise(s.self.Replica) {
+		return
+	}
+	_, tip := s.store.Bounds()
+	encouraged := s.poll(Message{Kind: KindCanvass, Index: tip.Index, LogTerm: tip.Term}, func(r Reply) bool { return r.OK })
+	if !encouraged || !s.mayCampaign() || s.campaign(s.ctx) != nil {
+		s.election.rest(s.self.Replica)
+	}
+}
+
+func (s *Shard) wouldVote(m *Message) bool {
+	_, tip := s.store.Bounds()
+	upToDate := m.LogTerm > tip.Term || m.LogTerm == tip.Term && m.Index >= tip.Index
+	return upToDate && s.raft.State() == hraft.Follower && s.leaderless() && s.election.promise(m.From.Replica)
+}
+
+func (s *Shard) campaign(ctx context.Context) error {
+	_, err := s.askLibrary(ctx, &hraft.TimeoutNowRequest{RPCHeader: hraft.RPCHeader{ProtocolVersion: hraft.ProtocolVersionMax}})
+	return err
+}
+
+// poll sends m to the other voters, and reports whether, with this replica, a
+// majority agrees. It returns as soon as that is known.
+func (s *Shard) poll(m Message, agrees func(Reply) bool) bool {
+	voters := s.voters()
+	ctx, cancel := context.WithTimeout(s.ctx, pollTimeout)
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	defer cancel()
+	answers := make(chan bool, len(voters))
+	for _, voter := range voters {
+		if voter.Replica == s.self.Replica || !s.host.Alive(voter.Node) {
+			answers <- voter.Replica == s.self.Replica
+			continue
+		}
+		own := m
+		calls.Go(func() {
+			reply, err := s.send(ctx, voter, &own)
+			answers <- err == nil && agrees(reply)
+		})
+	}
+	needed := len(voters)/2 + 1
+	for open := len(voters); needed > 0 && needed <= open; open-- {
+		if <-answers {
+			needed--
+		}
+	}
+	return needed == 0
+}

@@ -1,0 +1,186 @@
+package raft
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/tarnstore/tarn/log"
+	"github.com/tarnstore/tarn/log/disk"
+)
+
+// An image is a series of chunks, each after its length as a little-endian u32.
+// The first is sealed, and holds the Tip that the entries follow and a marker.
+// The others are frames, up to the marker's entry. A shard of commands sends none.
+const (
+	incomingDir   = "log.new"
+	outgoingDir   = "log.old"
+	chunkBytesMax = 1 << 30
+)
+
+var imageFormat = disk.Format{Name: "the shard's image", Magic: "TIMG", Version: 1}
+
+func writeChunk(w io.Writer, chunk []byte) error {
+	if _, err := w.Write(binary.LittleEndian.AppendUint32(nil, uint32(len(chunk)))); err != nil {
+		return err
+	}
+	_, err := w.Write(chunk)
+	return err
+}
+
+// readChunk reuses buffer, and grows it only as bytes really arrive.
+func readChunk(r io.Reader, buffer []byte) ([]byte, error) {
+	var length [4]byte
+	if _, err := io.ReadFull(r, length[:]); err != nil {
+		return nil, err
+	}
+	size := int(binary.LittleEndian.Uint32(length[:]))
+	if size == 0 || size > chunkBytesMax {
+		return nil, disk.Corruptf("an image has a chunk of %d bytes", size)
+	}
+	for buffer = buffer[:0]; len(buffer) < size; {
+		start, step := len(buffer), min(size-len(buffer), 2*readBytesMax)
+		buffer = slices.Grow(buffer, step)[:start+step]
+		if _, err := io.ReadFull(r, buffer[start:]); err != nil {
+			return nil, err
+		}
+	}
+	return buffer, nil
+}
+
+// sendImage streams all that is applied now. It needs no lock meanwhile, since
+// committed entries never change.
+func (s *Shard) sendImage(ctx context.Context, to Member, term log.Term) (Reply, error) {
+	base, _ := s.store.Bounds()
+	s.mu.Lock()
+	tip, state := s.state.tip, s.state.encode()
+	s.mu.Unlock()
+	if s.Machine() != nil {
+		base = tip
+	}
+	m := &Message{Kind: KindImage, Shard: s.id, From: s.self, To: to.Replica, Term: term, Index: tip.Index, LogTerm: tip.Term}
+	return s.host.Transport.DeliverImage(ctx, to.Node, m, func(w io.Writer) error {
+		err := writeChunk(w, imageFormat.Seal(disk.AppendBytes(appendTip(nil, base), state)))
+		for next := base.Index + 1; err == nil && next <= tip.Index; {
+			var run log.Run
+			if run, err = s.store.Read(next, tip.Index, readBytesMax); err != nil {
+				return s.stopIfDamaged(err)
+			}
+			err, next = writeChunk(w, run.Frames), next+log.Index(len(run.Entries))
+		}
+		return err
+	})
+}
+
+// DeliverImage builds a new log beside a replica's own, and swaps it in.
+func (h *Host) DeliverImage(ctx context.Context, m *Message, image io.Reader) (Reply, error) {
+	r := h.replica(Ref{m.Shard, m.To})
+	if r == nil || h.Shard(m.Shard) == nil || !r.receiving.TryLock() {
+		return Reply{}, ErrNoReplica
+	}
+	defer r.receiving.Unlock()
+	incoming := h.FS.PathJoin(h.replicaDir(r.Ref), incomingDir)
+	if err := r.receive(incoming, m, image); err != nil {
+		return Reply{}, errors.Join(err, h.FS.RemoveAll(incoming))
+	}
+	var reply Reply
+	installed := make(chan error, 1)
+	select {
+	case r.whileClosed <- func(closed *Shard, err error) {
+		if err == nil {
+			reply, err = closed.install(m)
+		}
+		installed <- err
+	}:
+		err := <-installed
+		return reply, err
+	case <-r.done:
+		return Reply{}, ErrNoReplica
+	case <-ctx.Done():
+		return Reply{}, ctx.Err()
+	}
+}
+
+func (r *replica) receive(dir string, m *Message, image io.Reader) (err error) {
+	chunk, err := readChunk(image, nil)
+	if err != nil {
+		return err
+	}
+	header, err := imageFormat.Unseal(chunk)
+	if err != nil {
+		return err
+	}
+	f := disk.ReadFields(header)
+	tip, state := readTip(f), f.Bytes()
+	if err := errors.Join(f.Finish(imageFormat.Name), r.host.FS.RemoveAll(dir)); err != nil {
+		return err
+	}
+	store, err := r.host.createStore(r.Shard, dir, tip)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, store.Close()) }()
+	for chunk = nil; tip.Index < m.Index; _, tip = store.Bounds() {
+		if r.stopping.Err() != nil {
+			return ErrNoReplica
+		}
+		if chunk, err = readChunk(image, chunk); err != nil {
+			return err
+		}
+		run, err := log.ParseRun(chunk)
+		if err == nil {
+			err = store.Append(run.Entries)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if marked := readTip(disk.ReadFields(state)); tip != marked || tip.Index != m.Index || tip.Term != m.LogTerm {
+		return disk.Corruptf("an image ends at %+v, and its marker at %+v", tip, marked)
+	}
+	return markerFormat.Store(r.host.FS, r.host.FS.PathJoin(dir, markerFile), state)
+}
+
+// install runs on a closed shard. A log that reaches the image's end is kept, as
+// it may hold later entries that this replica has acknowledged.
+func (s *Shard) install(m *Message) (Reply, error) {
+	fs := s.host.FS
+	current, err := s.votes.raiseTerm(uint64(m.Term))
+	if err != nil {
+		return Reply{}, err
+	}
+	reply := Reply{Term: log.Term(current), OK: log.Term(current) == m.Term}
+	term, held := s.store.Term(m.Index)
+	if !reply.OK || held && term == m.LogTerm || s.Applied().Index >= m.Index {
+		return reply, fs.RemoveAll(fs.PathJoin(s.dir, incomingDir))
+	}
+	if err := disk.Rename(fs, fs.PathJoin(s.dir, logDir), fs.PathJoin(s.dir, outgoingDir)); err != nil {
+		return Reply{}, err
+	}
+	s.logger.Info("installed an image", "through", m.Index)
+	return reply, finishSwap(fs, s.dir)
+}
+
+// finishSwap completes an install whose commit point, moving the old log away, has
+// passed. It leaves a partial image for the next one to replace.
+func finishSwap(fs vfs.FS, dir string) error {
+	_, err := fs.Stat(fs.PathJoin(dir, logDir))
+	if errors.Is(err, os.ErrNotExist) {
+		if _, err := fs.Stat(fs.PathJoin(dir, outgoingDir)); err != nil {
+			return disk.MissingIsCorrupt(err)
+		}
+		err = disk.MissingIsCorrupt(disk.Rename(fs, fs.PathJoin(dir, incomingDir), fs.PathJoin(dir, logDir)))
+	} else if err == nil {
+		// The last process may have renamed, here or in storing a vote, and not synced.
+		err = disk.SyncDir(fs, dir)
+	}
+	if err != nil {
+		return err
+	}
+	return fs.RemoveAll(fs.PathJoin(dir, outgoingDir))
+}

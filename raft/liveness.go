@@ -1,0 +1,194 @@
+package raft
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"github.com/tarnstore/tarn/log"
+)
+
+const (
+	// pulseEvery is how long a node holds back a pulse in which nothing is new.
+	pulseEvery = 250 * time.Millisecond
+	// silenceMax is how long a frozen or cut-off node passes for alive. One whose
+	// process has ended is noticed at once.
+	silenceMax  = 1500 * time.Millisecond
+	pulseRetry  = 50 * time.Millisecond
+	reviewEvery = 50 * time.Millisecond
+)
+
+// peer is what this node knows of another. Its fields are guarded by Host.mu.
+type peer struct {
+	life    context.Context // done while the node is silent
+	die     context.CancelFunc
+	revived chan struct{} // closed, and replaced, when life begins
+	leads   map[ShardID]log.Term
+}
+
+// Watch starts watching a node, unless it is watched already.
+func (h *Host) Watch(node NodeID) { h.life(node) }
+
+// life returns a context that lasts while a node keeps answering, and a channel
+// that is closed when it next returns from silence.
+func (h *Host) life(node NodeID) (context.Context, <-chan struct{}) {
+	if node == h.Node {
+		return h.ctx, nil
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	p := h.peers[node]
+	if p == nil {
+		p = &peer{revived: make(chan struct{})}
+		p.life, p.die = context.WithCancel(h.ctx)
+		p.die()
+		h.peers[node] = p
+		if h.ctx.Err() == nil {
+			h.workers.Go(func() { h.watch(node, p) })
+		}
+	}
+	return p.life, p.revived
+}
+
+// Alive reports whether a node is answering this one.
+func (h *Host) Alive(node NodeID) bool {
+	life, _ := h.life(node)
+	return life.Err() == nil
+}
+
+// WhileAlive returns a context for calling a node, which also ends if that falls silent.
+func (h *Host) WhileAlive(ctx context.Context, node NodeID) (context.Context, context.CancelFunc) {
+	life, _ := h.life(node)
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(life, cancel)
+	return ctx, func() { stop(); cancel() }
+}
+
+func (h *Host) anyPeerSilent() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, p := range h.peers {
+		if p.life.Err() != nil {
+			return true
+		}
+	}
+	return false
+}
+
+func (h *Host) watch(node NodeID, p *peer) {
+	for known := uint64(0); h.ctx.Err() == nil; {
+		ctx, cancel := context.WithTimeout(h.ctx, silenceMax)
+		pulse, err := h.Transport.Pulse(ctx, node, known)
+		cancel()
+		if err != nil || pulse.Version != known {
+			h.notePulse(node, p, pulse, err)
+		}
+		if known = pulse.Version; err != nil {
+			known = 0
+			sleep(h.ctx, pulseRetry)
+		}
+	}
+}
+
+func (h *Host) notePulse(node NodeID, p *peer, pulse Pulse, err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	wasAlive := p.life.Err() == nil
+	p.leads = pulse.Leads
+	switch {
+	case err != nil && wasAlive:
+		p.die()
+		h.Logger.Warn("lost touch with a node", "peer", node, "error", err)
+	case err == nil && !wasAlive:
+		p.life, p.die = context.WithCancel(h.ctx)
+		close(p.revived)
+		p.revived = make(chan struct{})
+		h.Logger.Info("in touch with a node", "peer", node)
+	case err != nil:
+		return
+	}
+	signal(h.changed)
+}
+
+// peerLeading returns the live peer that claims a shard in the highest term, or 0.
+func (h *Host) peerLeading(shard ShardID) (node NodeID, term log.Term) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for id, p := range h.peers {
+		if p.leads[shard] > term {
+			node, term = id, p.leads[shard]
+		}
+	}
+	return node, term
+}
+
+// LeaderOf returns the node that most likely leads a shard, or 0.
+func (h *Host) LeaderOf(shard ShardID) NodeID {
+	node, term := h.peerLeading(shard)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.pulse.Leads[shard] > term {
+		return h.Node
+	}
+	return node
+}
+
+// Pulse answers when this node's pulse differs from the known version, or else
+// after a short while.
+func (h *Host) Pulse(ctx context.Context, known uint64) (Pulse, error) {
+	timer := time.NewTimer(pulseEvery)
+	defer timer.Stop()
+	for {
+		h.mu.Lock()
+		pulse, changed := h.pulse, h.pulseChanged
+		h.mu.Unlock()
+		if pulse.Version != known {
+			return pulse, nil
+		}
+		select {
+		case <-changed:
+		case <-timer.C:
+			return Pulse{Version: known}, nil
+		case <-h.ctx.Done():
+			return Pulse{}, errClosed
+		case <-ctx.Done():
+			return Pulse{}, ctx.Err()
+		}
+	}
+}
+
+// reviewShards is the one clock that all shards' elections run on.
+func (h *Host) reviewShards() {
+	ticker := time.NewTicker(reviewEvery)
+	defer ticker.Stop()
+	for {
+		leads := map[ShardID]log.Term{}
+		for _, s := range h.Shards() {
+			if term := s.review(); term != 0 {
+				leads[s.id] = term
+			}
+		}
+		h.mu.Lock()
+		if !maps.Equal(leads, h.pulse.Leads) {
+			h.pulse = Pulse{Version: h.pulse.Version + 1, Leads: leads}
+			close(h.pulseChanged)
+			h.pulseChanged = make(chan struct{})
+		}
+		h.mu.Unlock()
+		// With many shards changing at once, reviews must not run back to back.
+		sleep(h.ctx, time.Millisecond+time.Duration(len(leads))*20*time.Microsecond)
+		select {
+		case <-h.ctx.Done():
+			return
+		case <-ticker.C:
+		case <-h.changed:
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}

@@ -1,0 +1,239 @@
+package raft
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tarnstore/tarn/log"
+	"github.com/tarnstore/tarn/log/batch"
+)
+
+const (
+	// proposalsMax bounds one shard's uncommitted entries.
+	proposalsMax = 256
+	// proposalBytesMax bounds the payloads of all shards that are not on disk yet.
+	proposalBytesMax = log.PayloadBytesMax
+	// clockSkewMax is how far leaders' clocks may differ before a retry of a
+	// forgotten producer's first batch could pass for a new one.
+	clockSkewMax = time.Minute
+)
+
+// proposal is an entry on its way to commit. Its fields are guarded by Shard.mu.
+type proposal struct {
+	leader   *Leader
+	ticket   uint64
+	entry    log.Entry // complete but for its index
+	reserved int64     // of the host's budget
+	producer batch.ProducerID
+	done     chan struct{}
+	err      error // read only after done
+}
+
+// pendingProducer is a producer as it will be once last commits.
+type pendingProducer struct {
+	log.Producer
+	last *proposal
+}
+
+// Pending is an accepted write.
+type Pending struct {
+	// Repeat is set for a batch that was stored before.
+	Repeat  bool
+	receipt log.Receipt
+	after   *proposal // nil if committed already
+}
+
+// Wait returns where the rows are, once they are committed. Any error leaves the
+// outcome unknown.
+func (p Pending) Wait(ctx context.Context) (log.Receipt, error) {
+	if p.after == nil {
+		return p.receipt, nil
+	}
+	select {
+	case <-p.after.done:
+		return p.receipt, p.after.err
+	case <-ctx.Done():
+		return log.Receipt{}, ctx.Err()
+	}
+}
+
+// Append proposes a checked batch, unless it repeats an earlier one. inDoubt is how
+// long ago an attempt with an unknown outcome began, or 0. After an error, this
+// attempt surely stored nothing. It blocks while too much is uncommitted.
+func (l *Leader) Append(ctx context.Context, data []byte, h batch.Header, inDoubt time.Duration) (Pending, error) {
+	e := log.NewEntry(log.Header{Kind: log.KindRows, Count: h.Count}, data)
+	return l.propose(ctx, len(data), func() (Pending, error) {
+		known := l.producerLocked(h.Producer)
+		if h.Producer != (batch.ProducerID{}) {
+			first, err := known.Judge(h)
+			if err != nil {
+				return Pending{}, err
+			} else if first != nil {
+				return Pending{Repeat: true, receipt: *first, after: known.last}, nil
+			} else if known.Next() == 0 && l.mayHaveForgottenLocked(inDoubt) {
+				return Pending{}, log.ErrUnknownProducer
+			}
+		}
+		p := l.enqueueLocked(e, len(data))
+		if p.producer = h.Producer; p.producer != (batch.ProducerID{}) {
+			l.ahead[h.Producer] = pendingProducer{known.After(h, p.entry.Offset, p.entry.Time), p}
+		}
+		return Pending{receipt: log.Receipt{Offset: p.entry.Offset, Count: h.Count, Time: p.entry.Time}, after: p}, nil
+	})
+}
+
+func (l *Leader) producerLocked(id batch.ProducerID) pendingProducer {
+	if p, ok := l.ahead[id]; ok {
+		return p
+	}
+	return pendingProducer{Producer: l.shard.state.producers.Get(id)}
+}
+
+// mayHaveForgottenLocked reports whether an earlier attempt could have been stored
+// and its producer pushed out since.
+func (l *Leader) mayHaveForgottenLocked(inDoubt time.Duration) bool {
+	firstSent := log.Micros(time.Now().Add(-inDoubt - clockSkewMax).UnixMicro())
+	return inDoubt > 0 && l.shard.state.producers.Forgotten() >= firstSent
+}
+
+// Producer returns a writer's state once everything proposed so far is committed.
+func (l *Leader) Producer(ctx context.Context, id batch.ProducerID) (log.Producer, error) {
+	if err := l.commit(ctx, log.KindEmpty, nil); err != nil {
+		return log.Producer{}, err
+	}
+	l.shard.mu.Lock()
+	defer l.shard.mu.Unlock()
+	return l.shard.state.producers.Get(id), nil
+}
+
+// Command commits and applies a command for the shard's Machine.
+func (l *Leader) Command(ctx context.Context, command []byte) error {
+	return l.commit(ctx, log.KindCommand, command)
+}
+
+// Configure commits what Shard.Settings returns from then on.
+func (l *Leader) Configure(ctx context.Context, settings []byte) error {
+	return l.commit(ctx, log.KindSettings, settings)
+}
+
+// Announce tells followers of the latest commit now, by sending an empty entry
+// after it. They otherwise hear only with the next write or timeout.
+func (l *Leader) Announce(ctx context.Context) error {
+	_, err := l.start(ctx, log.KindEmpty, nil)
+	return err
+}
+
+func (l *Leader) commit(ctx context.Context, kind log.Kind, payload []byte) error {
+	pending, err := l.start(ctx, kind, payload)
+	if err == nil {
+		_, err = pending.Wait(ctx)
+	}
+	return err
+}
+
+func (l *Leader) start(ctx context.Context, kind log.Kind, payload []byte) (Pending, error) {
+	e := log.NewEntry(log.Header{Kind: kind}, payload)
+	return l.propose(ctx, len(payload), func() (Pending, error) {
+		return Pending{after: l.enqueueLocked(e, len(payload))}, nil
+	})
+}
+
+// propose is the one way into the log. It waits for room, and calls decide with
+// shard.mu held; decide enqueues the entry, or finds a repeat, or refuses.
+func (l *Leader) propose(ctx context.Context, size int, decide func() (Pending, error)) (Pending, error) {
+	s := l.shard
+	if size > proposalBytesMax {
+		return Pending{}, fmt.Errorf("an entry of %d bytes is past the limit of %d", size, proposalBytesMax)
+	}
+	select {
+	case l.slots <- struct{}{}:
+	case <-l.done:
+		return Pending{}, ErrNotLeader
+	case <-ctx.Done():
+		return Pending{}, ctx.Err()
+	}
+	if err := s.host.budget.Acquire(ctx, int64(size)); err != nil {
+		<-l.slots
+		return Pending{}, err
+	}
+	l.order.Lock()
+	defer l.order.Unlock()
+	s.mu.Lock()
+	pending, err := Pending{}, ErrNotLeader
+	if !l.ended && !l.paused {
+		pending, err = decide()
+	}
+	s.mu.Unlock()
+	if err != nil || pending.Repeat {
+		s.host.budget.Release(int64(size))
+		<-l.slots
+		return pending, err
+	}
+	// The library refuses only when leadership ends, which finishes the proposal.
+	s.raft.Apply(encodeTicket(pending.after.ticket), 0)
+	return pending, nil
+}
+
+// enqueueLocked gives an entry its term, offset and time.
+func (l *Leader) enqueueLocked(e log.Entry, reserved int) *proposal {
+	now := time.Now()
+	if len(l.pending) == 0 {
+		l.waitingSince = now
+	}
+	l.time = max(l.time, log.Micros(now.UnixMicro()))
+	e.Term, e.Offset, e.Time = l.term, l.end, l.time
+	l.end += log.Offset(e.Count)
+	l.shard.tickets++
+	p := &proposal{leader: l, ticket: l.shard.tickets, entry: e, reserved: int64(reserved), done: make(chan struct{})}
+	l.pending = append(l.pending, p)
+	return p
+}
+
+// redeemLocked returns the proposal that may be stored at h, or nil to store a
+// void entry instead.
+func (l *Leader) redeemLocked(ticket uint64, h log.Header) *proposal {
+	if l.stored == len(l.pending) || ticket < l.pending[l.stored].ticket {
+		return nil // from an earlier Leader
+	}
+	p := l.pending[l.stored]
+	if p.ticket != ticket || h.Term != l.term {
+		l.endLocked()
+		return nil
+	}
+	if !l.ready {
+		// Only the log can tell the barrier where earlier leaders left off.
+		p.entry.Offset, p.entry.Time = h.Offset, h.Time
+		l.end, l.time = h.Offset, max(l.time, h.Time)
+	}
+	l.stored++
+	return p
+}
+
+func (l *Leader) committedLocked(p *proposal) {
+	if l.ended {
+		return
+	}
+	if l.ahead[p.producer].last == p {
+		delete(l.ahead, p.producer)
+	}
+	l.pending[0] = nil
+	l.pending, l.stored, l.waitingSince = l.pending[1:], l.stored-1, time.Now()
+	if !l.ready {
+		l.ready = true
+		signal(l.shard.host.leading)
+	}
+	p.finishLocked(nil)
+}
+
+func (p *proposal) dropPayloadLocked() {
+	p.leader.shard.host.budget.Release(p.reserved)
+	p.entry.Payload, p.reserved = nil, 0
+}
+
+func (p *proposal) finishLocked(err error) {
+	p.dropPayloadLocked()
+	p.err = err
+	close(p.done)
+	<-p.leader.slots
+}

@@ -1,0 +1,226 @@
+package raft
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	hraft "github.com/hashicorp/raft"
+
+	"github.com/tarnstore/tarn/log"
+	"github.com/tarnstore/tarn/log/disk"
+)
+
+// The library's own timers are only a backstop behind the host's liveness watch.
+const (
+	libraryTimeout       = time.Minute
+	libraryCommitTimeout = 30 * time.Second
+	// Followers of the metadata group serve from what they apply, so they are told sooner.
+	metadataCommitTimeout = 250 * time.Millisecond
+)
+
+var errClosed = errors.New("the replica was closed")
+
+// Shard is one open replica. It stops for good when it is closed or fails, and
+// the host may then open a new one in its place, so callers should not keep it.
+type Shard struct {
+	host   *Host
+	id     ShardID
+	self   Member
+	dir    string
+	logger *slog.Logger
+
+	store entryStore
+	votes *votes
+	raft  *hraft.Raft
+	inbox chan hraft.RPC
+	ready chan struct{} // closed once raft is set
+
+	ctx     context.Context // its cause is why the shard stopped
+	fail    context.CancelCauseFunc
+	changed chan struct{} // asks the supervisor to look at leadership and elections
+
+	election election
+	heardAt  atomic.Int64 // when a leader or a candidate last got through, by Host.now
+
+	mu            sync.Mutex // guards the rest, and the state of leader and its proposals
+	state         state
+	unapplied     []summary // every stored entry after state.tip
+	marked        marker
+	unmarkedBytes int
+	leader        *Leader
+	tickets       uint64
+	followers     map[ReplicaID]progress
+	watchers      map[chan<- struct{}]int
+}
+
+func (h *Host) openShard(ref Ref) (*Shard, error) {
+	s := &Shard{
+		host: h, id: ref.Shard, self: Member{Replica: ref.Replica, Node: h.Node}, dir: h.replicaDir(ref),
+		logger:    h.Logger.With("shard", ref.Shard),
+		inbox:     make(chan hraft.RPC),
+		ready:     make(chan struct{}),
+		changed:   make(chan struct{}, 1),
+		followers: map[ReplicaID]progress{},
+		watchers:  map[chan<- struct{}]int{},
+	}
+	s.ctx, s.fail = context.WithCancelCause(context.Background())
+	s.votes = &votes{fs: h.FS, path: h.FS.PathJoin(s.dir, voteFile), fail: s.fail}
+	if err := errors.Join(finishSwap(h.FS, s.dir), s.votes.load()); err != nil {
+		return nil, err
+	}
+	var err error
+	if s.store, err = h.openStore(s.id, h.FS.PathJoin(s.dir, logDir)); err != nil {
+		return nil, err
+	}
+	if err = s.loadState(); err == nil {
+		s.raft, err = hraft.NewRaft(s.libraryConfig(), commitListener{s}, logStore{s}, s.votes, markerStore{s}, wire{s})
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.store.Close())
+	}
+	close(s.ready)
+	return s, nil
+}
+
+func (s *Shard) libraryConfig() *hraft.Config {
+	c := hraft.DefaultConfig()
+	c.LocalID = s.self.serverID()
+	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = libraryTimeout, libraryTimeout, libraryTimeout
+	if c.CommitTimeout = libraryCommitTimeout; s.id == MetadataShard {
+		c.CommitTimeout = metadataCommitTimeout
+	}
+	c.MaxAppendEntries, c.BatchApplyCh = proposalsMax, true
+	c.SnapshotThreshold, c.SnapshotInterval, c.NoSnapshotRestoreOnStart = math.MaxUint64, 24*time.Hour, true
+	c.ShutdownOnRemove, c.NoLegacyTelemetry, c.Logger = false, true, hclog.NewNullLogger()
+	return c
+}
+
+// close returns the failure that stopped the shard, if one did.
+func (s *Shard) close() error {
+	s.fail(errClosed)
+	s.resign()
+	err := s.raft.Shutdown().Error()
+	if cause := s.Err(); cause != errClosed {
+		err = cause
+	} else if err == nil {
+		err = s.mark(true)
+	}
+	if closeErr := s.store.Close(); err == nil {
+		err = closeErr
+	}
+	return err
+}
+
+// Err is nil while the shard runs, and then why it stopped.
+func (s *Shard) Err() error { return context.Cause(s.ctx) }
+
+// Machine is the state machine of a shard of commands, or nil.
+func (s *Shard) Machine() Machine { return s.state.machine }
+
+// Applied is the end of what this replica knows to be committed. It may be stale;
+// Leader.Confirm is not.
+func (s *Shard) Applied() log.Tip {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.state.tip
+}
+
+// Start is the offset of the first row on this replica's disk.
+func (s *Shard) Start() log.Offset {
+	base, _ := s.store.Bounds()
+	return base.End
+}
+
+// Settings returns the last that Leader.Configure committed, and their entry's
+// index, which is 0 before the first.
+func (s *Shard) Settings() ([]byte, log.Index) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.state.settings, s.state.settingsIndex
+}
+
+// Watch signals wake, without blocking, whenever entries are applied or
+// leadership ends.
+func (s *Shard) Watch(wake chan<- struct{}) (stop func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.watchers[wake]++
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.watchers[wake]--; s.watchers[wake] == 0 {
+			delete(s.watchers, wake)
+		}
+	}
+}
+
+func (s *Shard) notifyLocked() {
+	for wake := range s.watchers {
+		signal(wake)
+	}
+}
+
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+// Read returns about bytesMax of committed batches, from the one that holds an
+// offset; the run's frames may hold other entries too. It returns none if that row is
+// not committed yet.
+func (s *Shard) Read(from log.Offset, bytesMax int) (log.Run, error) {
+	rows, err := s.rows()
+	applied := s.Applied()
+	if err != nil || from >= applied.End {
+		return log.Run{}, err
+	}
+	for next := rows.SeekOffset(from); ; {
+		run, err := rows.Read(next, applied.Index, bytesMax)
+		if err != nil {
+			return log.Run{}, s.stopIfDamaged(err)
+		}
+		next += log.Index(len(run.Entries))
+		run.Entries = slices.DeleteFunc(run.Entries, func(e log.Entry) bool { return e.Count == 0 || e.Tip().End <= from })
+		if len(run.Entries) > 0 {
+			return run, nil
+		}
+	}
+}
+
+// SeekTime returns the offset of the first row up to through that arrived at or
+// after t, or else through's end.
+func (s *Shard) SeekTime(t log.Micros, through log.Tip) (log.Offset, error) {
+	rows, err := s.rows()
+	if err != nil {
+		return 0, err
+	}
+	offset, err := rows.SeekTime(t, through)
+	return offset, s.stopIfDamaged(err)
+}
+
+func (s *Shard) rows() (*log.Log, error) {
+	rows, ok := s.store.(*log.Log)
+	if !ok {
+		return nil, fmt.Errorf("shard %d holds no rows", s.id)
+	}
+	return rows, s.Err()
+}
+
+// stopIfDamaged passes on an error from reading the log.
+func (s *Shard) stopIfDamaged(err error) error {
+	if errors.Is(err, disk.ErrCorrupt) || errors.Is(err, syscall.EIO) {
+		s.fail(err)
+	}
+	return err
+}

@@ -1,0 +1,114 @@
+package raft
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	hraft "github.com/hashicorp/raft"
+
+	"github.com/tarnstore/tarn/log"
+	"github.com/tarnstore/tarn/log/batch"
+)
+
+// Machine is what a shard of commands builds from them. Its whole state goes into
+// each marker, so such a shard trims its log. Calls never overlap.
+type Machine interface {
+	// Apply must be deterministic. An error stops this replica.
+	Apply(command []byte) error
+	Encode() []byte
+	// Restore reverses Encode. It is called at most once, before any Apply.
+	Restore(data []byte) error
+}
+
+// state is a function of the committed entries up to tip.
+type state struct {
+	tip           log.Tip
+	members       []byte
+	membersIndex  log.Index
+	settings      []byte
+	settingsIndex log.Index
+	producers     *log.Producers
+	machine       Machine // nil for a shard of rows
+}
+
+// summary is what applying needs of a stored entry, so that it reads no disk.
+type summary struct {
+	log.Header
+	size     int
+	batch    batch.Header // of rows
+	payload  []byte       // of any other kind
+	proposal *proposal    // on the leader that made it
+}
+
+func summarize(e *log.Entry) (summary, error) {
+	s := summary{Header: e.Header, size: e.Size()}
+	var err error
+	if e.Kind == log.KindRows {
+		s.batch, err = batch.ParseHeader(e.Payload)
+	} else {
+		s.payload = bytes.Clone(e.Payload)
+	}
+	return s, err
+}
+
+func (st *state) apply(e *summary) error {
+	switch e.Kind {
+	case log.KindRows:
+		st.producers.Record(e.batch, e.Offset, e.Time)
+	case log.KindMembers:
+		st.members, st.membersIndex = e.payload, e.Index
+	case log.KindSettings:
+		st.settings, st.settingsIndex = e.payload, e.Index
+	case log.KindCommand:
+		if st.machine == nil {
+			return fmt.Errorf("entry %d is a command, in a shard of rows", e.Index)
+		}
+		if err := st.machine.Apply(e.payload); err != nil {
+			return fmt.Errorf("entry %d: %w", e.Index, err)
+		}
+	}
+	st.tip = e.Tip()
+	return nil
+}
+
+// applyThrough applies the stored entries up to a committed index.
+func (s *Shard) applyThrough(index log.Index) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	n := 0
+	for ; n < len(s.unapplied) && s.unapplied[n].Index <= index && s.Err() == nil; n++ {
+		e := &s.unapplied[n]
+		if err := s.state.apply(e); err != nil {
+			s.fail(err)
+			break
+		}
+		s.unmarkedBytes += e.size
+		if e.proposal != nil {
+			e.proposal.leader.committedLocked(e.proposal)
+		}
+	}
+	clear(s.unapplied[:n])
+	s.unapplied = s.unapplied[n:]
+	s.notifyLocked()
+}
+
+// commitListener is the library's state machine. It hears only how far the log
+// is committed.
+type commitListener struct{ shard *Shard }
+
+var errOwnSnapshots = errors.New("markers and images are handled outside the library")
+
+func (c commitListener) Apply(entry *hraft.Log) any {
+	c.shard.applyThrough(log.Index(entry.Index))
+	return nil
+}
+
+func (c commitListener) ApplyBatch(entries []*hraft.Log) []any {
+	c.Apply(entries[len(entries)-1])
+	return make([]any, len(entries))
+}
+
+func (commitListener) Snapshot() (hraft.FSMSnapshot, error) { return nil, errOwnSnapshots }
+func (commitListener) Restore(io.ReadCloser) error          { return errOwnSnapshots }

@@ -1,0 +1,170 @@
+package raft
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	hraft "github.com/hashicorp/raft"
+
+	"github.com/tarnstore/tarn/log"
+)
+
+const (
+	voteTimeout   = 2 * time.Second
+	appendTimeout = 30 * time.Second
+	retryFirst    = 5 * time.Millisecond
+	retryMax      = 500 * time.Millisecond
+)
+
+var errSuperseded = errors.New("the term or the members changed")
+
+// wire is the library's transport for one shard: the sending half. Receiving is
+// in deliver.go.
+type wire struct{ shard *Shard }
+
+func (w wire) Consumer() <-chan hraft.RPC     { return w.shard.inbox }
+func (w wire) LocalAddr() hraft.ServerAddress { return w.shard.self.address() }
+
+func (wire) EncodePeer(_ hraft.ServerID, address hraft.ServerAddress) []byte { return []byte(address) }
+func (wire) DecodePeer(address []byte) hraft.ServerAddress                   { return hraft.ServerAddress(address) }
+
+// SetHeartbeatHandler declines the library's fast path, which changes the term
+// under an append in progress and lets replicas diverge.
+func (wire) SetHeartbeatHandler(func(hraft.RPC)) {}
+
+// AppendEntriesPipeline declines, since a stalled pipeline can stay stuck. Each
+// request carries all that has gathered instead.
+func (wire) AppendEntriesPipeline(hraft.ServerID, hraft.ServerAddress) (hraft.AppendPipeline, error) {
+	return nil, hraft.ErrPipelineReplicationNotSupported
+}
+
+func (wire) TimeoutNow(hraft.ServerID, hraft.ServerAddress, *hraft.TimeoutNowRequest, *hraft.TimeoutNowResponse) error {
+	return errors.New("leadership moves through Leader.HandOver")
+}
+
+// send addresses m. A stopped replica sends nothing.
+func (s *Shard) send(ctx context.Context, to Member, m *Message) (Reply, error) {
+	if err := s.Err(); err != nil {
+		return Reply{}, err
+	}
+	m.Shard, m.From, m.To = s.id, s.self, to.Replica
+	return s.host.Transport.Deliver(ctx, to.Node, m)
+}
+
+func (w wire) askVote(to hraft.ServerAddress, m *Message) (Reply, error) {
+	ctx, cancel := context.WithTimeout(w.shard.ctx, voteTimeout)
+	defer cancel()
+	return w.shard.send(ctx, memberAt(to), m)
+}
+
+func (w wire) RequestVote(_ hraft.ServerID, to hraft.ServerAddress, req *hraft.RequestVoteRequest, resp *hraft.RequestVoteResponse) error {
+	reply, err := w.askVote(to, &Message{
+		Kind: KindVote, Term: log.Term(req.Term), Forced: req.LeadershipTransfer,
+		Index: log.Index(req.LastLogIndex), LogTerm: log.Term(req.LastLogTerm),
+	})
+	resp.Term, resp.Granted = uint64(reply.Term), reply.OK
+	return err
+}
+
+func (w wire) RequestPreVote(_ hraft.ServerID, to hraft.ServerAddress, req *hraft.RequestPreVoteRequest, resp *hraft.RequestPreVoteResponse) error {
+	reply, err := w.askVote(to, &Message{
+		Kind: KindPreVote, Term: log.Term(req.Term), Index: log.Index(req.LastLogIndex), LogTerm: log.Term(req.LastLogTerm),
+	})
+	resp.Term, resp.Granted = uint64(reply.Term), reply.OK
+	return err
+}
+
+// AppendEntries may send fewer entries than asked. It then shortens req, from which
+// the library takes the follower's progress.
+func (w wire) AppendEntries(_ hraft.ServerID, address hraft.ServerAddress, req *hraft.AppendEntriesRequest, resp *hraft.AppendEntriesResponse) error {
+	s, to, term := w.shard, memberAt(address), log.Term(req.Term)
+	var sentAt time.Time
+	reply, err := s.persist(to, term, func(ctx context.Context) (Reply, error) {
+		m, err := s.load(req)
+		if err != nil {
+			return Reply{}, err
+		}
+		ctx, cancel := context.WithTimeout(ctx, appendTimeout)
+		defer cancel()
+		sentAt = time.Now()
+		return s.send(ctx, to, m)
+	})
+	if match := req.PrevLogEntry + uint64(len(req.Entries)); err == nil && reply.OK && match > 0 {
+		s.noteProgress(to, term, log.Index(match), sentAt)
+	}
+	resp.Term, resp.Success, resp.LastLog, resp.NoRetryBackoff = uint64(reply.Term), reply.OK, uint64(reply.Last), reply.Mismatch
+	return err
+}
+
+// load reads the frames that req refers to.
+func (s *Shard) load(req *hraft.AppendEntriesRequest) (*Message, error) {
+	m := &Message{Kind: KindAppend, Term: log.Term(req.Term), Index: log.Index(req.PrevLogEntry), LogTerm: log.Term(req.PrevLogTerm)}
+	if n := len(req.Entries); n > 0 {
+		run, err := s.store.Read(m.Index+1, m.Index+log.Index(n), readBytesMax)
+		if err != nil {
+			return nil, s.stopIfDamaged(err)
+		}
+		m.Frames, req.Entries = run.Frames, req.Entries[:len(run.Entries)]
+	}
+	// A log is only cut in a later term, so these are still the entries that were meant.
+	if s.raft.CurrentTerm() != req.Term {
+		return nil, errSuperseded
+	}
+	// The library's follower would commit up to its own last entry, matched or not.
+	m.Commit = min(log.Index(req.LeaderCommitIndex), m.Index+log.Index(len(req.Entries)))
+	return m, nil
+}
+
+func (s *Shard) noteProgress(of Member, term log.Term, match log.Index, sentAt time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := s.followers[of.Replica]
+	if term < p.term {
+		return
+	}
+	if p.term, p.match = term, match; match >= s.state.tip.Index {
+		p.caughtUpAt = sentAt
+	}
+	s.followers[of.Replica] = p
+}
+
+func (w wire) InstallSnapshot(_ hraft.ServerID, address hraft.ServerAddress, req *hraft.InstallSnapshotRequest, resp *hraft.InstallSnapshotResponse, _ io.Reader) error {
+	s, to, term := w.shard, memberAt(address), log.Term(req.Term)
+	reply, err := s.persist(to, term, func(ctx context.Context) (Reply, error) { return s.sendImage(ctx, to, term) })
+	// The image may end later than the marker that the library saw, which only understates.
+	if err == nil && reply.OK {
+		s.noteProgress(to, term, log.Index(req.LastLogIndex), time.Time{})
+	}
+	resp.Term, resp.Success = uint64(reply.Term), reply.OK
+	return err
+}
+
+// persist repeats a call for as long as it still matters. Were each failure
+// reported, the library would back off for up to ten seconds, and a follower that
+// had just returned could not help to commit.
+func (s *Shard) persist(to Member, term log.Term, call func(context.Context) (Reply, error)) (Reply, error) {
+	<-s.ready
+	for delay := retryFirst; ; delay = min(2*delay, retryMax) {
+		life, revived := s.host.life(to.Node)
+		if life.Err() == nil {
+			ctx, cancel := s.host.WhileAlive(s.ctx, to.Node)
+			reply, err := call(ctx)
+			if cancel(); err == nil || errors.Is(err, log.ErrAbsent) {
+				return reply, err
+			}
+		}
+		select {
+		case <-s.ctx.Done():
+			return Reply{}, s.Err()
+		case <-revived:
+			delay = retryFirst
+		case <-time.After(delay):
+		}
+		_, member := findMember(s.Members(), to.Replica)
+		if !member || s.raft.State() != hraft.Leader || log.Term(s.raft.CurrentTerm()) != term {
+			return Reply{}, errSuperseded
+		}
+	}
+}

@@ -1,0 +1,159 @@
+// Package client is Tarn's Go SDK.
+//
+// [Connect] takes the address of any node. The [Client] finds each partition's
+// leader, and rides out elections and dead or frozen nodes, until its timeout passes
+// without progress. Write with a [Producer], read with a [Subscription], and run SQL
+// with [Client.Exec]. Rows and their types are in package
+// [github.com/tarnstore/tarn/log/row]; package
+// [github.com/tarnstore/tarn/node/tarntest] starts a node for tests.
+package client
+
+import (
+	"context"
+	"net"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tarnstore/tarn/rpc/pb"
+)
+
+const (
+	// DefaultAddress is where a node listens unless told otherwise.
+	DefaultAddress = "127.0.0.1:7400"
+
+	timeoutDefault = 30 * time.Second
+	// refusedMax covers a node that is just starting, without making a typo wait long.
+	refusedMax = 3 * time.Second
+)
+
+// Client is a connection to one cluster. It is safe for concurrent use.
+type Client struct {
+	timeout time.Duration
+	cluster uint64
+
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	workers sync.WaitGroup
+
+	mu        sync.Mutex // guards the rest
+	addresses []string
+	preferred int // in addresses: the node to ask when any will do
+	silent    map[string]time.Time
+	conns     map[string]*conn
+	leaders   map[uint64]string // by shard
+}
+
+// Option configures a Client.
+type Option func(*Client)
+
+// WithTimeout sets how long any operation goes on without progress before it fails
+// with ErrUnavailable. The default is 30 seconds.
+func WithTimeout(d time.Duration) Option { return func(c *Client) { c.timeout = d } }
+
+// Connect reaches a cluster through any of the comma-separated addresses, each
+// host:port, and learns the other nodes from it.
+func Connect(ctx context.Context, addresses string, options ...Option) (*Client, error) {
+	c := &Client{timeout: timeoutDefault, silent: map[string]time.Time{}, conns: map[string]*conn{}, leaders: map[uint64]string{}}
+	for _, option := range options {
+		option(c)
+	}
+	if c.timeout <= 0 {
+		return nil, errorf(ErrInvalid, "the timeout must be positive, not %v", c.timeout)
+	}
+	for address := range strings.SplitSeq(addresses, ",") {
+		address = strings.TrimSpace(address)
+		if _, port, err := net.SplitHostPort(address); err != nil || port == "" || strings.Contains(address, "/") {
+			return nil, errorf(ErrInvalid, "%q is not a node's address; write it as host:port, such as %s", address, DefaultAddress)
+		}
+		c.learnLocked(address)
+	}
+	c.ctx, c.cancel = context.WithCancelCause(context.Background())
+	started, answered := time.Now(), false
+	err := c.call(ctx, anyNode, func(a *attempt) error {
+		err := c.ping(a)
+		answered = answered || pb.ErrorOf(err) != nil
+		if refusal := a.conn.dialErr.Load(); err != nil && refusal != nil && !answered && time.Since(started) > refusedMax {
+			return errorf(ErrUnavailable, "no Tarn node answers at %s: %v", addresses, *refusal)
+		}
+		return err
+	})
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// ping makes sure that a node is there and is of this cluster. Only Connect finds
+// the cluster unset.
+func (c *Client) ping(a *attempt) error {
+	reply, err := a.conn.api.Ping(a.ctx, &pb.PingRequest{})
+	if err != nil {
+		return err
+	}
+	if c.cluster == 0 {
+		c.cluster = reply.Cluster
+	} else if c.cluster != reply.Cluster {
+		return pb.Refuse(pb.Code_CODE_UNAVAILABLE, "the node now belongs to another cluster")
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, address := range reply.Addresses {
+		c.learnLocked(address)
+	}
+	return nil
+}
+
+// Close ends every producer, subscription and call at once. To have buffered rows
+// stored and positions committed, close those first.
+func (c *Client) Close() {
+	c.mu.Lock()
+	c.cancel(errorf(ErrClosed, "the client is closed"))
+	c.mu.Unlock()
+	c.workers.Wait()
+}
+
+// spawn runs work on a goroutine that Close waits for. After Close, work has only
+// to see that its context is done, so nobody waits.
+func (c *Client) spawn(work func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ctx.Err() == nil {
+		c.workers.Go(work)
+	} else {
+		go work()
+	}
+}
+
+func (c *Client) ref(shard uint64) *pb.ShardRef {
+	return &pb.ShardRef{Cluster: c.cluster, Shard: shard}
+}
+
+// Status is a cluster's health.
+type Status struct {
+	Healthy        bool
+	Nodes, NodesUp int
+	// Survives is how many more nodes can be lost, right now, with all data still
+	// there and still served.
+	Survives            int
+	Streams, Partitions int
+	Problems            []string // why it is not healthy
+	Advice              []string // settings that would suit the recent traffic better
+}
+
+// Status asks one node, which asks the others.
+func (c *Client) Status(ctx context.Context) (Status, error) {
+	var s *pb.StatusResponse
+	err := c.call(ctx, anyNode, func(a *attempt) (err error) {
+		s, err = a.conn.api.Status(a.ctx, &pb.StatusRequest{})
+		return err
+	})
+	if err != nil {
+		return Status{}, err
+	}
+	return Status{
+		Healthy: s.Healthy, Nodes: int(s.Nodes), NodesUp: int(s.NodesUp), Survives: int(s.Survives),
+		Streams: int(s.Streams), Partitions: int(s.Partitions), Problems: s.Problems, Advice: s.Advice,
+	}, nil
+}

@@ -1,0 +1,105 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/tarnstore/tarn/rpc/pb"
+	"github.com/tarnstore/tarn/rpc/wire"
+)
+
+// Silence is counted in ticks, not by the clock, so that a pause of this process
+// is not held against a node.
+const (
+	watchTick   = 250 * time.Millisecond
+	pingTicks   = 2
+	silentTicks = 10
+)
+
+var errSilent = errors.New("the node has stopped answering")
+
+// conn is the channel to one node. A frozen node keeps its sockets open, so conn
+// watches for any bytes from it while calls are waiting, and ends them on silence.
+type conn struct {
+	address string
+	api     pb.TarnClient
+	life    context.Context
+
+	users   atomic.Int32
+	heard   atomic.Bool
+	dialErr atomic.Pointer[error] // from the latest attempt to connect
+}
+
+type watchedSocket struct {
+	net.Conn
+	heard *atomic.Bool
+}
+
+func (s watchedSocket) Read(p []byte) (int, error) {
+	n, err := s.Conn.Read(p)
+	if n > 0 {
+		s.heard.Store(true)
+	}
+	return n, err
+}
+
+func (cn *conn) dial(ctx context.Context, address string) (net.Conn, error) {
+	socket, err := wire.DialTCP(ctx, address)
+	if err != nil {
+		cn.dialErr.Store(&err)
+		return nil, err
+	}
+	cn.dialErr.Store(nil)
+	return watchedSocket{socket, &cn.heard}, nil
+}
+
+func (c *Client) connectLocked(address string) (*conn, error) {
+	if err := context.Cause(c.ctx); err != nil {
+		return nil, err
+	}
+	if cn := c.conns[address]; cn != nil {
+		return cn, nil
+	}
+	cn := &conn{address: address}
+	channel, err := wire.Dial(address, cn.dial)
+	if err != nil {
+		return nil, errorf(ErrInvalid, "%s: %v", address, err)
+	}
+	var end context.CancelCauseFunc
+	cn.life, end = context.WithCancelCause(c.ctx)
+	cn.api, c.conns[address] = pb.NewTarnClient(channel), cn
+	c.workers.Go(func() { c.watch(cn, channel, end) })
+	return cn, nil
+}
+
+func (c *Client) watch(cn *conn, channel *grpc.ClientConn, end context.CancelCauseFunc) {
+	var pings sync.WaitGroup
+	ticker := time.NewTicker(watchTick)
+	for quiet := 0; quiet < silentTicks && cn.life.Err() == nil; {
+		select {
+		case <-cn.life.Done():
+		case <-ticker.C:
+		}
+		if quiet++; cn.heard.Swap(false) || cn.users.Load() == 0 {
+			quiet = 0
+		}
+		if quiet == pingTicks {
+			// Only the bytes of the answer matter.
+			pings.Go(func() { _, _ = cn.api.Ping(cn.life, &pb.PingRequest{}) })
+		}
+	}
+	ticker.Stop()
+	c.mu.Lock()
+	delete(c.conns, cn.address)
+	c.silent[cn.address] = time.Now()
+	c.mu.Unlock()
+	end(errSilent)
+	_ = channel.Close() // fails only if closed already
+	pings.Wait()
+}

@@ -1,0 +1,245 @@
+package client
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/tarnstore/tarn/log/batch"
+	"github.com/tarnstore/tarn/rpc/pb"
+)
+
+const (
+	// inFlightMax must stay within the 16 batches that a shard can recognise.
+	inFlightMax = 8
+	// Past this many in flight, a batch that is not full gathers more rows instead.
+	partialsMax = 2
+	laneIdleMax = 10 * time.Second
+)
+
+// lane sends one partition's batches, in order. Its goroutine runs only while there
+// is work, or was lately.
+type lane struct {
+	producer  *Producer
+	partition int
+	shard     uint64
+	wake      chan struct{}
+
+	// Guarded by Producer.mu.
+	queue         []*outgoing // without an outcome, oldest first; only the last can be unsealed
+	running       bool
+	skip          uint64 // rows still to come that an earlier producer stored
+	skippedDigest uint32
+
+	// Used by the lane's goroutine only.
+	id       batch.ProducerID
+	sequence uint64
+	digest   uint32
+}
+
+func newLane(p *Producer, partition int, shard uint64) *lane {
+	l := &lane{producer: p, partition: partition, shard: shard, wake: make(chan struct{}, 1)}
+	l.renew()
+	return l
+}
+
+// renew takes a new identity, so that no sequence is ever used for two sets of rows.
+func (l *lane) renew() {
+	_, _ = rand.Read(l.id[:]) // never fails
+	l.sequence = 0
+}
+
+func (l *lane) startLocked() {
+	if signal(l.wake); !l.running {
+		l.running = true
+		l.producer.spawn(l.run)
+	}
+}
+
+func (l *lane) run() {
+	p := l.producer
+	for {
+		err := p.client.call(p.ctx, l.shard, l.exchange)
+		p.mu.Lock()
+		if len(l.queue) == 0 {
+			l.running = false
+			p.mu.Unlock()
+			return
+		}
+		stranded := slices.Clone(l.queue)
+		harmless := errors.Is(err, ErrProducerExpired) && stranded[0].doubtSince.IsZero() && p.idempotencyKey == nil
+		if err != nil && !harmless {
+			stranded[len(stranded)-1].sealed = true
+			if p.idempotencyKey != nil {
+				p.refusal = publicError(err)
+			}
+		}
+		p.mu.Unlock()
+		if err != nil {
+			l.recover(stranded, err, harmless)
+		}
+	}
+}
+
+// recover starts over under a new identity. If the shard has merely forgotten an idle
+// producer, and no batch is in doubt, the batches go again. Otherwise they fail.
+func (l *lane) recover(stranded []*outgoing, err error, harmless bool) {
+	l.renew()
+	for _, b := range stranded {
+		result := Result{Partition: l.partition, Offset: -1, Err: err}
+		if harmless {
+			if b.stamped != nil {
+				l.producer.mu.Lock()
+				b.data, b.stamped = bytes.Clone(b.data), nil
+				l.producer.mu.Unlock()
+			}
+			continue
+		} else if !b.doubtSince.IsZero() {
+			result.Err = outcomeUnknown(err)
+		}
+		l.finish(b, result)
+	}
+}
+
+// flight is a batch on the wire.
+type flight struct {
+	*outgoing
+	sent time.Time
+}
+
+// exchange sends batches over one call until it fails or falls idle. Acknowledgements
+// come on a second goroutine; this one alone changes the queue's head.
+func (l *lane) exchange(a *attempt) error {
+	l.producer.mu.Lock()
+	idle := len(l.queue) == 0
+	l.producer.mu.Unlock()
+	if idle {
+		return nil
+	}
+	ctx, cancel := context.WithCancel(a.ctx)
+	defer cancel()
+	call, err := a.conn.api.Produce(ctx)
+	if err != nil {
+		return err
+	}
+	var callErr error
+	acks := make(chan *pb.ProduceResponse, inFlightMax)
+	go func() {
+		defer close(acks)
+		for {
+			ack, err := call.Recv()
+			if callErr = err; err != nil {
+				return
+			}
+			acks <- ack
+		}
+	}()
+	flights, err := l.pump(a, call, acks)
+	cancel()
+	for range acks {
+	}
+	if err == io.EOF {
+		err = callErr
+	}
+	for _, f := range flights {
+		if f.doubtSince.IsZero() && !pb.ErrorOf(err).GetNoEffect() {
+			f.doubtSince = f.sent
+		}
+	}
+	return err
+}
+
+// pump returns the unanswered batches, and io.EOF if the call ended.
+func (l *lane) pump(a *attempt, call pb.Tarn_ProduceClient, acks <-chan *pb.ProduceResponse) (flights []flight, err error) {
+	timer := time.NewTimer(laneIdleMax)
+	defer timer.Stop()
+	for idle := false; ; {
+		b, wait := l.next(len(flights))
+		if b != nil {
+			if idle {
+				a.progress()
+			}
+			flights, idle = append(flights, flight{b, time.Now()}), false
+			// A failed send has ended the call; the receiver learns why.
+			_ = call.Send(l.request(b))
+			continue
+		}
+		timer.Reset(cmp.Or(wait, laneIdleMax))
+		select {
+		case <-l.wake:
+		case <-timer.C:
+			if wait == 0 && len(flights) == 0 {
+				return nil, nil
+			}
+		case ack, open := <-acks:
+			if !open {
+				return flights, io.EOF
+			} else if len(flights) == 0 || int(ack.Count) != flights[0].count {
+				return flights, errorf(ErrInternal, "a node acknowledged rows that were not sent")
+			}
+			l.producer.refresher.observe(ack.Revision)
+			l.finish(flights[0].outgoing, Result{Partition: l.partition, Offset: ack.Offset, Time: time.UnixMicro(ack.TimeMicros).UTC()})
+			if flights, idle = flights[1:], len(flights) == 1; idle {
+				a.idle()
+			} else {
+				a.progress()
+			}
+		}
+	}
+}
+
+// next seals and returns the batch to send after those in flight, or else says how
+// long one has yet to linger.
+func (l *lane) next(inFlight int) (*outgoing, time.Duration) {
+	p := l.producer
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if inFlight == len(l.queue) || inFlight == inFlightMax {
+		return nil, 0
+	}
+	b := l.queue[inFlight]
+	if !b.sealed {
+		if inFlight >= partialsMax {
+			return nil, 0
+		}
+		if p.stream.linger > 0 && !b.urgent && b.size() < p.stream.batchBytes {
+			if wait := p.stream.linger - time.Since(b.opened); wait > 0 {
+				return nil, wait
+			}
+			b.expired = true
+		}
+		b.sealed = true
+	}
+	return b, 0
+}
+
+// request compresses and numbers a batch the first time, so retries are the same bytes.
+func (l *lane) request(b *outgoing) *pb.ProduceRequest {
+	p := l.producer
+	if b.stamped == nil {
+		p.mu.Lock()
+		s, spread := p.stream, p.dealer.partitions
+		p.mu.Unlock()
+		h := batch.Header{Schema: s.schemaID, Count: uint32(b.count), RawSize: uint32(b.size()), Producer: l.id, Sequence: l.sequence}
+		if p.idempotencyKey != nil {
+			l.digest = batch.ExtendDigest(l.digest, b.data[batch.HeaderSize:])
+			h.Spread, h.Digest = uint16(spread), l.digest
+		}
+		if b.stamped = b.data; s.compress {
+			b.stamped, h.Codec = batch.Compress(b.data)
+		}
+		batch.Stamp(b.stamped, h)
+		l.sequence += uint64(b.count)
+	}
+	b.attempts++
+	request := &pb.ProduceRequest{Shard: p.client.ref(l.shard), Expired: b.expired, Batch: b.stamped}
+	if !b.doubtSince.IsZero() {
+		request.InDoubtMicros = 1 + time.Since(b.doubtSince).Microseconds()
+	}
+	return request
+}

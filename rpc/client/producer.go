@@ -1,0 +1,249 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/tarnstore/tarn/log/row"
+)
+
+const bufferBytesDefault = 32 << 20
+
+// Result is how the write of one row ended. There are three ways: it is stored
+// (Err is nil), it may be stored (Err matches ErrOutcomeUnknown), or it surely is not.
+type Result struct {
+	Partition int
+	// Offset is -1 after an error, and for a row that an earlier producer with the
+	// same idempotency key stored.
+	Offset int64
+	Time   time.Time // of arrival
+	Err    error
+}
+
+// Producer writes rows to one stream. It batches them, keeps several batches in
+// flight to each partition, and retries so that each row is stored once. Rows with
+// equal keys are stored in the order of the calls; rows without a key are spread over
+// the partitions. It follows ALTER STREAM by itself, and is safe for concurrent use.
+//
+// A row is anything that [row.Schema.Append] takes: a struct with tags or a pointer to
+// one, a map[string]any, a []any, a *row.Builder or a row.Row. It is encoded before
+// the call returns, so the value can be reused.
+type Producer struct {
+	client    *Client
+	schema    *row.Schema
+	refresher *refresher
+	ctx       context.Context
+	cancel    context.CancelCauseFunc
+	workers   sync.WaitGroup
+
+	bufferBytes    int
+	idempotencyKey *string
+
+	mu       sync.Mutex // guards the rest, and the lanes' queues
+	stream   *Stream
+	lanes    []*lane
+	dealer   dealer
+	scratch  []byte
+	buffered int           // bytes of rows that have no outcome yet
+	freed    chan struct{} // closed when buffered falls; nil while nobody waits
+	spare    [][]byte      // buffers of stored batches
+	failure  error         // the first since the last Flush
+	refusal  error         // why no more rows are taken
+}
+
+// ProducerOption configures a Producer.
+type ProducerOption func(*Producer)
+
+// WithBufferBytes bounds the rows that wait for an outcome; past it, writing blocks.
+// The default is 32 MiB.
+func WithBufferBytes(n int) ProducerOption { return func(p *Producer) { p.bufferBytes = n } }
+
+// WithIdempotencyKey makes a job repeatable. Given the same key and the same rows in
+// the same order, a producer stores only those that earlier ones did not. Other rows
+// fail with ErrConflict, at the latest in Close. After any failed write such a
+// producer takes no more rows. A key is remembered for seven days after its last write.
+func WithIdempotencyKey(key string) ProducerOption {
+	return func(p *Producer) { p.idempotencyKey = &key }
+}
+
+// NewProducer starts writing to a stream. ctx covers only the start.
+func (c *Client) NewProducer(ctx context.Context, stream string, options ...ProducerOption) (*Producer, error) {
+	p := &Producer{client: c, bufferBytes: bufferBytesDefault}
+	for _, option := range options {
+		option(p)
+	}
+	if p.bufferBytes <= 0 {
+		return nil, errorf(ErrInvalid, "the buffer's size must be positive, not %d", p.bufferBytes)
+	}
+	s, err := c.Stream(ctx, stream)
+	if err != nil {
+		return nil, err
+	}
+	p.schema, p.dealer = s.Schema, newDealer(s.key)
+	p.adopt(s)
+	if p.idempotencyKey != nil {
+		if err := p.resume(ctx); err != nil {
+			return nil, err
+		}
+	}
+	p.ctx, p.cancel = context.WithCancelCause(c.ctx)
+	p.refresher = c.newRefresher(p.ctx, s, p.adopt)
+	p.spawn(func() { p.refresher.run(s.revision) })
+	return p, nil
+}
+
+func (p *Producer) spawn(work func()) {
+	p.workers.Add(1)
+	p.client.spawn(func() {
+		defer p.workers.Done()
+		work()
+	})
+}
+
+func (p *Producer) adopt(s *Stream) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.stream = s
+	for partition := len(p.lanes); partition < len(s.shards); partition++ {
+		p.lanes = append(p.lanes, newLane(p, partition, s.shards[partition]))
+	}
+	if p.idempotencyKey == nil {
+		p.dealer.partitions = len(p.lanes)
+	}
+}
+
+// Schema is the stream's.
+func (p *Producer) Schema() *row.Schema { return p.schema }
+
+// Write queues a row, and blocks only while the buffer is full; ctx covers that wait.
+// If it returns an error the row is not stored. Otherwise done, unless nil, is called
+// once with the outcome. For each partition these calls come in order, on a goroutine of
+// the producer's, so done must be quick and must not call the producer.
+func (p *Producer) Write(ctx context.Context, v any, done func(Result)) error {
+	p.mu.Lock()
+	if err := p.admitLocked(ctx); err != nil {
+		p.mu.Unlock()
+		return err
+	}
+	var err error
+	if p.scratch, err = p.schema.Append(p.scratch[:0], v); err != nil {
+		p.mu.Unlock()
+		return err
+	}
+	l := p.lanes[p.dealer.deal(p.schema, p.scratch)]
+	stored, err := l.storedBeforeLocked(p.scratch)
+	if !stored {
+		l.addLocked(p.scratch, 1, done, false)
+	}
+	p.mu.Unlock()
+	if stored && err == nil && done != nil {
+		done(Result{Partition: l.partition, Offset: -1})
+	}
+	return err
+}
+
+// admitLocked waits for room in the buffer, with the lock released meanwhile.
+func (p *Producer) admitLocked(ctx context.Context) error {
+	for p.refusal == nil && p.buffered >= p.bufferBytes {
+		if p.freed == nil {
+			p.freed = make(chan struct{})
+			p.hurryLocked()
+		}
+		freed := p.freed
+		p.mu.Unlock()
+		select {
+		case <-freed:
+		case <-ctx.Done():
+		}
+		p.mu.Lock()
+		if err := ctx.Err(); err != nil {
+			return publicError(err)
+		}
+	}
+	if p.refusal == nil && p.ctx.Err() != nil {
+		return context.Cause(p.ctx)
+	}
+	return p.refusal
+}
+
+// WriteSync stores rows and returns the outcome of each. If any row does not fit the
+// stream, none is stored and there are no results. The rows for one partition go in one
+// batch, as far as 16 MiB allows, and so are stored together or not at all. The error
+// is that of a row with an unknown outcome if there is one, and otherwise the first.
+func (p *Producer) WriteSync(ctx context.Context, rows ...any) ([]Result, error) {
+	var encoded []byte
+	ends := make([]int, len(rows))
+	for i, v := range rows {
+		var err error
+		if encoded, err = p.schema.Append(encoded, v); err != nil {
+			return nil, fmt.Errorf("row %d: %w", i+1, err)
+		}
+		ends[i] = len(encoded)
+	}
+	results := make([]Result, len(rows))
+	parts, err := p.enqueue(ctx, encoded, ends, results)
+	if err != nil {
+		return nil, err
+	}
+	for _, part := range parts {
+		part.await(ctx, results)
+	}
+	for _, r := range results {
+		if err == nil || errors.Is(r.Err, ErrOutcomeUnknown) && !errors.Is(err, ErrOutcomeUnknown) {
+			err = r.Err
+		}
+	}
+	return results, err
+}
+
+// Flush waits until every row written before the call has an outcome. It returns
+// the first failure of a Write since the last Flush.
+func (p *Producer) Flush(ctx context.Context) error {
+	p.mu.Lock()
+	last := p.hurryLocked()
+	p.mu.Unlock()
+	for _, b := range last {
+		select {
+		case <-b.done:
+		case <-ctx.Done():
+			return outcomeUnknown(ctx.Err())
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	failure := p.failure
+	p.failure = nil
+	return failure
+}
+
+// hurryLocked ends the wait for fuller batches, and returns each lane's last batch.
+func (p *Producer) hurryLocked() (last []*outgoing) {
+	for _, l := range p.lanes {
+		if n := len(l.queue); n > 0 {
+			l.queue[n-1].urgent = true
+			last = append(last, l.queue[n-1])
+			signal(l.wake)
+		}
+	}
+	return last
+}
+
+// Close flushes, and then frees the producer. If ctx ends first, the remaining rows
+// fail. It is safe to repeat.
+func (p *Producer) Close(ctx context.Context) error {
+	closed := errorf(ErrClosed, "the producer is closed")
+	p.mu.Lock()
+	var unfinished error
+	if p.refusal == nil {
+		p.refusal, unfinished = closed, p.checkResumedLocked()
+	}
+	p.mu.Unlock()
+	err := p.Flush(ctx)
+	p.cancel(closed)
+	p.workers.Wait()
+	return cmp.Or(err, unfinished)
+}

@@ -1,0 +1,194 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	grpccodes "google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/tarnstore/tarn/rpc/pb"
+)
+
+const (
+	// anyNode stands in for a shard when no leader is needed.
+	anyNode = 0
+
+	retryFirst = 2 * time.Millisecond
+	retryMax   = 100 * time.Millisecond
+	// shunFor keeps a silent node from being the one that is asked the way.
+	shunFor  = 10 * time.Second
+	callsMax = 32 // at once, when asking each partition
+)
+
+var errNoProgress = errors.New("no progress")
+
+// attempt is one try of an operation on one node.
+type attempt struct {
+	ctx  context.Context
+	conn *conn
+
+	timeout    time.Duration
+	deadline   *time.Timer
+	progressed atomic.Bool
+}
+
+// progress restarts the timeout.
+func (a *attempt) progress() {
+	a.progressed.Store(true)
+	a.deadline.Reset(a.timeout)
+}
+
+// idle stops the timeout while nothing is awaited, until progress or a failure.
+func (a *attempt) idle() {
+	a.progressed.Store(true)
+	a.deadline.Stop()
+}
+
+// call tries an operation on a shard's leader, or on any node, until it succeeds, is
+// refused for good, or has made no progress for the timeout. try ends the call by
+// returning an *Error; call's own errors are all *Error.
+func (c *Client) call(ctx context.Context, shard uint64, try func(*attempt) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(c.ctx, func() { cancel(context.Cause(c.ctx)) })()
+	deadline := time.AfterFunc(c.timeout, func() { cancel(errNoProgress) })
+	defer deadline.Stop()
+
+	obstacle := "no answer"
+	for delay := time.Duration(0); ctx.Err() == nil; delay = min(max(2*delay, retryFirst), retryMax) {
+		cn, err := c.route(shard)
+		if err != nil {
+			return err
+		}
+		a := &attempt{conn: cn, timeout: c.timeout, deadline: deadline}
+		if err = a.run(ctx, try); err == nil {
+			return nil
+		} else if final := finalError(err); final != nil {
+			return final
+		} else if ctx.Err() != nil {
+			break
+		}
+		if a.progressed.Load() {
+			deadline.Reset(c.timeout)
+			delay = 0
+		}
+		obstacle = cn.describe(err)
+		c.reroute(shard, cn.address, pb.ErrorOf(err).GetLeader())
+		sleep(ctx, delay/2+rand.N(delay/2+1))
+	}
+	if cause := context.Cause(ctx); cause != errNoProgress {
+		return publicError(cause)
+	}
+	return errorf(ErrUnavailable, "no progress for %v (%s)", c.timeout, obstacle)
+}
+
+func (a *attempt) run(ctx context.Context, try func(*attempt) error) error {
+	var cancel context.CancelFunc
+	a.ctx, cancel = context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(a.conn.life, cancel)()
+	a.conn.users.Add(1)
+	defer a.conn.users.Add(-1)
+	return try(a)
+}
+
+// finalError returns nil for an error that another attempt may get past.
+func finalError(err error) *Error {
+	var own *Error
+	if errors.As(err, &own) {
+		return own
+	}
+	if sent := pb.ErrorOf(err); sent != nil {
+		if sent.Code == pb.Code_CODE_NOT_LEADER || sent.Code == pb.Code_CODE_UNAVAILABLE {
+			return nil
+		}
+		return publicError(sent)
+	}
+	switch s := status.Convert(err); s.Code() {
+	case grpccodes.ResourceExhausted:
+		return errorf(ErrTooLarge, "%s", s.Message())
+	case grpccodes.Unimplemented:
+		return errorf(ErrInvalid, "the server does not know this call: %s", s.Message())
+	}
+	return nil
+}
+
+func (cn *conn) describe(err error) string {
+	if context.Cause(cn.life) == errSilent {
+		err = errSilent
+	} else if refusal := cn.dialErr.Load(); refusal != nil {
+		err = *refusal
+	}
+	return fmt.Sprintf("%s: %s", cn.address, status.Convert(err).Message())
+}
+
+func (c *Client) route(shard uint64) (*conn, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if address := c.leaders[shard]; address != "" {
+		return c.connectLocked(address)
+	}
+	for range c.addresses {
+		if time.Since(c.silent[c.addresses[c.preferred]]) > shunFor {
+			break
+		}
+		c.preferred = (c.preferred + 1) % len(c.addresses)
+	}
+	return c.connectLocked(c.addresses[c.preferred])
+}
+
+// reroute follows a node's hint, or else moves on to the next node.
+func (c *Client) reroute(shard uint64, tried, hint string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if hint != "" && shard != anyNode {
+		c.learnLocked(hint)
+		c.leaders[shard] = hint
+		return
+	}
+	if c.leaders[shard] == tried {
+		delete(c.leaders, shard)
+	}
+	if c.addresses[c.preferred] == tried {
+		c.preferred = (c.preferred + 1) % len(c.addresses)
+	}
+}
+
+func (c *Client) learnLocked(address string) {
+	if !slices.Contains(c.addresses, address) {
+		c.addresses = append(c.addresses, address)
+	}
+}
+
+// onEach calls try for each partition on its leader, several at a time.
+func (c *Client) onEach(ctx context.Context, s *Stream, try func(a *attempt, partition int, shard *pb.ShardRef) error) error {
+	calls, ctx := errgroup.WithContext(ctx)
+	calls.SetLimit(callsMax)
+	for partition, shard := range s.shards {
+		calls.Go(func() error {
+			return c.call(ctx, shard, func(a *attempt) error { return try(a, partition, c.ref(shard)) })
+		})
+	}
+	return calls.Wait()
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}
+
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,116 @@
+package client
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+	"unicode/utf8"
+
+	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/rpc/pb"
+)
+
+// Stream describes a stream as it was when looked up.
+type Stream struct {
+	Name       string
+	Schema     *row.Schema
+	Partitions int
+
+	id, revision uint64
+	schemaID     uint32
+	key          []int
+	shards       []uint64
+	groupShard   uint64
+	linger       time.Duration
+	batchBytes   int
+	compress     bool
+}
+
+// Stream looks up a stream by its name, [database.]name.
+func (c *Client) Stream(ctx context.Context, name string) (*Stream, error) {
+	if !utf8.ValidString(name) {
+		return nil, errorf(ErrInvalid, "the name %q is not UTF-8", name)
+	}
+	return c.lookup(ctx, &pb.LookupStreamRequest{Cluster: c.cluster, Name: name})
+}
+
+// lookupAgain waits for a node that knows of a revision.
+func (c *Client) lookupAgain(ctx context.Context, id, revision uint64) (*Stream, error) {
+	return c.lookup(ctx, &pb.LookupStreamRequest{Cluster: c.cluster, Id: id, Revision: revision})
+}
+
+func (c *Client) lookup(ctx context.Context, request *pb.LookupStreamRequest) (*Stream, error) {
+	var reply *pb.Stream
+	err := c.call(ctx, anyNode, func(a *attempt) (err error) {
+		reply, err = a.conn.api.LookupStream(a.ctx, request)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	s := &Stream{
+		Name: reply.Name, Schema: new(row.Schema), Partitions: len(reply.Partitions),
+		id: reply.Id, revision: reply.Revision, schemaID: reply.SchemaId, groupShard: reply.GroupShard,
+		linger: time.Duration(reply.LingerMicros) * time.Microsecond, batchBytes: int(reply.BatchBytes), compress: reply.Compress,
+	}
+	if err := s.Schema.UnmarshalJSON([]byte(reply.Schema)); err != nil {
+		return nil, errorf(ErrInternal, "the schema of stream %s: %v", s.Name, err)
+	}
+	for _, column := range reply.Key {
+		s.key = append(s.key, int(column))
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, p := range reply.Partitions {
+		s.shards = append(s.shards, p.Shard)
+		if p.Leader != "" && c.leaders[p.Shard] == "" {
+			c.learnLocked(p.Leader)
+			c.leaders[p.Shard] = p.Leader
+		}
+	}
+	return s, nil
+}
+
+// refresher looks a stream up again when a node's answer shows that it was altered.
+type refresher struct {
+	client *Client
+	ctx    context.Context
+	id     uint64
+	adopt  func(*Stream)
+
+	seen atomic.Uint64 // the highest revision that any node reported
+	wake chan struct{}
+}
+
+func (c *Client) newRefresher(ctx context.Context, s *Stream, adopt func(*Stream)) *refresher {
+	r := &refresher{client: c, ctx: ctx, id: s.id, adopt: adopt, wake: make(chan struct{}, 1)}
+	r.seen.Store(s.revision)
+	return r
+}
+
+func (r *refresher) observe(revision uint64) {
+	for seen := r.seen.Load(); revision > seen; seen = r.seen.Load() {
+		if r.seen.CompareAndSwap(seen, revision) {
+			signal(r.wake)
+		}
+	}
+}
+
+// run keeps trying, since the old settings go on working meanwhile.
+func (r *refresher) run(known uint64) {
+	for {
+		select {
+		case <-r.ctx.Done():
+			return
+		case <-r.wake:
+		}
+		if s, err := r.client.lookupAgain(r.ctx, r.id, r.seen.Load()); err == nil && s.revision > known {
+			known = s.revision
+			r.adopt(s)
+		}
+		if known < r.seen.Load() {
+			sleep(r.ctx, time.Second)
+			signal(r.wake)
+		}
+	}
+}

@@ -1,0 +1,292 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/rpc/pb"
+)
+
+// Record is a row and its place. It stays valid, and keeps its whole batch in memory;
+// Row.Clone makes a small copy.
+type Record struct {
+	row.Row
+	Partition int
+	Offset    int64
+	Time      time.Time // of arrival
+}
+
+// Position is a place in a stream to resume from. Save it as JSON, for example.
+type Position struct {
+	// Stream tells this stream from a later one of the same name.
+	Stream string `json:"stream"`
+	// Offsets has the next offset of each partition.
+	Offsets []int64 `json:"offsets"`
+}
+
+// Subscription reads all partitions of a stream as one sequence of committed rows, in
+// order within each partition. Nodes push rows as they commit, up to a few megabytes
+// ahead of the reader. It is for one goroutine at a time.
+type Subscription struct {
+	client    *Client
+	schema    *row.Schema
+	schemaID  uint32
+	identity  string
+	options   subscribeOptions
+	refresher *refresher
+	member    *member // nil outside a group
+	ctx       context.Context
+	cancel    context.CancelCauseFunc
+	workers   sync.WaitGroup
+	arrived   chan struct{} // wakes Poll
+
+	records []Record // Poll's result
+	current delivery
+
+	mu      sync.Mutex // guards the rest, the cursors and the member
+	stream  *Stream
+	ends    []int64   // under UntilEnd
+	cursors []*cursor // by partition; nil where another member reads
+	queue   []*chunk
+	feeds   map[*conn]*feed
+	queued  map[string]int // bytes not read yet, by the address that sent them
+	lastID  uint64
+	failure error
+}
+
+type subscribeOptions struct {
+	fromEnd  bool
+	time     *time.Time
+	position *Position
+	starts   int // how many of the above were given
+	untilEnd bool
+	group    *string
+}
+
+// SubscribeOption configures a Subscription. Without any it starts at the earliest
+// row, and follows the stream for ever.
+type SubscribeOption func(*subscribeOptions)
+
+// FromEnd reads only rows stored after Subscribe.
+func FromEnd() SubscribeOption {
+	return func(o *subscribeOptions) { o.fromEnd, o.starts = true, o.starts+1 }
+}
+
+// FromTime starts at the first row that arrived at or after t, or at the end if there is none.
+func FromTime(t time.Time) SubscribeOption {
+	return func(o *subscribeOptions) { o.time, o.starts = &t, o.starts+1 }
+}
+
+// FromPosition resumes where [Subscription.Position] stood.
+func FromPosition(p Position) SubscribeOption {
+	return func(o *subscribeOptions) { o.position, o.starts = &p, o.starts+1 }
+}
+
+// UntilEnd stops at the end of the stream as of Subscribe.
+func UntilEnd() SubscribeOption { return func(o *subscribeOptions) { o.untilEnd = true } }
+
+// InGroup joins a consumer group. Its live members share the partitions, and resume
+// from the group's committed position; a From option applies only to a new group.
+//
+// Asking for more rows marks those returned before as handled, and handled rows are
+// committed about twice a second. So each row is handled at least once, and again only
+// if a member dies or stalls.
+func InGroup(name string) SubscribeOption { return func(o *subscribeOptions) { o.group = &name } }
+
+// Subscribe starts reading a stream. ctx covers only the start.
+func (c *Client) Subscribe(ctx context.Context, stream string, options ...SubscribeOption) (*Subscription, error) {
+	sub := &Subscription{client: c, arrived: make(chan struct{}, 1), feeds: map[*conn]*feed{}, queued: map[string]int{}}
+	for _, option := range options {
+		option(&sub.options)
+	}
+	if sub.options.starts > 1 {
+		return nil, errorf(ErrInvalid, "give only one of FromEnd, FromTime and FromPosition")
+	}
+	s, err := c.Stream(ctx, stream)
+	if err != nil {
+		return nil, err
+	}
+	sub.stream, sub.identity = s, fmt.Sprintf("%016x-%d", c.cluster, s.id)
+	starts, err := sub.locate(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s = sub.stream
+	sub.schema, sub.schemaID, sub.cursors = s.Schema, s.schemaID, make([]*cursor, s.Partitions)
+	sub.ctx, sub.cancel = context.WithCancelCause(c.ctx)
+	sub.refresher = c.newRefresher(sub.ctx, s, sub.adopt)
+	if sub.options.group != nil {
+		if err := sub.join(ctx, starts); err != nil {
+			sub.cancel(err)
+			return nil, err
+		}
+	} else {
+		sub.mu.Lock()
+		for partition, offset := range starts {
+			sub.openLocked(partition, offset)
+		}
+		sub.mu.Unlock()
+	}
+	sub.spawn(func() { sub.refresher.run(s.revision) })
+	return sub, nil
+}
+
+// locate finds where each partition starts and ends.
+func (sub *Subscription) locate(ctx context.Context) ([]int64, error) {
+	o, s := sub.options, sub.stream
+	if p := o.position; p != nil && (p.Stream != sub.identity || len(p.Offsets) > s.Partitions) {
+		return nil, errorf(ErrOutOfRange, "the position is not one of stream %s; if that was dropped and made again, start afresh", s.Name)
+	}
+	var micros *int64
+	if o.time != nil {
+		micros = new(o.time.Add(time.Microsecond - 1).UnixMicro())
+	}
+	starts, revisions := make([]int64, s.Partitions), make([]uint64, s.Partitions)
+	sub.ends = make([]int64, s.Partitions)
+	err := sub.client.onEach(ctx, s, func(a *attempt, i int, shard *pb.ShardRef) error {
+		offsets, err := a.conn.api.LookupOffsets(a.ctx, &pb.LookupOffsetsRequest{Shard: shard, TimeMicros: micros})
+		if err != nil {
+			return err
+		}
+		switch starts[i], sub.ends[i], revisions[i] = offsets.Start, offsets.End, offsets.Revision; {
+		case o.fromEnd:
+			starts[i] = offsets.End
+		case o.time != nil:
+			starts[i] = offsets.AtTime
+		case o.position != nil && i < len(o.position.Offsets):
+			if starts[i] = o.position.Offsets[i]; starts[i] < offsets.Start || starts[i] > offsets.End {
+				return errorf(ErrOutOfRange, "partition %d has offsets %d to %d, not %d", i, offsets.Start, offsets.End, starts[i])
+			}
+		}
+		return nil
+	})
+	// A node cut off from the catalog may have left out partitions that were added since.
+	if latest := slices.Max(revisions); err == nil && latest > s.revision {
+		if sub.stream, err = sub.client.lookupAgain(ctx, s.id, latest); err == nil {
+			return sub.locate(ctx)
+		}
+	}
+	return starts, err
+}
+
+func (sub *Subscription) spawn(work func()) {
+	sub.workers.Add(1)
+	sub.client.spawn(func() {
+		defer sub.workers.Done()
+		work()
+	})
+}
+
+// adopt takes in partitions that were added to the stream.
+func (sub *Subscription) adopt(s *Stream) {
+	sub.mu.Lock()
+	defer sub.mu.Unlock()
+	if s.revision < sub.stream.revision {
+		return
+	}
+	sub.stream = s
+	for partition := len(sub.cursors); partition < s.Partitions; partition++ {
+		sub.cursors, sub.ends = append(sub.cursors, nil), append(sub.ends, 0)
+		if sub.member == nil {
+			sub.openLocked(partition, 0)
+		}
+	}
+}
+
+func (sub *Subscription) fail(err error) {
+	sub.mu.Lock()
+	defer sub.mu.Unlock()
+	if sub.failure == nil {
+		sub.failure = err
+	}
+	signal(sub.arrived)
+}
+
+// Schema is the stream's.
+func (sub *Subscription) Schema() *row.Schema { return sub.schema }
+
+// Poll waits for rows, and returns up to limit of them, or a convenient number if limit
+// is 0. The slice is reused by the next call. Under UntilEnd it finishes with io.EOF.
+// After an error from ctx it can be called again; any other error is final.
+func (sub *Subscription) Poll(ctx context.Context, limit int) ([]Record, error) {
+	if limit <= 0 {
+		limit = recordsDefault
+	}
+	for sub.records = sub.records[:0]; ; {
+		if err := cmp.Or(ctx.Err(), context.Cause(sub.ctx)); err != nil {
+			return nil, publicError(err)
+		}
+		if err := sub.take(limit); err != nil || len(sub.records) > 0 {
+			return sub.records, err
+		}
+		select {
+		case <-sub.arrived:
+		case <-ctx.Done():
+		case <-sub.ctx.Done():
+		}
+	}
+}
+
+// Next waits for one row. Its errors are those of Poll.
+func (sub *Subscription) Next(ctx context.Context) (Record, error) {
+	records, err := sub.Poll(ctx, 1)
+	if err != nil {
+		return Record{}, err
+	}
+	return records[0], nil
+}
+
+// All yields rows until the end, or until an error, which it yields last.
+func (sub *Subscription) All(ctx context.Context) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		for {
+			record, err := sub.Next(ctx)
+			if errors.Is(err, io.EOF) || !yield(record, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// Position is just past the rows returned so far. In a group, partitions that other
+// members read have the offset -1.
+func (sub *Subscription) Position() Position {
+	sub.mu.Lock()
+	defer sub.mu.Unlock()
+	offsets := slices.Repeat([]int64{-1}, len(sub.cursors))
+	for partition, cur := range sub.cursors {
+		if cur != nil {
+			offsets[partition] = cur.returned
+		}
+	}
+	return Position{Stream: sub.identity, Offsets: offsets}
+}
+
+// Close stops reading. In a group it commits the handled rows, and frees the partitions
+// for the other members; call Commit first if the last rows returned are handled too.
+// It is safe to repeat.
+func (sub *Subscription) Close(ctx context.Context) error {
+	first := sub.ctx.Err() == nil
+	sub.cancel(errorf(ErrClosed, "the subscription is closed"))
+	sub.workers.Wait()
+	if sub.member == nil || !first {
+		return nil
+	}
+	return sub.member.sync(ctx, true)
+}
+
+func (sub *Subscription) endLocked(partition int) int64 {
+	if sub.options.untilEnd {
+		return sub.ends[partition]
+	}
+	return math.MaxInt64
+}

@@ -1,0 +1,76 @@
+package wire
+
+import (
+	"fmt"
+
+	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+)
+
+// bulkField is the number of the one large field in a message that has one.
+const bulkField = 15
+
+// bulky is such a message. Its bytes must not change after it is sent.
+type bulky interface{ Bulk() *[]byte }
+
+// codec is ordinary protobuf on the wire. It differs from gRPC's own only in not
+// copying a bulk field into or out of the encoded message.
+type codec struct{}
+
+func (codec) Name() string { return "proto" }
+
+func (codec) Marshal(v any) (mem.BufferSlice, error) {
+	m, ok := v.(proto.Message)
+	if !ok {
+		return nil, fmt.Errorf("%T is not a protobuf message", v)
+	}
+	var bulk []byte
+	if b, ok := v.(bulky); ok {
+		field := b.Bulk()
+		bulk, *field = *field, nil
+		defer func() { *field = bulk }()
+	}
+	head, err := proto.Marshal(m)
+	if err != nil || len(bulk) == 0 {
+		return mem.BufferSlice{mem.SliceBuffer(head)}, err
+	}
+	head = protowire.AppendVarint(protowire.AppendTag(head, bulkField, protowire.BytesType), uint64(len(bulk)))
+	return mem.BufferSlice{mem.SliceBuffer(head), mem.SliceBuffer(bulk)}, nil
+}
+
+func (codec) Unmarshal(data mem.BufferSlice, v any) error {
+	m, ok := v.(proto.Message)
+	if !ok {
+		return fmt.Errorf("%T is not a protobuf message", v)
+	}
+	encoded := data.Materialize()
+	b, ok := v.(bulky)
+	if !ok {
+		return proto.Unmarshal(encoded, m)
+	}
+	head, bulk := splitBulk(encoded)
+	if err := proto.Unmarshal(head, m); err != nil || bulk == nil {
+		return err
+	}
+	*b.Bulk() = bulk
+	return nil
+}
+
+// splitBulk separates the bulk field if it comes last. Anything else, malformed or
+// not, is left whole for the protobuf library.
+func splitBulk(encoded []byte) (head, bulk []byte) {
+	for rest := encoded; len(rest) > 0; {
+		number, kind, size := protowire.ConsumeField(rest)
+		if size < 0 {
+			break
+		}
+		if size == len(rest) && number == bulkField && kind == protowire.BytesType {
+			_, _, tagSize := protowire.ConsumeTag(rest)
+			bulk, _ = protowire.ConsumeBytes(rest[tagSize:])
+			return encoded[:len(encoded)-size], bulk
+		}
+		rest = rest[size:]
+	}
+	return encoded, nil
+}
