@@ -4,6 +4,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"net/http/pprof"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -53,7 +54,7 @@ func (m *metrics) watch(c *cluster.Cluster, streams *stream.Service) {
 	})
 }
 
-func (n *Node) serveHTTP(logger *slog.Logger) {
+func (n *Node) serveHTTP(config Config) {
 	// A failed write means that the asker has gone.
 	answer := func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") }
 	mux := http.NewServeMux()
@@ -66,9 +67,14 @@ func (n *Node) serveHTTP(logger *slog.Logger) {
 		}
 	})
 	mux.Handle("GET /metrics", promhttp.HandlerFor(n.metrics.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8}))
+	if config.Profiling {
+		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
+		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+		mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+	}
 	n.http = &http.Server{
 		Handler: mux, ReadHeaderTimeout: sniffTimeout, IdleTimeout: 2 * time.Minute,
-		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+		ErrorLog: slog.NewLogLogger(config.Logger.Handler(), slog.LevelWarn),
 	}
 	n.port.http.open.Store(true)
 	n.workers.Go(func() { _ = n.http.Serve(n.port.http) }) // it ends only when Close ends it

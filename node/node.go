@@ -32,6 +32,7 @@ type Config struct {
 	Join      []string // addresses of members; none to start or resume a cluster
 	Zone      string
 	Insecure  bool // allows addresses other than loopback
+	Profiling bool // serves /debug/pprof/
 	Logger    *slog.Logger
 }
 
@@ -70,7 +71,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	}
 	n.cluster.Address = cmp.Or(advertise, n.port.Addr().String())
 	n.ctx, n.cancel = context.WithCancel(context.Background())
-	n.serveHTTP(config.Logger)
+	n.serveHTTP(config)
 	if err := n.cluster.Enter(ctx); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}

@@ -20,6 +20,9 @@ const (
 	acceptRetry  = 50 * time.Millisecond
 )
 
+// ErrAddressInUse means that another process has the port.
+var ErrAddressInUse = errors.New("the address is already in use")
+
 // port splits connections at accept, since gRPC is much slower through net/http.
 type port struct {
 	net.Listener
@@ -41,7 +44,7 @@ type branch struct {
 func listen(address *net.TCPAddr) (*port, error) {
 	listener, err := net.ListenTCP("tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, fmt.Errorf("address %s is already in use; stop what listens there, or give another --listen", address)
+		return nil, fmt.Errorf("%s: %w; stop what listens there, or give another --listen", address, ErrAddressInUse)
 	} else if err != nil {
 		return nil, err
 	}

@@ -175,6 +175,8 @@ func (c *Cluster) Close() error {
 		errs = append(errs, c.Host.Close())
 	}
 	errs = append(errs, c.Network.Close())
+	c.identityMu.Lock()
+	defer c.identityMu.Unlock()
 	if c.lock != nil {
 		errs = append(errs, c.lock.Close())
 	}

@@ -75,6 +75,10 @@ func (c *Cluster) self() identity {
 func (c *Cluster) remember(edit func(*identity)) error {
 	c.identityMu.Lock()
 	defer c.identityMu.Unlock()
+	// A call that outlives Close must not write to a directory that is no longer locked.
+	if err := c.ctx.Err(); err != nil {
+		return err
+	}
 	next := c.identity
 	edit(&next)
 	next.Addresses = c.Network.Book.All()

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tarnstore/tarn/rpc/client"
+)
+
+const timeoutDefault = 30 * time.Second
+
+// server holds the flags that all client commands share.
+var server struct {
+	addresses string
+	timeout   time.Duration
+}
+
+func withClient(ctx context.Context, use func(*client.Client) error) error {
+	addresses := cmp.Or(server.addresses, os.Getenv("TARN_SERVER"), client.DefaultAddress)
+	c, err := client.Connect(ctx, addresses, client.WithTimeout(server.timeout))
+	if errors.Is(err, client.ErrInvalid) {
+		return usageError{err}
+	} else if err != nil {
+		return err
+	}
+	defer c.Close()
+	return use(c)
+}
+
+// notAClient hides the client flags from a command, and has it refuse them.
+func notAClient(cmd *cobra.Command) *cobra.Command {
+	for _, name := range []string{"server", "timeout"} {
+		cmd.Flags().Func(name, "", func(string) error { return errors.New("only client commands take it") })
+		cmd.Flags().Lookup(name).Hidden = true
+	}
+	return cmd
+}

@@ -1,0 +1,145 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tarnstore/tarn/node"
+	"github.com/tarnstore/tarn/rpc/client"
+)
+
+const (
+	demoFirstPort = 7400
+	demoStream    = `CREATE STREAM clicks (ts TIMESTAMP_LTZ(3) NOT NULL, page STRING NOT NULL, visitor INT, load_ms DOUBLE)
+WITH ('partitions' = '3', 'key' = 'page')`
+	demoGuide = `Three Tarn nodes are running at %s, and made-up clicks are flowing into a stream.
+In another terminal, try:
+
+  export TARN_SERVER=%s
+  tarn status
+  tarn read clicks --follow
+  tarn sql "SHOW PARTITIONS FROM clicks"
+
+From a checkout, "tarn" is "go run ./cmd/tarn". Ctrl-C stops the nodes and removes their data.
+
+`
+)
+
+func newDemo() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "demo",
+		Short:   "Run three nodes with live sample data",
+		Long:    "Run three nodes with live sample data, in a temporary directory. Ctrl-C removes it all.",
+		Example: "  tarn demo\n  tarn demo --for 1m",
+		Args:    takes(0, 0),
+	}
+	duration := cmd.Flags().Duration("for", 0, "stop after this long (default until Ctrl-C)")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *duration < 0 {
+			return usagef("--for must not be negative")
+		}
+		if err := demo(cmd.Context(), *duration); !errors.Is(err, context.Canceled) {
+			return err
+		}
+		return nil
+	}
+	return notAClient(cmd)
+}
+
+func demo(ctx context.Context, duration time.Duration) (err error) {
+	dir, err := os.MkdirTemp("", "tarn-demo-")
+	if err != nil {
+		return err
+	}
+	var nodes []*node.Node
+	defer func() {
+		for _, n := range slices.Backward(nodes) {
+			err = cmp.Or(n.Close(), err)
+		}
+		err = cmp.Or(os.RemoveAll(dir), err)
+	}()
+	var addresses []string
+	for i := range 3 {
+		n, err := startDemoNode(ctx, filepath.Join(dir, fmt.Sprint(i)), demoFirstPort+i, addresses)
+		if err != nil {
+			return err
+		}
+		nodes, addresses = append(nodes, n), append(addresses, n.Address())
+	}
+	c, err := client.Connect(ctx, addresses[0])
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	if _, err := c.Exec(ctx, demoStream); err != nil {
+		return err
+	}
+	if _, err := fmt.Printf(demoGuide, strings.Join(addresses, ", "), addresses[0]); err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	if duration > 0 {
+		defer time.AfterFunc(duration, stop).Stop()
+	}
+	flows, ctx := errgroup.WithContext(ctx)
+	flows.Go(func() error { return writeClicks(ctx, c) })
+	flows.Go(func() error { return showClicks(ctx, c) })
+	return flows.Wait()
+}
+
+// startDemoNode takes the usual port if it is free, so that commands need no --server.
+func startDemoNode(ctx context.Context, dir string, port int, join []string) (*node.Node, error) {
+	logger := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
+	config := node.Config{Dir: dir, Listen: fmt.Sprintf("127.0.0.1:%d", port), Join: join, Logger: logger}
+	if n, err := node.Start(ctx, config); !errors.Is(err, node.ErrAddressInUse) {
+		return n, err
+	}
+	config.Listen = "127.0.0.1:0"
+	return node.Start(ctx, config)
+}
+
+func writeClicks(ctx context.Context, c *client.Client) error {
+	producer, err := c.NewProducer(ctx, "clicks")
+	pages := []string{"/", "/docs", "/docs/sdk", "/download", "/pricing", "/blog"}
+	for err == nil {
+		_, err = producer.WriteSync(ctx, []any{time.Now(), pages[rand.N(len(pages))], rand.N(1000), float64(200+rand.N(3000)) / 10})
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(rand.N(100 * time.Millisecond)):
+		}
+	}
+	return err
+}
+
+// showClicks prints a row every second or so, as it comes back from the cluster.
+func showClicks(ctx context.Context, c *client.Client) error {
+	sub, err := c.Subscribe(ctx, "clicks")
+	if err != nil {
+		return err
+	}
+	var shown time.Time
+	for n := 1; ; n++ {
+		record, err := sub.Next(ctx)
+		if err == nil && time.Since(shown) >= time.Second {
+			shown = time.Now()
+			_, err = fmt.Printf("row %-5d %s\n", n, record.Row)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,153 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/log/suggest"
+	"github.com/tarnstore/tarn/rpc/format"
+)
+
+// stalledMax is how long, after an interrupt, output may block before it is abandoned.
+const stalledMax = time.Second
+
+// choice is a flag with a few possible values.
+type choice struct {
+	value   string
+	allowed []string
+}
+
+func addChoice(cmd *cobra.Command, name, initial, usage string, allowed ...string) *choice {
+	c := &choice{initial, allowed}
+	cmd.Flags().Var(c, name, usage)
+	return c
+}
+
+func (c *choice) String() string { return c.value }
+func (c *choice) Type() string   { return strings.Join(c.allowed, "|") }
+
+func (c *choice) Set(value string) error {
+	if value = strings.ToLower(value); !slices.Contains(c.allowed, value) {
+		return fmt.Errorf("it must be one of %s%s", strings.Join(c.allowed, ", "), suggest.Hint(value, c.allowed))
+	}
+	c.value = value
+	return nil
+}
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+// output is how a command prints its results.
+type output struct{ flag *choice }
+
+func addOutput(cmd *cobra.Command) output {
+	return output{addChoice(cmd, "format", "", "of the output (default table on a terminal, else jsonl)", "table", "csv", "jsonl")}
+}
+
+func (o output) format() string {
+	switch {
+	case o.flag.value != "":
+		return o.flag.value
+	case isTerminal(os.Stdout):
+		return "table"
+	}
+	return "jsonl"
+}
+
+func (o output) print(schema *row.Schema, rows ...row.Row) error {
+	w, err := format.NewWriter(os.Stdout, o.format(), schema)
+	if err != nil {
+		return err
+	}
+	for _, r := range rows {
+		if err := w.Write(r); err != nil {
+			return err
+		}
+	}
+	return w.Close()
+}
+
+// figure is one column of a one-row result.
+type figure struct {
+	name  string
+	value any // a bool, int, float64, string or []string
+}
+
+func (o output) printFigures(figures ...figure) error {
+	var fields []row.Field
+	var values []any
+	for _, f := range figures {
+		t := row.Type{Kind: row.KindString}
+		switch f.value.(type) {
+		case bool:
+			t.Kind = row.KindBoolean
+		case int:
+			t.Kind = row.KindBigInt
+		case float64:
+			t.Kind = row.KindDouble
+		case []string:
+			t = row.Type{Kind: row.KindArray, Elem: &row.Type{Kind: row.KindString}}
+		}
+		fields, values = append(fields, row.Field{Name: f.name, Type: t}), append(values, f.value)
+	}
+	schema, err := row.NewResultSchema(fields)
+	if err != nil {
+		return err
+	}
+	encoded, err := schema.Append(nil, values)
+	if err != nil {
+		return err
+	}
+	r, _, err := schema.Next(encoded)
+	if err != nil {
+		return err
+	}
+	return o.print(schema, r)
+}
+
+var errOutputStalled = errors.New("interrupted while nothing was reading the output")
+
+// interruptible lets an interrupt end a command whose reader has stalled. After its error
+// nothing more may be written.
+type interruptible struct {
+	ctx context.Context
+	io.Writer
+}
+
+func (w interruptible) Write(p []byte) (int, error) {
+	done := make(chan error, 1)
+	go func() {
+		_, err := w.Writer.Write(p)
+		done <- err
+	}()
+	var giveUp <-chan time.Time
+	for interrupted := w.ctx.Done(); ; {
+		select {
+		case err := <-done:
+			if err != nil {
+				return 0, err
+			}
+			return len(p), nil
+		case <-interrupted:
+			interrupted, giveUp = nil, time.After(stalledMax)
+		case <-giveUp:
+			return 0, errOutputStalled
+		}
+	}
+}
+
+func count(n int64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,193 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"math"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/rpc/client"
+	"github.com/tarnstore/tarn/rpc/format"
+)
+
+const pollRows = 4096
+
+type readCommand struct {
+	from, group  string
+	follow, meta bool
+	limit        int64
+	out          output
+}
+
+func newRead() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "read NAME",
+		Short: "Print a stream's rows",
+		Long: `Print a stream's rows, from the earliest to the end as of now. Rows of one partition, and
+so of one key, come in order.
+
+With --group, resume from that group's position and commit it as rows are printed. Readers
+in one group share the partitions. After a clean exit the position is just past the rows
+printed; after a crash some rows come again, and none is lost.`,
+		Example: `  tarn read clicks --limit 10
+  tarn read clicks --from 2026-02-28T08:00:00Z --format csv > clicks.csv
+  tarn read clicks --from 15m --meta
+  tarn read clicks --follow --group exporter | ./export`,
+		Args: takes(1, 1),
+	}
+	r := &readCommand{out: addOutput(cmd)}
+	f := cmd.Flags()
+	f.StringVar(&r.from, "from", "earliest", "`earliest|latest|TIME` of arrival, in UTC unless it has an offset; 15m means that long ago")
+	f.BoolVar(&r.follow, "follow", false, "keep printing rows as they are stored")
+	f.StringVar(&r.group, "group", "", "resume from, and commit, this consumer group's position")
+	f.Int64Var(&r.limit, "limit", 0, "stop after `N` rows")
+	f.BoolVar(&r.meta, "meta", false, "add the columns _partition, _offset and _timestamp")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if r.limit < 0 {
+			return usagef("--limit must not be negative")
+		} else if !f.Changed("limit") {
+			r.limit = math.MaxInt64
+		}
+		if f.Changed("group") && r.group == "" {
+			return usagef("--group is empty")
+		}
+		options, err := r.options()
+		if err != nil {
+			return err
+		}
+		return withClient(cmd.Context(), func(c *client.Client) error { return r.run(cmd.Context(), c, args[0], options) })
+	}
+	return cmd
+}
+
+func (r *readCommand) options() (options []client.SubscribeOption, err error) {
+	switch strings.ToLower(r.from) {
+	case "earliest":
+	case "latest":
+		options = append(options, client.FromEnd())
+	default:
+		t, err := parseTime(r.from)
+		if err != nil {
+			return nil, usagef("--from %q is not earliest, latest, a time such as 2026-02-28T08:00:00Z, or an age such as 15m", r.from)
+		}
+		options = append(options, client.FromTime(t))
+	}
+	if !r.follow {
+		options = append(options, client.UntilEnd())
+	}
+	if r.group != "" {
+		options = append(options, client.InGroup(r.group))
+	}
+	return options, nil
+}
+
+func parseTime(text string) (t time.Time, err error) {
+	if age, err := time.ParseDuration(text); err == nil {
+		return time.Now().Add(-age.Abs()), nil
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", "2006-01-02T15:04Z07:00", "2006-01-02T15:04", time.DateOnly} {
+		if t, err = time.Parse(layout, strings.Replace(strings.ToUpper(text), " ", "T", 1)); err == nil {
+			break
+		}
+	}
+	return t, err
+}
+
+func (r *readCommand) run(ctx context.Context, c *client.Client, name string, options []client.SubscribeOption) error {
+	sub, err := c.Subscribe(ctx, name, options...)
+	if err != nil {
+		return err
+	}
+	err = r.print(ctx, sub)
+	// An interrupt ends the reading, and must not end the last commit.
+	last := context.WithoutCancel(ctx)
+	if err == nil && r.group != "" {
+		if err = sub.Commit(last); errors.Is(err, client.ErrFenced) {
+			notef("%v", err)
+			err = nil
+		}
+	}
+	if errors.Is(err, client.ErrUnavailable) {
+		last, stop := context.WithTimeout(last, time.Second)
+		defer stop()
+		return cmp.Or(err, sub.Close(last))
+	}
+	if err = cmp.Or(err, sub.Close(last)); err == nil && ctx.Err() != nil && !r.follow {
+		err = errors.New("interrupted before the end")
+	}
+	return err
+}
+
+// print returns nil only if every row that it took from sub is written out.
+func (r *readCommand) print(ctx context.Context, sub *client.Subscription) error {
+	schema, shape := sub.Schema(), func(record *client.Record) (row.Row, error) { return record.Row, nil }
+	var err error
+	if r.meta {
+		if schema, shape, err = withMeta(schema); err != nil {
+			return err
+		}
+	}
+	w, err := format.NewWriter(interruptible{ctx, os.Stdout}, r.out.format(), schema)
+	if err != nil {
+		return err
+	}
+	for left := r.limit; left > 0; {
+		records, err := sub.Poll(ctx, int(min(left, pollRows)))
+		if err == io.EOF || err != nil && ctx.Err() != nil {
+			break
+		} else if err != nil {
+			return cmp.Or(err, w.Flush())
+		}
+		for i := range records {
+			shaped, err := shape(&records[i])
+			if err == nil {
+				err = w.Write(shaped)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		// The next Poll lets a group commit these rows, so they must be out by then.
+		if left -= int64(len(records)); r.follow || r.group != "" {
+			if err := w.Flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return w.Close()
+}
+
+// withMeta adds columns by joining encodings, as a row is just its columns back to back.
+func withMeta(schema *row.Schema) (*row.Schema, func(*client.Record) (row.Row, error), error) {
+	type place struct {
+		Partition int       `tarn:"_partition"`
+		Offset    int64     `tarn:"_offset"`
+		Timestamp time.Time `tarn:"_timestamp"`
+	}
+	fields := []row.Field{
+		{Name: "_partition", Type: row.Type{Kind: row.KindInt, NotNull: true}},
+		{Name: "_offset", Type: row.Type{Kind: row.KindBigInt, NotNull: true}},
+		{Name: "_timestamp", Type: row.Type{Kind: row.KindTimestampLTZ, Precision: 6, NotNull: true}},
+	}
+	meta, err := row.NewResultSchema(fields)
+	if err != nil {
+		return nil, nil, err
+	}
+	joined, err := row.NewResultSchema(append(schema.Fields(), fields...))
+	var buffer []byte
+	var p place
+	return joined, func(record *client.Record) (r row.Row, err error) {
+		p = place{record.Partition, record.Offset, record.Time}
+		if buffer, err = meta.Append(append(buffer[:0], record.Bytes()...), &p); err == nil {
+			r, _, err = joined.Next(buffer)
+		}
+		return r, err
+	}, err
+}

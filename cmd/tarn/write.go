@@ -1,0 +1,171 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/rpc/client"
+)
+
+// A file below smallFileBytes is one batch for each partition.
+const smallFileBytes = 1 << 20
+
+func newWrite() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "write NAME [FILE|-]",
+		Short: "Store rows from a file or standard input",
+		Long: `Store rows from CSV with a header, or from JSON lines. A missing column is null, and an
+unknown one is an error.
+
+A regular file is checked in full before any row is stored. Piped rows are sent as they
+come. When the command succeeds, every row is synced on a majority of the replicas.`,
+		Example: `  tarn write weather weather.csv
+  echo '{"page": "/home"}' | tarn write clicks
+  tarn write clicks big.jsonl --idempotency-key import-2026-02-28
+  tarn write clicks messy.csv --on-error skip --rejects bad-rows.jsonl`,
+		Args: takes(1, 2),
+	}
+	inputFormat := addChoice(cmd, "format", "", "of the input (default guessed from its name and content)", "csv", "jsonl")
+	onError := addChoice(cmd, "on-error", "fail", "what to do with a row that does not fit", "fail", "skip")
+	rejects := cmd.Flags().String("rejects", "", "with --on-error skip, list the skipped rows in `FILE`, as JSON lines")
+	key := cmd.Flags().String("idempotency-key", "", "run again with the same `KEY` and input, store only what is missing")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		var options []client.ProducerOption
+		if cmd.Flags().Changed("idempotency-key") {
+			options = append(options, client.WithIdempotencyKey(*key))
+		}
+		if *rejects != "" && onError.value != "skip" {
+			return usagef("--rejects needs --on-error skip")
+		}
+		in, err := openSource(append(args, "-")[1], inputFormat.value, onError.value == "skip")
+		if err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, in.close()) }()
+		return withClient(cmd.Context(), func(c *client.Client) error {
+			producer, err := c.NewProducer(cmd.Context(), args[0], options...)
+			if err == nil && *rejects != "" {
+				err = in.listRejectsIn(*rejects)
+			}
+			if err != nil {
+				return err
+			}
+			return (&upload{producer: producer, source: in, stream: args[0], repeatable: len(options) > 0}).run(cmd.Context())
+		})
+	}
+	return cmd
+}
+
+// upload is one run of the write command.
+type upload struct {
+	producer   *client.Producer
+	source     *source
+	stream     string
+	repeatable bool
+
+	stop                    context.CancelCauseFunc
+	stored, before, inDoubt atomic.Int64
+}
+
+func (u *upload) run(ctx context.Context) error {
+	reading, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	u.stop = stop
+	err := untilInterrupted(reading, func() error { return u.send(reading) })
+	// Rows that were read are still stored after an interrupt or a bad row, so what is stored
+	// is a prefix of the input. After a failed write, no more should be.
+	closing, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+	if failed := new(client.Error); errors.As(err, &failed) && failed.Code != client.ErrCanceled {
+		abandon()
+	}
+	err = cmp.Or(err, u.producer.Close(closing))
+	u.source.endProgress()
+	if err != nil {
+		return fmt.Errorf("%w\n%s", err, u.describeFailure())
+	}
+	notef("stored %s in %s%s", count(u.stored.Load(), "row"), u.stream, u.describeRest())
+	return nil
+}
+
+func (u *upload) send(ctx context.Context) error {
+	schema, note := u.producer.Schema(), u.note
+	write := func(r row.Row) error { return u.producer.Write(ctx, r, note) }
+	switch in := u.source; {
+	case !in.regular:
+		if isTerminal(in.file) {
+			notef("Type CSV with a header, or JSON lines; Ctrl-D ends.")
+		}
+		return in.each(schema, "writing", true, write)
+	case in.size >= smallFileBytes:
+		if err := in.each(schema, "checking", false, func(row.Row) error { return ctx.Err() }); err != nil {
+			return err
+		}
+		return in.each(schema, "writing", true, write)
+	}
+	return u.sendSmall(ctx)
+}
+
+func (u *upload) sendSmall(ctx context.Context) error {
+	var rows []any
+	err := u.source.each(u.producer.Schema(), "writing", true, func(r row.Row) error {
+		rows = append(rows, r.Clone())
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	results, err := u.producer.WriteSync(ctx, rows...)
+	for _, result := range results {
+		u.tally(result)
+	}
+	return err
+}
+
+func (u *upload) note(r client.Result) {
+	if u.tally(r); r.Err != nil {
+		u.stop(r.Err)
+	}
+}
+
+func (u *upload) tally(r client.Result) {
+	switch {
+	case r.Err == nil && r.Offset >= 0:
+		u.stored.Add(1)
+	case r.Err == nil:
+		u.before.Add(1)
+	case errors.Is(r.Err, client.ErrOutcomeUnknown):
+		u.inDoubt.Add(1)
+	}
+}
+
+func (u *upload) describeRest() (text string) {
+	if n := u.before.Load(); n > 0 {
+		text += fmt.Sprintf("; an earlier run had stored %d", n)
+	}
+	if n := u.source.skipped.Load(); n > 0 {
+		text += "; skipped " + count(n, "bad row")
+	}
+	return text
+}
+
+func (u *upload) describeFailure() string {
+	stored, inDoubt := u.stored.Load(), u.inDoubt.Load()
+	if stored+inDoubt == 0 {
+		return "nothing was stored"
+	}
+	text := "stored " + count(stored, "row")
+	if inDoubt > 0 {
+		text += fmt.Sprintf(", and perhaps %d more", inDoubt)
+	}
+	if u.repeatable {
+		return text + "; run again with the same --idempotency-key to store the rest"
+	}
+	return text + "; a write with --idempotency-key can be run again without duplicates"
+}
