@@ -53,9 +53,9 @@ func readChunk(r io.Reader, buffer []byte) ([]byte, error) {
 	return buffer, nil
 }
 
-// sendImage streams all that is applied now. It needs no lock meanwhile, since
-// committed entries never change.
-func (s *Shard) sendImage(ctx context.Context, to Member, term log.Term) (Reply, error) {
+// image describes all that is applied now, and returns a function that streams it. That
+// needs no lock, since committed entries never change.
+func (s *Shard) image(to Member, term log.Term) (*Message, func(io.Writer) error) {
 	base, _ := s.store.Bounds()
 	s.mu.Lock()
 	tip, state := s.state.tip, s.state.encode()
@@ -64,7 +64,7 @@ func (s *Shard) sendImage(ctx context.Context, to Member, term log.Term) (Reply,
 		base = tip
 	}
 	m := &Message{Kind: KindImage, Shard: s.id, From: s.self, To: to.Replica, Term: term, Index: tip.Index, LogTerm: tip.Term}
-	return s.host.Transport.DeliverImage(ctx, to.Node, m, func(w io.Writer) error {
+	return m, func(w io.Writer) error {
 		err := writeChunk(w, imageFormat.Seal(disk.AppendBytes(appendTip(nil, base), state)))
 		for next := base.Index + 1; err == nil && next <= tip.Index; {
 			var run log.Run
@@ -74,7 +74,7 @@ func (s *Shard) sendImage(ctx context.Context, to Member, term log.Term) (Reply,
 			err, next = writeChunk(w, run.Frames), next+log.Index(len(run.Entries))
 		}
 		return err
-	})
+	}
 }
 
 // DeliverImage builds a new log beside a replica's own, and swaps it in.

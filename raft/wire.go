@@ -132,7 +132,10 @@ func (s *Shard) noteProgress(of Member, term log.Term, match log.Index, sentAt t
 
 func (w wire) InstallSnapshot(_ hraft.ServerID, address hraft.ServerAddress, req *hraft.InstallSnapshotRequest, resp *hraft.InstallSnapshotResponse, _ io.Reader) error {
 	s, to, term := w.shard, memberAt(address), log.Term(req.Term)
-	reply, err := s.persist(to, term, func(ctx context.Context) (Reply, error) { return s.sendImage(ctx, to, term) })
+	reply, err := s.persist(to, term, func(ctx context.Context) (Reply, error) {
+		m, write := s.image(to, term)
+		return s.host.Transport.DeliverImage(ctx, to.Node, m, write)
+	})
 	// The image may end later than the marker that the library saw, which only understates.
 	if err == nil && reply.OK {
 		s.noteProgress(to, term, log.Index(req.LastLogIndex), time.Time{})

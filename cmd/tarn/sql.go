@@ -1,13 +1,12 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -93,37 +92,25 @@ func execute(ctx context.Context, c *client.Client, out output, sql string) erro
 }
 
 // executeScript sends a script whole, so that a syntax error anywhere stops all of it. One
-// too long for that goes in parts, cut at lines that end a statement.
+// too long for that goes in parts, cut after a statement.
 func executeScript(ctx context.Context, c *client.Client, out output, in io.Reader) error {
-	lines := bufio.NewReader(in)
-	for start := 1; ; {
-		window, err := io.ReadAll(io.LimitReader(lines, syntax.StatementBytesMax))
+	for text, line := "", 1; ; {
+		more, err := io.ReadAll(io.LimitReader(in, int64(syntax.StatementBytesMax+1-len(text))))
 		if err != nil {
 			return err
 		}
-		part := window
-		if _, err := lines.Peek(1); err == nil {
-			if part = wholeStatements(window); len(part) == 0 {
-				return fmt.Errorf("line %d: no statement ends within the limit of 16 MiB", start)
+		text += string(more)
+		part := text
+		if len(text) > syntax.StatementBytesMax {
+			if part = syntax.Whole(text[:syntax.StatementBytesMax]); part == "" {
+				return fmt.Errorf("line %d: no statement ends within the limit of 16 MiB", line)
 			}
 		}
-		if err := execute(ctx, c, out, string(part)); err != nil && start > 1 {
-			return fmt.Errorf("counting from line %d: %w", start, err)
-		} else if _, end := lines.Peek(1); err != nil || end != nil {
+		if err := execute(ctx, c, out, part); err != nil && line > 1 {
+			return fmt.Errorf("counting from line %d: %w", line, err)
+		} else if err != nil || len(part) == len(text) {
 			return err
 		}
-		start += bytes.Count(part, []byte("\n"))
-		lines = bufio.NewReader(io.MultiReader(bytes.NewReader(bytes.Clone(window[len(part):])), lines))
-	}
-}
-
-// wholeStatements returns a long prefix that ends a statement, or nothing.
-func wholeStatements(text []byte) []byte {
-	// Each try reads the whole prefix, so semicolons inside strings are skipped in growing steps.
-	for step := 0; ; step = 2*step + 1 {
-		text = text[:bytes.LastIndexByte(text[:max(0, len(text)-step)], ';')+1]
-		if len(text) == 0 || syntax.Complete(string(text)) {
-			return text
-		}
+		text, line = text[len(part):], line+strings.Count(part, "\n")
 	}
 }

@@ -212,12 +212,20 @@ func (x *execution) dropGroup(s *syntax.DropGroup) error {
 	if err != nil {
 		return unlessAbsent(s.IfExists, err)
 	}
-	channel, addressee, err := x.cluster.Network.To(x.cluster.Host.LeaderOf(catalog.GroupShard))
+	leader := x.cluster.Host.LeaderOf(catalog.GroupShard)
+	channel, addressee, err := x.cluster.Network.To(leader)
 	if err != nil {
 		return x.cluster.Redirect(catalog.GroupShard)
 	}
 	request := &peerpb.DropGroupRequest{Addressee: addressee, Stream: uint64(stream.ID), Name: s.Group.Name}
-	if _, err = peerpb.NewAdminClient(channel).DropGroup(x.ctx, request); err != nil && pb.ErrorOf(err) == nil {
+	ctx, cancel := x.cluster.Host.WhileAlive(x.ctx, leader)
+	defer cancel()
+	if leader == x.cluster.Network.Self {
+		_, err = x.inspector.Groups.DropGroup(ctx, request)
+	} else {
+		_, err = peerpb.NewAdminClient(channel).DropGroup(ctx, request)
+	}
+	if err != nil && pb.ErrorOf(err) == nil {
 		err = pb.Errorf(pb.Code_CODE_UNAVAILABLE, "%v", err)
 	}
 	return at(s.Group.Pos, unlessAbsent(s.IfExists, err))

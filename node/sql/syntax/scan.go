@@ -49,6 +49,17 @@ func Complete(text string) bool {
 	return complete
 }
 
+// Whole returns the start of text, through its last ";" outside quotes and comments.
+func Whole(text string) string {
+	end := 0
+	for t := scan(text, 0); t.kind != tokenEnd; t = scan(text, t.end()) {
+		if t.is(";") {
+			end = t.end()
+		}
+	}
+	return text[:end]
+}
+
 // scan returns the first token at or after offset. The end token sits at offset
 // itself, so that "expected more" points just past the last thing written.
 func scan(text string, offset int) token {

@@ -1,0 +1,24 @@
+version: "2"
+
+run:
+  build-tags: [shared]
+
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, durationcheck, gocritic, makezero, misspell, nolintlint, unconvert, unparam, wastedassign]
+  settings:
+    misspell:
+      ignore-rules: [cancelled]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/tarnstore/tarn]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,245 @@
+// Package integration tests real tarn processes, on loopback. This file and command.go are
+// the harness; nothing here is public API.
+package integration
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/tarnstore/tarn/rpc/client"
+)
+
+const patience = time.Minute
+
+// Cluster is some nodes, which end with the test.
+type Cluster struct {
+	testing.TB
+	Nodes []*Node
+}
+
+// Node is a data directory, and at times a process that serves it.
+type Node struct {
+	cluster *Cluster
+	Dir     string
+	Address string
+	Flags   []string
+	process *exec.Cmd
+	exited  chan struct{}
+
+	logMu sync.Mutex
+	log   []string
+}
+
+// StartCluster returns once n nodes are healthy.
+func StartCluster(t testing.TB, n int) *Cluster {
+	t.Helper()
+	c := &Cluster{TB: t}
+	for range n {
+		c.AddNode()
+	}
+	c.WaitHealthy()
+	return c
+}
+
+// AddNode starts a node that joins the first.
+func (c *Cluster) AddNode(flags ...string) *Node {
+	c.Helper()
+	n := &Node{cluster: c, Dir: filepath.Join(c.TempDir(), "data"), Address: FreeAddress(c), Flags: flags}
+	if len(c.Nodes) > 0 {
+		n.Flags = append(n.Flags, "--join", c.Nodes[0].Address)
+	}
+	c.Nodes = append(c.Nodes, n)
+	c.Cleanup(func() {
+		if n.Kill(); c.Failed() {
+			c.Logf("log of %s:\n%s", n.Address, n.Log())
+		}
+	})
+	n.Start()
+	return n
+}
+
+var lastPort atomic.Int32
+
+// FreeAddress gives out ports below the system's own range, so that no outgoing connection
+// takes one while its node is down.
+func FreeAddress(t testing.TB) string {
+	t.Helper()
+	lastPort.CompareAndSwap(0, int32(20000+os.Getpid()%20*500))
+	for range 1000 {
+		address := fmt.Sprint("127.0.0.1:", lastPort.Add(1))
+		if listener, err := net.Listen("tcp", address); err == nil && listener.Close() == nil {
+			return address
+		}
+	}
+	t.Fatal("found no free port")
+	return ""
+}
+
+// Start returns once the node takes calls.
+func (n *Node) Start() {
+	c := n.cluster
+	c.Helper()
+	n.process = exec.Command(Binary, slices.Concat([]string{"serve", "--data", n.Dir, "--listen", n.Address}, n.Flags)...)
+	logs, err := n.process.StderrPipe()
+	c.Check(err)
+	c.Check(n.process.Start())
+	process, serving, exited := n.process, make(chan struct{}), make(chan struct{})
+	n.exited = exited
+	go func() {
+		defer close(exited)
+		for lines := bufio.NewScanner(logs); lines.Scan(); {
+			n.logMu.Lock()
+			n.log = append(n.log, lines.Text())
+			n.logMu.Unlock()
+			if strings.Contains(lines.Text(), "msg=serving") {
+				close(serving)
+			} else if strings.HasPrefix(lines.Text(), "panic:") || strings.Contains(lines.Text(), "DATA RACE") {
+				c.Errorf("%s: %s", n.Address, lines.Text())
+			}
+		}
+		_ = process.Wait() // Stop reads the status
+	}()
+	select {
+	case <-serving:
+	case <-exited:
+		c.Fatalf("the node exited at once:\n%s", n.Log())
+	}
+}
+
+// Log is what the node's processes have written so far.
+func (n *Node) Log() string {
+	n.logMu.Lock()
+	defer n.logMu.Unlock()
+	return strings.Join(n.log, "\n")
+}
+
+// Signal sends the process a signal, such as SIGSTOP.
+func (n *Node) Signal(signal syscall.Signal) { n.cluster.Check(n.process.Process.Signal(signal)) }
+
+// Kill ends the process with SIGKILL, if it is running.
+func (n *Node) Kill() {
+	if n.exited != nil {
+		_ = n.process.Process.Kill() // fails only if it has ended
+		<-n.exited
+	}
+}
+
+// Stop ends the process with SIGTERM, and expects it to exit cleanly.
+func (n *Node) Stop() {
+	n.cluster.Helper()
+	n.Signal(syscall.SIGTERM)
+	if <-n.exited; !n.process.ProcessState.Success() {
+		n.cluster.Fatalf("after SIGTERM: %v", n.process.ProcessState)
+	}
+}
+
+// Pid is the running process's.
+func (n *Node) Pid() int { return n.process.Process.Pid }
+
+// Get fetches a path over HTTP.
+func (n *Node) Get(path string) (status int, body string) {
+	n.cluster.Helper()
+	response, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Get("http://" + n.Address + path)
+	n.cluster.Check(err)
+	data, err := io.ReadAll(response.Body)
+	n.cluster.Check(errors.Join(err, response.Body.Close()))
+	return response.StatusCode, string(data)
+}
+
+// Check fails the test on an error.
+func (c *Cluster) Check(err error) {
+	c.Helper()
+	if err != nil {
+		c.Fatal(err)
+	}
+}
+
+// Until polls a condition.
+func (c *Cluster) Until(what string, holds func() bool) {
+	c.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			c.Fatalf("gave up waiting until %s; status: %s", what, c.Run("", "status").Out)
+		}
+	}
+}
+
+// Addresses is every node's, for --server.
+func (c *Cluster) Addresses() string {
+	var addresses []string
+	for _, n := range c.Nodes {
+		addresses = append(addresses, n.Address)
+	}
+	return strings.Join(addresses, ",")
+}
+
+// Connect returns a client that is closed with the test.
+func (c *Cluster) Connect(options ...client.Option) *client.Client {
+	c.Helper()
+	connection, err := client.Connect(context.Background(), c.Addresses(), options...)
+	c.Check(err)
+	c.Cleanup(connection.Close)
+	return connection
+}
+
+// Status is what tarn status prints.
+type Status struct {
+	Healthy          bool
+	Nodes, Survives  int
+	Problems, Advice []string
+}
+
+// Status runs tarn status.
+func (c *Cluster) Status() (s Status) {
+	c.Helper()
+	c.Check(json.Unmarshal([]byte(c.Must("status")), &s))
+	return s
+}
+
+// WaitHealthy waits for all nodes and replicas.
+func (c *Cluster) WaitHealthy() {
+	c.Helper()
+	c.Until("the cluster is healthy", func() bool { s := c.Status(); return s.Healthy && s.Nodes == len(c.Nodes) })
+}
+
+// Partition is a row of SHOW PARTITIONS.
+type Partition struct {
+	Leader   string
+	Replicas []string
+	End      int `json:"end_offset"`
+}
+
+// Partitions runs SHOW PARTITIONS.
+func (c *Cluster) Partitions(stream string) []Partition {
+	c.Helper()
+	return Decode[Partition](c, c.Must("sql", "SHOW PARTITIONS FROM "+stream))
+}
+
+// Leader waits for the node that leads a partition.
+func (c *Cluster) Leader(stream string, partition int) (leader *Node) {
+	c.Helper()
+	c.Until("the partition has a leader", func() bool {
+		address := c.Partitions(stream)[partition].Leader
+		if i := slices.IndexFunc(c.Nodes, func(n *Node) bool { return n.Address == address }); i >= 0 {
+			leader = c.Nodes[i]
+		}
+		return leader != nil
+	})
+	return leader
+}

@@ -1,0 +1,127 @@
+package integration
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// Binary is the path of the tarn command, once Main has built it.
+var Binary string
+
+// Main builds tarn, with the race detector if the tests have it, and runs them.
+func Main(m *testing.M) error {
+	dir, err := os.MkdirTemp("", "tarn-binary-")
+	if err != nil {
+		return err
+	}
+	Binary = filepath.Join(dir, "tarn")
+	info, _ := debug.ReadBuildInfo()
+	race := info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	output, err := exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", Binary, "github.com/tarnstore/tarn/cmd/tarn").CombinedOutput()
+	if err != nil {
+		err = fmt.Errorf("building tarn: %w\n%s", err, output)
+	} else {
+		m.Run()
+	}
+	return errors.Join(err, os.RemoveAll(dir))
+}
+
+// Outcome is how a command ended.
+type Outcome struct {
+	Out, Err string
+	Code     int
+}
+
+// Command prepares tarn as a client of the cluster.
+func (c *Cluster) Command(args ...string) *exec.Cmd {
+	ctx, cancel := context.WithTimeout(c.Context(), 10*patience)
+	c.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, Binary, args...)
+	// The race detector otherwise sleeps for a second at each exit.
+	cmd.Env = append(os.Environ(), "TARN_SERVER="+c.Addresses(), "GORACE=atexit_sleep_ms=0")
+	return cmd
+}
+
+// Run runs tarn with input on a pipe.
+func (c *Cluster) Run(input string, args ...string) Outcome {
+	c.Helper()
+	var out, errs strings.Builder
+	cmd := c.Command(args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &out, &errs
+	if err := cmd.Run(); !errors.As(err, new(*exec.ExitError)) {
+		c.Check(err)
+	}
+	return Outcome{out.String(), errs.String(), cmd.ProcessState.ExitCode()}
+}
+
+// Must returns the output of a command that has to succeed.
+func (c *Cluster) Must(args ...string) string {
+	c.Helper()
+	o := c.Run("", args...)
+	if o.Code != 0 {
+		c.Fatalf("tarn %s: exit %d: %s", strings.Join(args, " "), o.Code, o.Err)
+	}
+	return o.Out
+}
+
+// Background is a command that is still running.
+type Background struct {
+	*exec.Cmd
+	In    io.WriteCloser
+	Out   io.ReadCloser
+	Lines *bufio.Scanner // of Out
+	errs  strings.Builder
+}
+
+// Begin starts tarn, with pipes to and from it.
+func (c *Cluster) Begin(args ...string) *Background {
+	c.Helper()
+	b := &Background{Cmd: c.Command(args...)}
+	var inErr, outErr error
+	b.In, inErr = b.StdinPipe()
+	b.Out, outErr = b.StdoutPipe()
+	b.Stderr, b.Lines = &b.errs, bufio.NewScanner(b.Out)
+	c.Check(errors.Join(inErr, outErr, b.Start()))
+	c.Cleanup(func() { _ = b.Wait() }) // the test's context has killed it
+	return b
+}
+
+// End waits for the command, and returns what it has yet to say.
+func (b *Background) End() Outcome {
+	var out strings.Builder
+	for b.Lines.Scan() {
+		out.WriteString(b.Lines.Text() + "\n")
+	}
+	_ = b.Wait() // the status is in the outcome
+	return Outcome{out.String(), b.errs.String(), b.ProcessState.ExitCode()}
+}
+
+// File writes a temporary file, and returns its path.
+func (c *Cluster) File(name, content string) string {
+	c.Helper()
+	path := filepath.Join(c.TempDir(), name)
+	c.Check(os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+// Decode parses JSON lines.
+func Decode[T any](c *Cluster, lines string) (values []T) {
+	c.Helper()
+	for line := range strings.Lines(lines) {
+		var v T
+		c.Check(json.Unmarshal([]byte(line), &v))
+		values = append(values, v)
+	}
+	return values
+}

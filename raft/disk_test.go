@@ -1,0 +1,105 @@
+package raft
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+
+	"github.com/tarnstore/tarn/log/disk"
+)
+
+func (c *testCluster) failure(node NodeID) (err error) {
+	c.Helper()
+	c.until("the replica has stopped", func() bool { err = c.host(node).Failures()[c.ref(node)]; return err != nil })
+	return err
+}
+
+func TestAFailedSyncStopsOneReplicaUntilItsDiskWorks(t *testing.T) {
+	c := newCluster(t, rowShard, 1, 2, 3)
+	rows := c.writeRange(1, 0, 3)
+	sick := c.leader().node()
+	c.setFault(sick, func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpFileSyncData || op.Kind == errorfs.OpFileSync {
+			return errorfs.ErrInjected
+		}
+		return nil
+	})
+	rows = append(rows, c.writeRange(1, 3, 6)...)
+	if err := c.failure(sick); !errors.Is(err, errorfs.ErrInjected) || c.leader().node() == sick {
+		t.Fatalf("node %d leads, and the sick one says %v", c.leader().node(), err)
+	}
+	c.setFault(sick, nil)
+	c.expectRows(rows, 1, 2, 3)
+}
+
+// The library panics when it cannot store a term.
+func TestAReplicaThatCannotStoreItsVoteCastsNone(t *testing.T) {
+	c := newCluster(t, rowShard, 1, 2, 3)
+	c.expectRows(c.writeRange(1, 0, 1), 1, 2, 3)
+	follower := c.leader().node()%3 + 1
+	c.setFault(follower, func(op errorfs.Op) error {
+		if strings.Contains(op.Path, voteFile) {
+			return errorfs.ErrInjected
+		}
+		return nil
+	})
+	from := members(c.leader().node())[0]
+	ask := &Message{Kind: KindVote, Shard: rowShard, From: from, To: ReplicaID(follower), Term: 99, Index: 99, LogTerm: 98, Forced: true}
+	if reply, err := c.host(follower).Deliver(t.Context(), ask); err == nil || reply.OK {
+		t.Fatalf("it answered %+v, %v", reply, err)
+	}
+	c.writeRange(1, 1, 2)
+}
+
+func TestALeaderWhoseDiskHangsIsReplaced(t *testing.T) {
+	c := newCluster(t, rowShard, 1, 2, 3)
+	rows := c.writeRange(1, 0, 3)
+	hung, release := c.leader().node(), make(chan struct{})
+	c.setFault(hung, func(errorfs.Op) error { <-release; return nil })
+	func() {
+		defer close(release)
+		rows = append(rows, c.writeRange(1, 3, 5)...)
+	}()
+	c.expectRows(rows, 1, 2, 3)
+}
+
+func TestDamageFoundByAReaderStopsThatReplicaAndANewOneReplacesIt(t *testing.T) {
+	c := newCluster(t, rowShard, 1, 2, 3)
+	rows := c.writeRange(1, 0, 100)
+	c.expectRows(rows, 1, 2, 3)
+	l := c.leader()
+	fs, path := c.disks[l.node()], l.shard.dir+"/log/0000000000000001.seg"
+	data, err := disk.ReadFile(fs, path)
+	c.check(err)
+	data[len(data)/2] ^= 1
+	c.check(disk.Replace(fs, path, data))
+
+	if _, err := readRows(l.shard); !errors.Is(err, disk.ErrCorrupt) || !errors.Is(c.failure(l.node()), disk.ErrCorrupt) {
+		t.Fatalf("the read gave %v", err)
+	}
+	ask := &Message{Kind: KindCanvass, Shard: rowShard, To: ReplicaID(l.node())}
+	if _, err := c.host(l.node()).Deliver(t.Context(), ask); !errors.Is(err, ErrNoReplica) {
+		t.Fatalf("the damaged replica still answers: %v", err)
+	}
+	c.add(4, nil)
+	c.steerTo(members(l.node()%3+1, (l.node()+1)%3+1, 4))
+	c.expectRows(rows, 4)
+}
+
+func TestAReplicaWithADamagedVoteOrMarkerDoesNotOpen(t *testing.T) {
+	for _, file := range []string{"/vote", "/log/marker"} {
+		t.Run(file, func(t *testing.T) {
+			c := newCluster(t, rowShard, 1)
+			c.writeRange(1, 0, 3)
+			path := c.leader().shard.dir + file
+			c.stop(1)
+			c.check(disk.Replace(c.disks[1], path, []byte("something else entirely")))
+			c.start(1)
+			if err := c.failure(1); !errors.Is(err, disk.ErrCorrupt) {
+				t.Fatal(err)
+			}
+		})
+	}
+}

@@ -1,0 +1,160 @@
+package raft
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"sync/atomic"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+
+	"github.com/tarnstore/tarn/log"
+	"github.com/tarnstore/tarn/log/disk"
+)
+
+func TestAnImageBringsRowsSettingsAndProducers(t *testing.T) {
+	c := newCluster(t, rowShard, 1)
+	c.check(c.leader().Configure(t.Context(), []byte("settings")))
+	rows := c.writeRange(1, 0, 200)
+	first := c.write(1, 199)
+	c.markAll(1)
+	c.add(2, nil)
+	c.add(3, nil)
+	c.steerTo(members(1, 2, 3))
+	c.expectRows(rows, 2, 3)
+	c.stop(1)
+	settings, _ := c.leader().shard.Settings()
+	if again := c.write(1, 199); again != first || string(settings) != "settings" || c.images.Load() < 2 {
+		t.Fatalf("after %d images: %+v and %q; first %+v", c.images.Load(), again, settings, first)
+	}
+}
+
+// The divergent tail reaches past the image, where the library would loop or panic.
+func TestAnImageReplacesALongDivergentTail(t *testing.T) {
+	for name, shard := range map[string]ShardID{"segments": commandShard, "bolt": MetadataShard} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t, shard, 1, 2, 3)
+			old := c.leader()
+			c.caughtUp(old.node()%3 + 1)
+			c.isolate(old.node())
+			c.stop(old.node())
+			c.appendBehindItsBack(old, 1000)
+			var want []byte
+			for n := range 2 * trailingEntries {
+				command := fmt.Appendf(nil, "%d;", n)
+				c.check(c.leader().Command(t.Context(), command))
+				want = append(want, command...)
+			}
+			c.markAll(old.node()%3+1, (old.node()+1)%3+1)
+			c.isolate()
+			c.start(old.node())
+			if got := c.caughtUp(old.node()).Machine().Encode(); !bytes.Equal(got, want) || c.images.Load() == 0 {
+				t.Fatalf("after %d images the state is %q", c.images.Load(), got)
+			}
+		})
+	}
+}
+
+// appendBehindItsBack gives a stopped leader entries that it never replicated.
+func (c *testCluster) appendBehindItsBack(l *Leader, n int) {
+	h := l.shard.host
+	store, err := h.openStore(c.shard, h.FS.PathJoin(l.shard.dir, logDir))
+	c.check(err)
+	_, tip := store.Bounds()
+	var entries []log.Entry
+	for i := range log.Index(n) {
+		header := log.Header{Kind: log.KindCommand, Index: tip.Index + i + 1, Term: tip.Term, Time: tip.Time}
+		entries = append(entries, log.NewEntry(header, []byte("lost;")))
+	}
+	c.check(errors.Join(store.Append(entries), store.Close()))
+}
+
+// captureImage returns what a shard would send.
+func (c *testCluster) captureImage(s *Shard, to NodeID) (*Message, []byte) {
+	var image bytes.Buffer
+	m, write := s.image(Member{Replica: ReplicaID(to), Node: to}, log.Term(s.raft.CurrentTerm()))
+	c.check(write(&image))
+	return m, image.Bytes()
+}
+
+func (c *testCluster) open(node NodeID) (s *Shard) {
+	c.Helper()
+	c.until("the replica is open", func() bool { s = c.host(node).Shard(c.shard); return s != nil })
+	return s
+}
+
+func TestAnInstallInterruptedAtAnyCallLeavesTheOldLogOrTheNew(t *testing.T) {
+	c := newCluster(t, rowShard, 1)
+	rows := c.writeRange(1, 0, 5)
+	m, image := c.captureImage(c.leader().shard, 2)
+	c.isolate(1)
+	for call, installed := int32(0), false; !installed; call++ {
+		c.disks[2] = vfs.NewCrashableMem()
+		c.add(2, nil)
+		c.open(2)
+		var calls atomic.Int32
+		c.setFault(2, func(errorfs.Op) error {
+			if calls.Add(1) > call {
+				return errorfs.ErrInjected
+			}
+			return nil
+		})
+		reply, err := c.host(2).DeliverImage(t.Context(), m, bytes.NewReader(image))
+		installed = err == nil && reply.OK
+		c.cutPower(rand.New(rand.NewPCG(uint64(call), 0)), 2)
+		c.setFault(2, nil)
+		c.start(2)
+		if got, err := readRows(c.open(2)); err != nil || (installed || len(got) > 0) && !slices.Equal(got, rows) {
+			t.Fatalf("call %d: installed=%v, and the replica has %v, %v", call, installed, got, err)
+		}
+		c.stop(2)
+	}
+}
+
+func TestADamagedOrCutImageIsRefused(t *testing.T) {
+	c := newCluster(t, rowShard, 1)
+	c.writeRange(1, 0, 3)
+	m, image := c.captureImage(c.leader().shard, 2)
+	c.add(2, nil)
+	c.open(2)
+	for at := range image {
+		flipped := bytes.Clone(image)
+		flipped[at] ^= 1
+		for _, bad := range [][]byte{flipped, image[:at]} {
+			_, err := c.host(2).DeliverImage(t.Context(), m, bytes.NewReader(bad))
+			if !errors.Is(err, disk.ErrCorrupt) && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+				t.Fatalf("byte %d: %v", at, err)
+			}
+		}
+	}
+}
+
+func TestALateImageDoesNotUndoAcknowledgedEntries(t *testing.T) {
+	c := newCluster(t, rowShard, 1, 2, 3)
+	c.writeRange(1, 0, 3)
+	follower := c.leader().node()%3 + 1
+	m, image := c.captureImage(c.leader().shard, follower)
+	c.writeRange(1, 3, 6)
+	_, before := c.caughtUp(follower).store.Bounds()
+	c.isolate(follower)
+	_, err := c.host(follower).DeliverImage(t.Context(), m, bytes.NewReader(image))
+	c.check(err)
+	if _, after := c.open(follower).store.Bounds(); after.Index < before.Index {
+		t.Fatalf("the log went back from entry %d to %d", before.Index, after.Index)
+	}
+}
+
+func FuzzDecodeMarker(f *testing.F) {
+	f.Add((&state{producers: new(log.Producers), settings: []byte("s")}).encode())
+	f.Fuzz(func(t *testing.T, body []byte) {
+		var first, second state
+		if first.decode(body) == nil && (second.decode(first.encode()) != nil || second.tip != first.tip) {
+			t.Fatalf("%+v does not survive encoding", first.tip)
+		}
+	})
+}
