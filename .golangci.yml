@@ -5,10 +5,8 @@ run:
 
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, durationcheck, gocritic, makezero, misspell, nolintlint, unconvert, unparam, wastedassign]
+  enable: [bodyclose, copyloopvar, durationcheck, gocritic, makezero, nolintlint, unconvert, unparam, wastedassign]
   settings:
-    misspell:
-      ignore-rules: [cancelled]
     nolintlint:
       require-explanation: true
       require-specific: true

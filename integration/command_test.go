@@ -61,11 +61,11 @@ func TestABadRowStoresNothingOfAFileAndThePrefixOfAPipe(t *testing.T) {
 		c.expect(c.Run("", "write", "s", file), 1, fmt.Sprint("line ", good+1), `"n"`, "many", "INT", "nothing was stored")
 	}
 	c.expect(c.Run("m\n1\n", "write", "s"), 1, `"m"`)
-	c.expectNumbers("s", 0)
+	c.expectNumbers(0)
 	c.expect(c.Run("n\n0\n1\nx\n9\n", "write", "s"), 1, "line 4", "stored 2 rows")
 	rejects := filepath.Join(t.TempDir(), "rejects")
 	c.expect(c.Run("", "write", "s", c.File("a.csv", "n\n2\nx\n3\n"), "--on-error", "skip", "--rejects", rejects), 0, "skipped 1 bad row")
-	c.expectNumbers("s", 4)
+	c.expectNumbers(4)
 	if listed, err := os.ReadFile(rejects); err != nil || !strings.Contains(string(listed), `"line":3`) {
 		t.Fatalf("the rejects: %s, %v", listed, err)
 	}
@@ -87,7 +87,7 @@ func TestAnIdempotencyKeyResumesAKilledWrite(t *testing.T) {
 	for _, other := range []string{numbers(1, 2001), numbers(5, 9)} {
 		c.expect(c.Run("", "write", "s", c.File("rows.jsonl", other), "--idempotency-key", "k"), 1, "already used")
 	}
-	c.expectNumbers("s", 2000)
+	c.expectNumbers(2000)
 }
 
 func TestPipedRowsReachAFollowerOneByOne(t *testing.T) {
@@ -117,7 +117,7 @@ func TestPipedRowsReachAFollowerOneByOne(t *testing.T) {
 func TestAFrozenGroupMemberIsReplacedAndFenced(t *testing.T) {
 	t.Parallel()
 	c := StartCluster(t, 1)
-	c.fill("s", "'partitions' = '2'", 300)
+	c.fill("'partitions' = '2'", 300)
 	frozen := c.Begin("read", "s", "--follow", "--group", "g")
 	c.receive(frozen, 300)
 	c.Until("the rows are committed", func() bool { return strings.Contains(c.Must("sql", "SHOW GROUPS"), `"lag":0`) })
@@ -136,7 +136,7 @@ func TestAFrozenGroupMemberIsReplacedAndFenced(t *testing.T) {
 func TestReadFlags(t *testing.T) {
 	t.Parallel()
 	c := StartCluster(t, 1)
-	c.fill("s", "'partitions' = '1'", 3)
+	c.fill("'partitions' = '1'", 3)
 	c.Must("sql", "INSERT INTO s VALUES (3), (4)")
 	type meta struct {
 		Offset int    `json:"_offset"`
@@ -158,7 +158,7 @@ func TestReadFlags(t *testing.T) {
 func TestAClosedPipeIsNoErrorAndAStalledOneCanBeInterrupted(t *testing.T) {
 	t.Parallel()
 	c := StartCluster(t, 1)
-	c.fill("s", "'partitions' = '1'", 50000)
+	c.fill("'partitions' = '1'", 50000)
 	closed, stalled := c.Begin("read", "s"), c.Begin("read", "s", "--follow")
 	c.receive(closed, 1)
 	c.Check(closed.Out.Close())
@@ -200,7 +200,7 @@ func TestAScriptLongerThanAStatementMayBeRunsInParts(t *testing.T) {
 		fmt.Fprintf(&script, "INSERT INTO s /* %s */ VALUES (%d);\n", strings.Repeat("; ", 1<<19), n)
 	}
 	c.Must("sql", "-f", c.File("long.sql", script.String()))
-	c.expectNumbers("s", 20)
+	c.expectNumbers(20)
 	c.expect(c.Run("SHOW "+strings.Repeat(" ", 16<<20)+"STREAMS", "sql"), 1, "16 MiB")
 }
 
@@ -239,7 +239,7 @@ func TestDemoRunsAndLeavesNothing(t *testing.T) {
 func TestMetricsDescribeEachStream(t *testing.T) {
 	t.Parallel()
 	c := StartCluster(t, 1)
-	c.fill("s", "'partitions' = '2'", 300)
+	c.fill("'partitions' = '2'", 300)
 	_, metrics := c.Nodes[0].Get("/metrics")
 	for _, want := range []string{"written_rows_total%s 300", "batches_total%s 2", "expired_batches_total%s 0", "compression_ratio%s 1",
 		"written_bytes_total%s ", "batch_size_average_bytes%s ", "batch_size_max_bytes%s ", "write_latency_seconds_count%s 2"} {

@@ -110,9 +110,9 @@ func (l *load) verify(sub *client.Subscription) {
 	}
 }
 
-func (c *Cluster) subscribe(stream string) *client.Subscription {
+func (c *Cluster) subscribe() *client.Subscription {
 	c.Helper()
-	sub, err := c.Connect().Subscribe(c.Context(), stream)
+	sub, err := c.Connect().Subscribe(c.Context(), "events")
 	c.Check(err)
 	return sub
 }
@@ -121,7 +121,7 @@ func TestKillingLeadersUnderLoadLosesNothing(t *testing.T) {
 	t.Parallel()
 	c := StartCluster(t, 3)
 	c.Must("sql", createEvents)
-	follower := c.subscribe("events")
+	follower := c.subscribe()
 	l := startLoad(c, 3)
 	for round := range 5 {
 		l.goesOn()
@@ -139,14 +139,14 @@ func TestKillingLeadersUnderLoadLosesNothing(t *testing.T) {
 	l.goesOn()
 	l.stop()
 	l.verify(follower)
-	l.verify(c.subscribe("events"))
+	l.verify(c.subscribe())
 }
 
 func TestClientsRideOutAFrozenLeader(t *testing.T) {
 	t.Parallel()
 	c := StartCluster(t, 3)
 	c.Must("sql", createEvents)
-	follower := c.subscribe("events")
+	follower := c.subscribe()
 	l := startLoad(c, 2)
 	l.goesOn()
 	leader := c.Leader("events", 0)
@@ -177,5 +177,5 @@ func TestARollingRestartUnderNewAddressesCostsWritersNothing(t *testing.T) {
 	}
 	l.goesOn()
 	l.stop()
-	l.verify(c.subscribe("events"))
+	l.verify(c.subscribe())
 }

@@ -25,25 +25,26 @@ func numbers(from, to int) string {
 	return lines.String()
 }
 
-func (c *Cluster) fill(stream, options string, rows int) {
+// fill makes a stream s of the first numbers.
+func (c *Cluster) fill(options string, rows int) {
 	c.Helper()
-	c.Must("sql", fmt.Sprintf("CREATE STREAM %s (n INT) WITH (%s)", stream, options))
-	c.Must("write", stream, c.File("rows.jsonl", numbers(0, rows)))
+	c.Must("sql", "CREATE STREAM s (n INT) WITH ("+options+")")
+	c.Must("write", "s", c.File("rows.jsonl", numbers(0, rows)))
 }
 
 func sorted(lines string) []string { return slices.Sorted(strings.Lines(lines)) }
 
-func (c *Cluster) expectNumbers(stream string, rows int) {
+func (c *Cluster) expectNumbers(rows int) {
 	c.Helper()
-	if got := sorted(c.Must("read", stream)); !slices.Equal(got, sorted(numbers(0, rows))) {
-		c.Fatalf("%s has %d rows, or other ones than the %d written", stream, len(got), rows)
+	if got := sorted(c.Must("read", "s")); !slices.Equal(got, sorted(numbers(0, rows))) {
+		c.Fatalf("the stream has %d rows, or other ones than the %d written", len(got), rows)
 	}
 }
 
-func (c *Cluster) expectVoters(stream string, voters int) {
+func (c *Cluster) expectVoters(voters int) {
 	c.Helper()
 	c.WaitHealthy()
-	for _, p := range c.Partitions(stream) {
+	for _, p := range c.Partitions("s") {
 		if len(p.Replicas) != voters {
 			c.Fatalf("want %d voters, got %+v", voters, p)
 		}
@@ -59,23 +60,23 @@ func (n *Node) replicaDirs() []string {
 func TestStreamsRiseToThreeReplicasAsNodesJoin(t *testing.T) {
 	t.Parallel()
 	c := StartCluster(t, 1)
-	c.fill("s", "'partitions' = '2'", 1000)
+	c.fill("'partitions' = '2'", 1000)
 	c.Must("read", "s", "--group", "g", "--limit", "300")
 	first := c.Nodes[0]
 	first.Stop() // which writes the markers that make newcomers get images
 	first.Start()
 	c.AddNode()
-	c.expectVoters("s", 1)
+	c.expectVoters(1)
 	if s := c.Status(); s.Survives != 0 {
 		t.Errorf("two nodes: %+v", s)
 	}
 	c.AddNode()
-	c.expectVoters("s", 3)
+	c.expectVoters(3)
 	if s := c.Status(); s.Survives != 1 || !strings.Contains(c.Nodes[2].Log(), "installed an image") {
 		t.Errorf("three nodes: %+v", s)
 	}
 	first.Kill()
-	c.expectNumbers("s", 1000)
+	c.expectNumbers(1000)
 	if rest := strings.Count(c.Must("read", "s", "--group", "g"), "\n"); rest != 700 {
 		t.Errorf("the group had %d rows left", rest)
 	}
@@ -90,15 +91,15 @@ func TestReplicasCanBeLoweredAndRaisedAndADropFreesTheDisks(t *testing.T) {
 		}
 		return n
 	}
-	c.fill("s", "'partitions' = '3'", 500)
+	c.fill("'partitions' = '3'", 500)
 	for _, want := range []int{1, 3} {
 		c.Must("sql", fmt.Sprintf("ALTER STREAM s SET ('replicas' = '%d')", want))
-		c.expectVoters("s", want)
+		c.expectVoters(want)
 		c.Until("the disks match", func() bool { return replicas() == 3*want })
 		if s := c.Status(); s.Survives != want/2 {
 			t.Errorf("%d replicas: %+v", want, s)
 		}
-		c.expectNumbers("s", 500)
+		c.expectNumbers(500)
 	}
 	c.Nodes[2].Kill()
 	c.Must("sql", "DROP STREAM s")
@@ -109,7 +110,7 @@ func TestReplicasCanBeLoweredAndRaisedAndADropFreesTheDisks(t *testing.T) {
 func TestAllNodesCanMoveAtOnce(t *testing.T) {
 	t.Parallel()
 	c := StartCluster(t, 3)
-	c.fill("s", "'partitions' = '3'", 500)
+	c.fill("'partitions' = '3'", 500)
 	for _, n := range c.Nodes {
 		n.Kill()
 		n.Address = FreeAddress(t)
@@ -121,13 +122,13 @@ func TestAllNodesCanMoveAtOnce(t *testing.T) {
 		n.Start()
 	}
 	c.WaitHealthy()
-	c.expectNumbers("s", 500)
+	c.expectNumbers(500)
 }
 
 func TestDamagedAndMissingReplicasAreRebuiltAndUnknownOnesSetAside(t *testing.T) {
 	t.Parallel()
 	c := StartCluster(t, 3)
-	c.fill("s", "'partitions' = '2'", 1000)
+	c.fill("'partitions' = '2'", 1000)
 	victim := c.Nodes[1]
 	victim.Stop()
 	dirs := victim.replicaDirs()
@@ -154,13 +155,13 @@ func TestDamagedAndMissingReplicasAreRebuiltAndUnknownOnesSetAside(t *testing.T)
 	_, err := os.Stat(filepath.Join(victim.Dir, "set-aside", "9999-9999", "vote"))
 	c.Check(err)
 	c.Nodes[0].Kill()
-	c.expectNumbers("s", 1000)
+	c.expectNumbers(1000)
 }
 
 func TestWithoutAMajorityWritesFailHonestlyAndStatusSaysWhy(t *testing.T) {
 	t.Parallel()
 	c := StartCluster(t, 3)
-	c.fill("s", "'partitions' = '1'", 1)
+	c.fill("'partitions' = '1'", 1)
 	producer, err := c.Connect(client.WithTimeout(4*time.Second)).NewProducer(t.Context(), "s")
 	c.Check(err)
 	leader := c.Leader("s", 0)

@@ -180,8 +180,9 @@ func (l *Log) startSegment(tip Tip, end int64, carried []Entry) error {
 			return err
 		}
 	}
+	kept = append(kept, next)
 	l.mu.Lock()
-	l.segments = append(kept, next)
+	l.segments = kept
 	l.mu.Unlock()
 	return l.remove(superseded)
 }

@@ -50,7 +50,7 @@ func createBoltLog(opts log.Options, base log.Tip) error {
 	if err != nil {
 		return err
 	}
-	err = bolt.Set(boltBaseKey, boltBaseFormat.Seal(appendTip(nil, base)))
+	err = bolt.Set(boltBaseKey, boltBaseFormat.Seal(encodeTip(base)))
 	return errors.Join(err, bolt.Close(), disk.SyncDir(opts.FS, opts.Dir))
 }
 
@@ -194,7 +194,7 @@ func (b *boltLog) TrimThrough(index log.Index) error {
 		return nil
 	}
 	kept := b.tips[index-b.tips[0].Index:]
-	if err := b.bolt.Set(boltBaseKey, boltBaseFormat.Seal(appendTip(nil, kept[0]))); err != nil {
+	if err := b.bolt.Set(boltBaseKey, boltBaseFormat.Seal(encodeTip(kept[0]))); err != nil {
 		return err
 	}
 	b.tips = kept

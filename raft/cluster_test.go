@@ -294,11 +294,11 @@ func (c *testCluster) write(producer byte, n int) (receipt log.Receipt) {
 	return receipt
 }
 
-func (c *testCluster) writeRange(producer byte, from, to int) (texts []string) {
+func (c *testCluster) writeRange(from, to int) (texts []string) {
 	c.Helper()
 	for n := from; n < to; n++ {
-		c.write(producer, n)
-		texts = append(texts, fmt.Sprintf("%d/%d", producer, n))
+		c.write(1, n)
+		texts = append(texts, fmt.Sprint("1/", n))
 	}
 	return texts
 }

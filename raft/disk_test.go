@@ -18,7 +18,7 @@ func (c *testCluster) failure(node NodeID) (err error) {
 
 func TestAFailedSyncStopsOneReplicaUntilItsDiskWorks(t *testing.T) {
 	c := newCluster(t, rowShard, 1, 2, 3)
-	rows := c.writeRange(1, 0, 3)
+	rows := c.writeRange(0, 3)
 	sick := c.leader().node()
 	c.setFault(sick, func(op errorfs.Op) error {
 		if op.Kind == errorfs.OpFileSyncData || op.Kind == errorfs.OpFileSync {
@@ -26,7 +26,7 @@ func TestAFailedSyncStopsOneReplicaUntilItsDiskWorks(t *testing.T) {
 		}
 		return nil
 	})
-	rows = append(rows, c.writeRange(1, 3, 6)...)
+	rows = append(rows, c.writeRange(3, 6)...)
 	if err := c.failure(sick); !errors.Is(err, errorfs.ErrInjected) || c.leader().node() == sick {
 		t.Fatalf("node %d leads, and the sick one says %v", c.leader().node(), err)
 	}
@@ -37,7 +37,7 @@ func TestAFailedSyncStopsOneReplicaUntilItsDiskWorks(t *testing.T) {
 // The library panics when it cannot store a term.
 func TestAReplicaThatCannotStoreItsVoteCastsNone(t *testing.T) {
 	c := newCluster(t, rowShard, 1, 2, 3)
-	c.expectRows(c.writeRange(1, 0, 1), 1, 2, 3)
+	c.expectRows(c.writeRange(0, 1), 1, 2, 3)
 	follower := c.leader().node()%3 + 1
 	c.setFault(follower, func(op errorfs.Op) error {
 		if strings.Contains(op.Path, voteFile) {
@@ -50,24 +50,24 @@ func TestAReplicaThatCannotStoreItsVoteCastsNone(t *testing.T) {
 	if reply, err := c.host(follower).Deliver(t.Context(), ask); err == nil || reply.OK {
 		t.Fatalf("it answered %+v, %v", reply, err)
 	}
-	c.writeRange(1, 1, 2)
+	c.writeRange(1, 2)
 }
 
 func TestALeaderWhoseDiskHangsIsReplaced(t *testing.T) {
 	c := newCluster(t, rowShard, 1, 2, 3)
-	rows := c.writeRange(1, 0, 3)
+	rows := c.writeRange(0, 3)
 	hung, release := c.leader().node(), make(chan struct{})
 	c.setFault(hung, func(errorfs.Op) error { <-release; return nil })
 	func() {
 		defer close(release)
-		rows = append(rows, c.writeRange(1, 3, 5)...)
+		rows = append(rows, c.writeRange(3, 5)...)
 	}()
 	c.expectRows(rows, 1, 2, 3)
 }
 
 func TestDamageFoundByAReaderStopsThatReplicaAndANewOneReplacesIt(t *testing.T) {
 	c := newCluster(t, rowShard, 1, 2, 3)
-	rows := c.writeRange(1, 0, 100)
+	rows := c.writeRange(0, 100)
 	c.expectRows(rows, 1, 2, 3)
 	l := c.leader()
 	fs, path := c.disks[l.node()], l.shard.dir+"/log/0000000000000001.seg"
@@ -92,7 +92,7 @@ func TestAReplicaWithADamagedVoteOrMarkerDoesNotOpen(t *testing.T) {
 	for _, file := range []string{"/vote", "/log/marker"} {
 		t.Run(file, func(t *testing.T) {
 			c := newCluster(t, rowShard, 1)
-			c.writeRange(1, 0, 3)
+			c.writeRange(0, 3)
 			path := c.leader().shard.dir + file
 			c.stop(1)
 			c.check(disk.Replace(c.disks[1], path, []byte("something else entirely")))

@@ -65,7 +65,7 @@ func (s *Shard) image(to Member, term log.Term) (*Message, func(io.Writer) error
 	}
 	m := &Message{Kind: KindImage, Shard: s.id, From: s.self, To: to.Replica, Term: term, Index: tip.Index, LogTerm: tip.Term}
 	return m, func(w io.Writer) error {
-		err := writeChunk(w, imageFormat.Seal(disk.AppendBytes(appendTip(nil, base), state)))
+		err := writeChunk(w, imageFormat.Seal(disk.AppendBytes(encodeTip(base), state)))
 		for next := base.Index + 1; err == nil && next <= tip.Index; {
 			var run log.Run
 			if run, err = s.store.Read(next, tip.Index, readBytesMax); err != nil {

@@ -20,7 +20,7 @@ import (
 func TestAnImageBringsRowsSettingsAndProducers(t *testing.T) {
 	c := newCluster(t, rowShard, 1)
 	c.check(c.leader().Configure(t.Context(), []byte("settings")))
-	rows := c.writeRange(1, 0, 200)
+	rows := c.writeRange(0, 200)
 	first := c.write(1, 199)
 	c.markAll(1)
 	c.add(2, nil)
@@ -90,7 +90,7 @@ func (c *testCluster) open(node NodeID) (s *Shard) {
 
 func TestAnInstallInterruptedAtAnyCallLeavesTheOldLogOrTheNew(t *testing.T) {
 	c := newCluster(t, rowShard, 1)
-	rows := c.writeRange(1, 0, 5)
+	rows := c.writeRange(0, 5)
 	m, image := c.captureImage(c.leader().shard, 2)
 	c.isolate(1)
 	for call, installed := int32(0), false; !installed; call++ {
@@ -118,7 +118,7 @@ func TestAnInstallInterruptedAtAnyCallLeavesTheOldLogOrTheNew(t *testing.T) {
 
 func TestADamagedOrCutImageIsRefused(t *testing.T) {
 	c := newCluster(t, rowShard, 1)
-	c.writeRange(1, 0, 3)
+	c.writeRange(0, 3)
 	m, image := c.captureImage(c.leader().shard, 2)
 	c.add(2, nil)
 	c.open(2)
@@ -136,10 +136,10 @@ func TestADamagedOrCutImageIsRefused(t *testing.T) {
 
 func TestALateImageDoesNotUndoAcknowledgedEntries(t *testing.T) {
 	c := newCluster(t, rowShard, 1, 2, 3)
-	c.writeRange(1, 0, 3)
+	c.writeRange(0, 3)
 	follower := c.leader().node()%3 + 1
 	m, image := c.captureImage(c.leader().shard, follower)
-	c.writeRange(1, 3, 6)
+	c.writeRange(3, 6)
 	_, before := c.caughtUp(follower).store.Bounds()
 	c.isolate(follower)
 	_, err := c.host(follower).DeliverImage(t.Context(), m, bytes.NewReader(image))

@@ -34,8 +34,8 @@ type marker struct {
 
 func (st *state) marker() marker { return marker{st.tip, st.members, st.membersIndex} }
 
-func appendTip(dst []byte, t log.Tip) []byte {
-	return disk.AppendUints(dst, uint64(t.Index), uint64(t.Term), uint64(t.End), uint64(t.Time))
+func encodeTip(t log.Tip) []byte {
+	return disk.AppendUints(nil, uint64(t.Index), uint64(t.Term), uint64(t.End), uint64(t.Time))
 }
 
 func readTip(f *disk.Fields) log.Tip {
@@ -47,7 +47,7 @@ func (st *state) encode() []byte {
 	if st.machine != nil {
 		machine = st.machine.Encode()
 	}
-	body := disk.AppendUints(appendTip(nil, st.tip), uint64(st.membersIndex), uint64(st.settingsIndex))
+	body := disk.AppendUints(encodeTip(st.tip), uint64(st.membersIndex), uint64(st.settingsIndex))
 	for _, part := range [][]byte{st.members, st.settings, st.producers.Encode(nil), machine} {
 		body = disk.AppendBytes(body, part)
 	}

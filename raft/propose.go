@@ -66,12 +66,12 @@ func (l *Leader) Append(ctx context.Context, data []byte, h batch.Header, inDoub
 	return l.propose(ctx, len(data), func() (Pending, error) {
 		known := l.producerLocked(h.Producer)
 		if h.Producer != (batch.ProducerID{}) {
-			first, err := known.Judge(h)
-			if err != nil {
+			switch first, err := known.Judge(h); {
+			case err != nil:
 				return Pending{}, err
-			} else if first != nil {
+			case first != nil:
 				return Pending{Repeat: true, receipt: *first, after: known.last}, nil
-			} else if known.Next() == 0 && l.mayHaveForgottenLocked(inDoubt) {
+			case known.Next() == 0 && l.mayHaveForgottenLocked(inDoubt):
 				return Pending{}, log.ErrUnknownProducer
 			}
 		}

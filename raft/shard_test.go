@@ -16,7 +16,7 @@ import (
 
 func TestARetryGetsItsFirstAnswerAcrossFailoverAndRestart(t *testing.T) {
 	c := newCluster(t, rowShard, 1, 2, 3)
-	rows := c.writeRange(1, 0, 5)
+	rows := c.writeRange(0, 5)
 	first := c.write(1, 3)
 	old := c.leader().node()
 	c.stop(old)
@@ -39,7 +39,7 @@ func TestACutOffLeaderServesNothingAndLosesItsTail(t *testing.T) {
 	// The library's own check would count this replica towards a majority.
 	c.add(4, nil)
 	c.steerTo(append(members(1, 2, 3), Member{Replica: 4, Node: 4}))
-	rows := c.writeRange(1, 0, 3)
+	rows := c.writeRange(0, 3)
 	old := c.leader()
 	c.isolate(old.node(), 4)
 	data, h := oneRow(2, 0)
@@ -50,7 +50,7 @@ func TestACutOffLeaderServesNothingAndLosesItsTail(t *testing.T) {
 	if _, err := old.Confirm(t.Context()); !errors.Is(err, ErrNotLeader) {
 		t.Fatalf("a read on the cut-off leader: %v", err)
 	}
-	rows = append(rows, c.writeRange(1, 3, 6)...)
+	rows = append(rows, c.writeRange(3, 6)...)
 	for _, pending := range []Pending{doomed, repeat} {
 		if _, err := pending.Wait(t.Context()); !errors.Is(err, ErrOutcomeUnknown) {
 			t.Fatalf("a write on the cut-off leader: %v", err)
@@ -62,7 +62,7 @@ func TestACutOffLeaderServesNothingAndLosesItsTail(t *testing.T) {
 
 func TestACutOffFollowerDoesNotUnseatTheLeader(t *testing.T) {
 	c := newCluster(t, rowShard, 1, 2, 3)
-	c.expectRows(c.writeRange(1, 0, 1), 1, 2, 3)
+	c.expectRows(c.writeRange(0, 1), 1, 2, 3)
 	l := c.leader()
 	follower := l.node()%3 + 1
 	c.isolate(follower)
@@ -79,7 +79,7 @@ func TestACutOffFollowerDoesNotUnseatTheLeader(t *testing.T) {
 
 func TestAProposalWithoutItsPredecessorIsStoredVoid(t *testing.T) {
 	c := newCluster(t, rowShard, 1, 2, 3)
-	rows := c.writeRange(1, 0, 2)
+	rows := c.writeRange(0, 2)
 	l := c.leader()
 	// As if the library had refused it: it has its offset, and never reaches the log.
 	l.slots <- struct{}{}
@@ -89,7 +89,7 @@ func TestAProposalWithoutItsPredecessorIsStoredVoid(t *testing.T) {
 	if _, err := tryWrite(l, 1, 2); !errors.Is(err, ErrOutcomeUnknown) {
 		t.Fatalf("the write after a lost one: %v", err)
 	}
-	c.expectRows(append(rows, c.writeRange(1, 2, 4)...), 1, 2, 3)
+	c.expectRows(append(rows, c.writeRange(2, 4)...), 1, 2, 3)
 }
 
 func TestAFirstBatchInDoubtIsRefusedOnceItsProducerMayBeForgotten(t *testing.T) {
@@ -106,12 +106,12 @@ func TestAFirstBatchInDoubtIsRefusedOnceItsProducerMayBeForgotten(t *testing.T) 
 	if _, err := l.Append(t.Context(), data, h, time.Second); !errors.Is(err, log.ErrUnknownProducer) {
 		t.Fatalf("a retry: %v", err)
 	}
-	c.expectRows(c.writeRange(1, 0, 1), 1)
+	c.expectRows(c.writeRange(0, 1), 1)
 }
 
 func TestLeaveHandsOverWithoutAnUnknownOutcome(t *testing.T) {
 	c := newCluster(t, rowShard, 1, 2, 3)
-	c.expectRows(c.writeRange(1, 0, 1), 1, 2, 3)
+	c.expectRows(c.writeRange(0, 1), 1, 2, 3)
 	old := c.leader()
 	failure := make(chan error)
 	go func() {
@@ -129,11 +129,11 @@ func TestLeaveHandsOverWithoutAnUnknownOutcome(t *testing.T) {
 
 func TestMembersShrinkAwayFromTheLeader(t *testing.T) {
 	c := newCluster(t, rowShard, 1, 2, 3)
-	rows := c.writeRange(1, 0, 5)
+	rows := c.writeRange(0, 5)
 	last := c.leader().node()%3 + 1
 	c.steerTo(members(last))
 	c.isolate(last)
-	c.expectRows(append(rows, c.writeRange(1, 5, 7)...), last)
+	c.expectRows(append(rows, c.writeRange(5, 7)...), last)
 }
 
 func TestAcknowledgedRowsSurvivePowerFailuresAndPartitions(t *testing.T) {
