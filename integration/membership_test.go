@@ -220,3 +220,17 @@ func TestStartupMistakesGetOneClearLine(t *testing.T) {
 	stopped.Start()
 	other.WaitHealthy()
 }
+
+func TestAWipedFirstNodeDoesNotKeepTheOthersFromRestarting(t *testing.T) {
+	t.Parallel()
+	c := StartCluster(t, 3)
+	c.fill("'partitions' = '2'", 300)
+	wiped := c.Nodes[0]
+	wiped.Kill()
+	c.Check(os.RemoveAll(wiped.Dir))
+	wiped.Start() // as a new cluster, since it has no --join
+	c.Nodes = c.Nodes[1:]
+	c.Nodes[0].Stop()
+	c.Nodes[0].Start()
+	c.expectNumbers(300)
+}

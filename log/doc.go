@@ -16,7 +16,7 @@
 //
 //	NNNNNNNNNNNNNNNN.seg   a sealed header with the Tip before the segment, then frames
 //	NNNNNNNNNNNNNNNN.idx   marks into a finished segment; rebuilt when missing or stale
-//	watermark              a segment's number, and how many of its bytes are synced
+//	watermark              a segment's number, how many of its bytes are synced, and the log's base
 //
 // A frame is little-endian. The first crc is CRC-32C of the rest of the 52-byte
 // header, the second of the payload:

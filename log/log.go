@@ -58,7 +58,7 @@ func Create(opts Options, base Tip) error {
 	if err := disk.Replace(opts.FS, opts.path(first.number, segmentSuffix), first.header()); err != nil {
 		return err
 	}
-	return disk.Replace(opts.FS, opts.watermarkPath(), encodeWatermark(first))
+	return disk.Replace(opts.FS, opts.watermarkPath(), (&watermark{base: base.Index, segment: first.number, size: first.size}).encode())
 }
 
 func (o Options) path(number uint64, suffix string) string {
@@ -252,6 +252,12 @@ func (l *Log) TrimThrough(index Index) error {
 		n := 0
 		for n < len(l.segments)-1 && l.segments[n].tip.Index <= index {
 			n++
+		}
+		if n == 0 {
+			return nil
+		}
+		if err := l.watermark.moveBase(l.segments[n].base.Index); err != nil {
+			return err
 		}
 		trimmed := l.segments[:n]
 		l.mu.Lock()

@@ -41,6 +41,12 @@ func (l *Log) Read(first, last Index, bytesMax int) (Run, error) {
 	return run, err
 }
 
+// ReadSize is how many bytes Read would take now, or 0 if it would fail.
+func (l *Log) ReadSize(first, last Index, bytesMax int) int {
+	sp, _ := l.span(first, last, bytesMax)
+	return int(sp.end - sp.start)
+}
+
 // span is a stretch of a segment that starts and ends at marks.
 type span struct {
 	segment    uint64

@@ -41,6 +41,9 @@ func (l *Log) recover() error {
 	if len(l.segments) == 0 || l.last().number < l.watermark.segment {
 		return disk.Corruptf("segment %d is missing", l.watermark.segment)
 	}
+	if base := l.segments[0].base.Index; base > l.watermark.base {
+		return disk.Corruptf("entries %d to %d are missing", l.watermark.base+1, base)
+	}
 	for i := range len(l.segments) - 1 {
 		if err := l.loadFinished(i); err != nil {
 			return fmt.Errorf("segment %d: %w", l.segments[i].number, err)

@@ -167,7 +167,7 @@ func TestDamageToSyncedBytesNeverPassesForATornTail(t *testing.T) {
 			expectDamage(t, opts, "cut", number, at)
 		}
 	}
-	for _, name := range []string{fileName(2, segmentSuffix), fileName(3, segmentSuffix), "watermark"} {
+	for _, name := range []string{fileName(1, segmentSuffix), fileName(2, segmentSuffix), fileName(3, segmentSuffix), "watermark"} {
 		opts, _ := storedLog(t)
 		check(t, opts.FS.Remove("/log/"+name))
 		expectDamage(t, opts, "remove", name)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -18,17 +19,22 @@ import (
 	"github.com/tarnstore/tarn/log/disk"
 )
 
-const boltFile = "entries.bolt"
+const (
+	boltFile       = "entries.bolt"
+	boltSyncedFile = "synced"
+)
 
 var (
-	boltBaseKey    = []byte("base")
-	boltBaseFormat = disk.Format{Name: "the start of the metadata log", Magic: "TBAS", Version: 1}
+	boltBaseKey      = []byte("base")
+	boltSyncedFormat = disk.Format{Name: "the end of the metadata log", Magic: "TEND", Version: 1}
+	boltBaseFormat   = disk.Format{Name: "the start of the metadata log", Magic: "TBAS", Version: 1}
 )
 
 // boltLog keeps the metadata group's entries in raft-boltdb. Each is stored as
 // its frame, because BoltDB has no checksums of its own. BoltDB uses the real
 // file system, whatever vfs.FS the host has.
 type boltLog struct {
+	opts log.Options
 	bolt *raftboltdb.BoltStore
 
 	mu   sync.RWMutex
@@ -51,34 +57,64 @@ func createBoltLog(opts log.Options, base log.Tip) error {
 		return err
 	}
 	err = bolt.Set(boltBaseKey, boltBaseFormat.Seal(encodeTip(base)))
-	return errors.Join(err, bolt.Close(), disk.SyncDir(opts.FS, opts.Dir))
+	return errors.Join(err, bolt.Close(), storeSynced(opts, base.Index))
 }
 
-func openBoltLog(opts log.Options) (_ *boltLog, err error) {
-	b := new(boltLog)
+func openBoltLog(opts log.Options) (*boltLog, error) {
+	b := &boltLog{opts: opts}
+	err := guarded(func() (err error) {
+		if b.bolt, err = openBolt(opts); err != nil {
+			return boltError(err)
+		}
+		return b.load()
+	})
+	if err == nil {
+		err = b.checkSynced()
+	}
+	if err == nil {
+		return b, nil
+	}
+	if b.bolt != nil {
+		err = errors.Join(err, b.Close())
+	}
+	return nil, fmt.Errorf("%s: %w", opts.FS.PathJoin(opts.Dir, boltFile), err)
+}
+
+// guarded turns into an error what BoltDB does on a damaged file: it panics, or reads
+// past the end of its mapping.
+func guarded(use func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
-		// BoltDB panics on a damaged page.
 		if cause := recover(); cause != nil {
 			err = disk.Corruptf("%v", cause)
 		}
-		if err != nil && b.bolt != nil {
-			err = errors.Join(err, b.bolt.Close())
-		}
-		if err != nil {
-			err = fmt.Errorf("%s: %w", opts.FS.PathJoin(opts.Dir, boltFile), err)
-		}
 	}()
-	if b.bolt, err = openBolt(opts); err != nil {
-		return nil, boltError(err)
+	return use()
+}
+
+// storeSynced records the last index beside the database, because BoltDB answers a damaged
+// root page by silently going back one transaction.
+func storeSynced(opts log.Options, last log.Index) error {
+	return boltSyncedFormat.Store(opts.FS, opts.FS.PathJoin(opts.Dir, boltSyncedFile), disk.AppendUints(nil, uint64(last)))
+}
+
+func (b *boltLog) checkSynced() error {
+	body, err := boltSyncedFormat.Load(b.opts.FS, b.opts.FS.PathJoin(b.opts.Dir, boltSyncedFile))
+	if err != nil {
+		return disk.MissingIsCorrupt(err)
 	}
-	return b, b.load()
+	_, tip := b.Bounds()
+	if synced := log.Index(disk.ReadFields(body).Uint()); tip.Index < synced {
+		return disk.Corruptf("it ends at entry %d, and %d was synced", tip.Index, synced)
+	}
+	return nil
 }
 
 // boltError takes for damage whatever does not come from the operating system.
 func boltError(err error) error {
 	var errno syscall.Errno
 	var pathErr *fs.PathError
-	if errors.As(err, &errno) || errors.As(err, &pathErr) || errors.Is(err, bolterrors.ErrTimeout) {
+	if errors.As(err, &errno) || errors.As(err, &pathErr) || errors.Is(err, bolterrors.ErrTimeout) || errors.Is(err, disk.ErrCorrupt) {
 		return err
 	}
 	return disk.Corruptf("%v", err)
@@ -117,7 +153,7 @@ func (b *boltLog) load() error {
 
 func (b *boltLog) frame(index log.Index) ([]byte, error) {
 	var stored hraft.Log
-	if err := b.bolt.GetLog(uint64(index), &stored); err != nil {
+	if err := guarded(func() error { return b.bolt.GetLog(uint64(index), &stored) }); err != nil {
 		return nil, boltError(err)
 	}
 	return stored.Data, nil
@@ -155,6 +191,9 @@ func (b *boltLog) Read(first, last log.Index, bytesMax int) (log.Run, error) {
 	return log.ParseRun(frames)
 }
 
+// ReadSize is 0, so that the catalog never waits behind other shards' rows.
+func (*boltLog) ReadSize(_, _ log.Index, _ int) int { return 0 }
+
 // Append and CutAfter are called by one goroutine at a time.
 func (b *boltLog) Append(entries []log.Entry) error {
 	_, tip := b.Bounds()
@@ -167,7 +206,10 @@ func (b *boltLog) Append(entries []log.Entry) error {
 		tip = e.Tip()
 		stored[i], tips[i] = &hraft.Log{Index: uint64(e.Index), Term: uint64(e.Term), Data: e.AppendFrame(nil)}, tip
 	}
-	if err := b.bolt.StoreLogs(stored); err != nil {
+	if err := guarded(func() error { return b.bolt.StoreLogs(stored) }); err != nil {
+		return err
+	}
+	if err := storeSynced(b.opts, tip.Index); err != nil {
 		return err
 	}
 	b.mu.Lock()
@@ -179,7 +221,10 @@ func (b *boltLog) Append(entries []log.Entry) error {
 func (b *boltLog) CutAfter(index log.Index) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if err := b.bolt.DeleteRange(uint64(index+1), math.MaxUint64); err != nil {
+	if err := storeSynced(b.opts, index); err != nil {
+		return err
+	}
+	if err := guarded(func() error { return b.bolt.DeleteRange(uint64(index+1), math.MaxUint64) }); err != nil {
 		return err
 	}
 	b.tips = b.tips[:index+1-b.tips[0].Index]
@@ -194,11 +239,11 @@ func (b *boltLog) TrimThrough(index log.Index) error {
 		return nil
 	}
 	kept := b.tips[index-b.tips[0].Index:]
-	if err := b.bolt.Set(boltBaseKey, boltBaseFormat.Seal(encodeTip(kept[0]))); err != nil {
+	if err := guarded(func() error { return b.bolt.Set(boltBaseKey, boltBaseFormat.Seal(encodeTip(kept[0]))) }); err != nil {
 		return err
 	}
 	b.tips = kept
-	return b.bolt.DeleteRange(0, uint64(index))
+	return guarded(func() error { return b.bolt.DeleteRange(0, uint64(index)) })
 }
 
 func (b *boltLog) Close() error { return b.bolt.Close() }

@@ -54,8 +54,9 @@ func (j *journal) Restore(data []byte) error { return j.Apply(data) }
 // replica has its node's number.
 type testCluster struct {
 	*testing.T
-	shard  ShardID
-	images atomic.Int32
+	shard     ShardID
+	images    atomic.Int32
+	imageGate atomic.Pointer[chan struct{}] // holds images up until it is closed
 
 	mu     sync.Mutex
 	hosts  map[NodeID]*Host
@@ -88,10 +89,9 @@ func newCluster(t *testing.T, shard ShardID, founders ...NodeID) *testCluster {
 			c.stop(node)
 		}
 	})
-	for _, node := range founders[1:] {
-		c.add(node, nil)
+	for _, node := range founders {
+		c.add(node, members(founders...))
 	}
-	c.add(founders[0], members(founders...))
 	return c
 }
 
@@ -225,6 +225,13 @@ func (l link) DeliverImage(ctx context.Context, to NodeID, m *Message, write fun
 		return Reply{}, err
 	}
 	l.images.Add(1)
+	if gate := l.imageGate.Load(); gate != nil {
+		select {
+		case <-*gate:
+		case <-ctx.Done():
+			return Reply{}, ctx.Err()
+		}
+	}
 	return call(l, to, func(h *Host) (Reply, error) { return h.DeliverImage(ctx, m, &image) })
 }
 

@@ -37,6 +37,9 @@ func (s *Shard) answer(ctx context.Context, m *Message) (Reply, error) {
 		}
 		return s.askLibrary(ctx, req)
 	case KindVote:
+		// Given an ID, the library refuses a candidate that joined while this replica was away,
+		// and a majority can then fail to elect. The canvass already stops removed ones.
+		header.ID = nil
 		reply, err := s.askLibrary(ctx, &hraft.RequestVoteRequest{
 			RPCHeader: header, Term: uint64(m.Term), LeadershipTransfer: m.Forced,
 			LastLogIndex: uint64(m.Index), LastLogTerm: uint64(m.LogTerm),

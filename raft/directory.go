@@ -35,8 +35,8 @@ func (h *Host) Stored() ([]Ref, error) {
 }
 
 // Create stores an empty replica, replacing any half-made one. The caller must know
-// that it has never run, or it would forget its votes. Only a shard's first replica
-// is given the founding members; the others hear of them from it.
+// that it has never run, or it would forget its votes. Each of a shard's founders is
+// given the same list of them, so that any majority can start it; later replicas get none.
 func (h *Host) Create(ref Ref, founders []Member) error {
 	dir := h.replicaDir(ref)
 	if err := h.FS.RemoveAll(dir); err != nil {

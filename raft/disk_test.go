@@ -1,12 +1,19 @@
 package raft
 
 import (
+	"bytes"
 	"errors"
+	"os"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
+	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/disk"
 )
 
@@ -101,5 +108,66 @@ func TestAReplicaWithADamagedVoteOrMarkerDoesNotOpen(t *testing.T) {
 				t.Fatal(err)
 			}
 		})
+	}
+}
+
+func TestAnUnreadableSectorCountsAsDamage(t *testing.T) {
+	c := newCluster(t, rowShard, 1)
+	c.writeRange(0, 3)
+	l := c.leader()
+	c.setFault(1, func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpFileReadAt {
+			return syscall.EIO
+		}
+		return nil
+	})
+	if _, err := readRows(l.shard); err == nil || !errors.Is(c.failure(1), disk.ErrCorrupt) {
+		t.Fatalf("the read gave %v, and the replica %v", err, c.failure(1))
+	}
+}
+
+func TestElectionsFinishOnSlowDisks(t *testing.T) {
+	c := newCluster(t, rowShard, 1, 2, 3)
+	rows := c.writeRange(0, 1)
+	c.expectRows(rows, 1, 2, 3)
+	for node := range NodeID(4) {
+		c.setFault(node, func(op errorfs.Op) error {
+			if op.Kind == errorfs.OpFileSync && !strings.Contains(op.Path, logDir) {
+				time.Sleep(candidacyMax / 5) // the disk's own slowness
+			}
+			return nil
+		})
+	}
+	old := c.leader().node()
+	c.stop(old)
+	c.expectRows(append(rows, c.writeRange(1, 2)...), old%3+1)
+}
+
+func TestDamageToBoltNeitherCrashesNorDropsAnEntry(t *testing.T) {
+	page := os.Getpagesize()
+	for name, damage := range map[string]func([]byte) []byte{
+		"cut short":        func(data []byte) []byte { return data[:2*page] },
+		"first meta page":  func(data []byte) []byte { data[40]++; return data },
+		"second meta page": func(data []byte) []byte { data[page+40]++; return data },
+		"other pages":      func(data []byte) []byte { copy(data[2*page:], bytes.Repeat([]byte{0xff}, len(data))); return data },
+	} {
+		opts := log.Options{FS: vfs.Default, Dir: t.TempDir()}
+		err := createBoltLog(opts, log.Tip{})
+		b, openErr := openBoltLog(opts)
+		for i := log.Index(1); i <= 3 && openErr == nil; i++ {
+			err = errors.Join(err, b.Append([]log.Entry{log.NewEntry(log.Header{Index: i}, nil)}))
+		}
+		path := filepath.Join(opts.Dir, boltFile)
+		data, readErr := os.ReadFile(path)
+		if err := errors.Join(err, openErr, readErr, b.Close(), os.WriteFile(path, damage(data), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		if b, err = openBoltLog(opts); err == nil {
+			if _, tip := b.Bounds(); b.Close() != nil || tip.Index != 3 {
+				t.Errorf("%s: opened with %d of 3 entries", name, tip.Index)
+			}
+		} else if !errors.Is(err, disk.ErrCorrupt) {
+			t.Errorf("%s: %v", name, err)
+		}
 	}
 }

@@ -27,7 +27,7 @@
 // A replica's directory, named SHARD-REPLICA, holds:
 //
 //	vote          the current term and the vote cast; it survives an image
-//	log/          segments, or for the metadata group entries.bolt
+//	log/          segments, or for the metadata group entries.bolt and its last index
 //	log/marker    the applied state as of some entry
 //	log.new/      an image being received; it replaces log/ by two renames
 package raft

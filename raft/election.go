@@ -17,7 +17,9 @@ const (
 	// promiseLasts keeps a voter from encouraging two candidates at once.
 	promiseLasts  = 200 * time.Millisecond
 	canvassGapMax = 100 * time.Millisecond
-	pollTimeout   = time.Second
+	// founderFirst is how long a new shard waits for the founder that was meant to lead it.
+	founderFirst = 10 * time.Second
+	pollTimeout  = time.Second
 	// The library has no way to end these roles early, so the group is reopened.
 	candidacyMax = 2 * time.Second
 	isolationMax = 2 * time.Second
@@ -79,13 +81,15 @@ func (s *Shard) review() log.Term {
 	isolated := role == hraft.Leader && s.host.anyPeerSilent() && !s.quorumAlive()
 	troubled := s.election.troubledFor(role == hraft.Candidate || isolated)
 	switch {
-	case role == hraft.Candidate && troubled > candidacyMax:
+	case role == hraft.Candidate && troubled > candidacyMax<<min(s.undecided.Load(), 4):
+		s.undecided.Add(1)
 		s.reopen("an election was not decided")
 	case isolated && troubled > isolationMax:
 		s.reopen("most voters are out of reach")
 	case role == hraft.Leader && s.stalled():
 		s.reopen("writes are not committing")
 	case role == hraft.Leader:
+		s.undecided.Store(0)
 		return log.Term(s.raft.CurrentTerm())
 	case role == hraft.Follower && s.leaderless() && !s.election.resting():
 		signal(s.changed)
@@ -110,10 +114,11 @@ func (s *Shard) quorumAlive() bool {
 	return alive > len(voters)/2
 }
 
+// stalled excuses a leader that sends an image, as its commits may be waiting for that.
 func (s *Shard) stalled() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.leader != nil && len(s.leader.pending) > 0 && time.Since(s.leader.waitingSince) > stallMax
+	return s.leader != nil && len(s.leader.pending) > 0 && s.imaging.Load() == 0 && time.Since(s.leader.waitingSince) > stallMax
 }
 
 // leaderless reports that no live node claims to lead this shard.
@@ -133,10 +138,15 @@ func (s *Shard) mayCampaign() bool {
 // seekElection campaigns only when a majority also misses the leader, so that a
 // node which is merely cut off does not raise the term and unseat a good one.
 func (s *Shard) seekElection() {
-	if !s.leaderless() || s.election.resting() || !s.mayCampaign() || !s.quorumAlive() || !s.election.promise(s.self.Replica) {
+	if !s.leaderless() || s.election.resting() || !s.mayCampaign() || !s.quorumAlive() {
 		return
 	}
 	_, tip := s.store.Bounds()
+	first := s.Members()[0]
+	yields := tip.Index == 1 && first.Replica != s.self.Replica && s.host.Alive(first.Node) && time.Since(s.opened) < founderFirst
+	if yields || !s.election.promise(s.self.Replica) {
+		return
+	}
 	encouraged := s.poll(Message{Kind: KindCanvass, Index: tip.Index, LogTerm: tip.Term}, func(r Reply) bool { return r.OK })
 	if !encouraged || !s.mayCampaign() || s.campaign(s.ctx) != nil {
 		s.election.rest(s.self.Replica)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -53,6 +54,38 @@ func readChunk(r io.Reader, buffer []byte) ([]byte, error) {
 	return buffer, nil
 }
 
+// sendImage waits its turn before it reads anything.
+func (s *Shard) sendImage(ctx context.Context, to Member, term log.Term) (Reply, error) {
+	s.imaging.Add(1)
+	defer s.imaging.Add(-1)
+	turns := s.host.peer(to.Node).images
+	if err := turns.Acquire(ctx, 1); err != nil {
+		return Reply{}, err
+	}
+	defer turns.Release(1)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stuck := time.AfterFunc(callTimeout, cancel)
+	defer stuck.Stop()
+	m, write := s.image(to, term)
+	reply, err := s.host.Transport.DeliverImage(ctx, to.Node, m, func(w io.Writer) error { return write(watchedWriter{w, stuck}) })
+	if err == nil && reply.OK {
+		s.noteProgress(to, term, m.Index, time.Time{})
+	}
+	return reply, err
+}
+
+// watchedWriter puts off a timer for as long as bytes flow.
+type watchedWriter struct {
+	io.Writer
+	stuck *time.Timer
+}
+
+func (w watchedWriter) Write(p []byte) (int, error) {
+	defer w.stuck.Reset(callTimeout)
+	return w.Writer.Write(p)
+}
+
 // image describes all that is applied now, and returns a function that streams it. That
 // needs no lock, since committed entries never change.
 func (s *Shard) image(to Member, term log.Term) (*Message, func(io.Writer) error) {
@@ -77,7 +110,8 @@ func (s *Shard) image(to Member, term log.Term) (*Message, func(io.Writer) error
 	}
 }
 
-// DeliverImage builds a new log beside a replica's own, and swaps it in.
+// DeliverImage builds a new log beside a replica's own, and swaps it in. A read of image may
+// still be waiting when it returns; the caller must end that.
 func (h *Host) DeliverImage(ctx context.Context, m *Message, image io.Reader) (Reply, error) {
 	r := h.replica(Ref{m.Shard, m.To})
 	if r == nil || h.Shard(m.Shard) == nil || !r.receiving.TryLock() {
@@ -85,6 +119,8 @@ func (h *Host) DeliverImage(ctx context.Context, m *Message, image io.Reader) (R
 	}
 	defer r.receiving.Unlock()
 	incoming := h.FS.PathJoin(h.replicaDir(r.Ref), incomingDir)
+	image, abandon := r.interruptible(image, m.From.Node)
+	defer abandon()
 	if err := r.receive(incoming, m, image); err != nil {
 		return Reply{}, errors.Join(err, h.FS.RemoveAll(incoming))
 	}
@@ -104,6 +140,19 @@ func (h *Host) DeliverImage(ctx context.Context, m *Message, image io.Reader) (R
 	case <-ctx.Done():
 		return Reply{}, ctx.Err()
 	}
+}
+
+// interruptible fails reads once the replica stops or the sender falls silent, so that a
+// frozen sender holds nothing up. Its goroutine ends with the call that the image is from.
+func (r *replica) interruptible(image io.Reader, from NodeID) (io.Reader, context.CancelFunc) {
+	ctx, cancel := r.host.WhileAlive(r.stopping, from)
+	reader, writer := io.Pipe()
+	context.AfterFunc(ctx, func() { writer.CloseWithError(errors.New("the image was abandoned")) })
+	go func() {
+		_, err := io.CopyBuffer(writer, image, make([]byte, 256<<10))
+		writer.CloseWithError(err)
+	}()
+	return reader, func() { cancel(); reader.CloseWithError(nil) }
 }
 
 func (r *replica) receive(dir string, m *Message, image io.Reader) (err error) {
@@ -126,9 +175,6 @@ func (r *replica) receive(dir string, m *Message, image io.Reader) (err error) {
 	}
 	defer func() { err = errors.Join(err, store.Close()) }()
 	for chunk = nil; tip.Index < m.Index; _, tip = store.Bounds() {
-		if r.stopping.Err() != nil {
-			return ErrNoReplica
-		}
 		if chunk, err = readChunk(image, chunk); err != nil {
 			return err
 		}

@@ -2,11 +2,13 @@ package raft
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -84,7 +86,7 @@ func (c *testCluster) captureImage(s *Shard, to NodeID) (*Message, []byte) {
 
 func (c *testCluster) open(node NodeID) (s *Shard) {
 	c.Helper()
-	c.until("the replica is open", func() bool { s = c.host(node).Shard(c.shard); return s != nil })
+	c.until("the replica is open", func() bool { s = c.host(node).Shard(c.shard); return s != nil && c.host(node).Alive(1) })
 	return s
 }
 
@@ -92,7 +94,6 @@ func TestAnInstallInterruptedAtAnyCallLeavesTheOldLogOrTheNew(t *testing.T) {
 	c := newCluster(t, rowShard, 1)
 	rows := c.writeRange(0, 5)
 	m, image := c.captureImage(c.leader().shard, 2)
-	c.isolate(1)
 	for call, installed := int32(0), false; !installed; call++ {
 		c.disks[2] = vfs.NewCrashableMem()
 		c.add(2, nil)
@@ -140,12 +141,15 @@ func TestALateImageDoesNotUndoAcknowledgedEntries(t *testing.T) {
 	follower := c.leader().node()%3 + 1
 	m, image := c.captureImage(c.leader().shard, follower)
 	c.writeRange(3, 6)
-	_, before := c.caughtUp(follower).store.Bounds()
-	c.isolate(follower)
+	before := c.caughtUp(follower).Applied()
+	closed := c.open(follower)
+	// From here the leader cannot refill the log, but still counts as alive.
+	defer c.host(m.From.Node).peer(follower).appends.Release(appendBytesMax)
+	c.check(c.host(m.From.Node).peer(follower).appends.Acquire(t.Context(), appendBytesMax))
 	_, err := c.host(follower).DeliverImage(t.Context(), m, bytes.NewReader(image))
 	c.check(err)
-	if _, after := c.open(follower).store.Bounds(); after.Index < before.Index {
-		t.Fatalf("the log went back from entry %d to %d", before.Index, after.Index)
+	if after := c.open(follower); after == closed || after.Applied().Index < before.Index {
+		t.Fatalf("the replica went back from entry %d to %d", before.Index, after.Applied().Index)
 	}
 }
 
@@ -157,4 +161,66 @@ func FuzzDecodeMarker(f *testing.F) {
 			t.Fatalf("%+v does not survive encoding", first.tip)
 		}
 	})
+}
+
+func TestALeaderWaitsOutAnImageThatItsCommitNeeds(t *testing.T) {
+	c, gate := newCluster(t, rowShard), make(chan struct{})
+	c.add(1, members(1, 2, 3))
+	c.add(2, members(1, 2, 3))
+	rows := c.writeRange(0, 20)
+	c.markAll(1, 2)
+	l := c.leader()
+	c.imageGate.Store(&gate)
+	c.add(3, members(1, 2, 3))
+	c.until("an image is on its way", func() bool { return c.images.Load() > 0 })
+	c.stop(3 - l.node())
+	data, h := oneRow(1, 20)
+	pending, err := l.Append(t.Context(), data, h, 0)
+	c.check(err)
+	l.shard.mu.Lock()
+	l.waitingSince = l.waitingSince.Add(-2 * stallMax)
+	l.shard.mu.Unlock()
+	l.shard.review()
+	close(gate)
+	_, err = pending.Wait(t.Context())
+	c.check(err)
+	c.expectRows(append(rows, "1/20"), 3)
+}
+
+func TestAReplicaCanStopWhileItsImageHangs(t *testing.T) {
+	c := newCluster(t, rowShard, 1)
+	c.writeRange(0, 3)
+	m, image := c.captureImage(c.leader().shard, 2)
+	c.add(2, nil)
+	c.open(2)
+	hanging, sender := io.Pipe()
+	failed := make(chan error)
+	go func() {
+		_, err := c.host(2).DeliverImage(t.Context(), m, hanging)
+		failed <- err
+	}()
+	_, err := sender.Write(image[:10])
+	c.check(errors.Join(err, c.host(2).Delete(c.ref(2))))
+	if err := <-failed; err == nil || sender.Close() != nil {
+		t.Fatal("half an image was accepted")
+	}
+}
+
+func TestFewImagesGoToANodeAtOnce(t *testing.T) {
+	c, gate := newCluster(t, rowShard, 1), make(chan struct{})
+	c.writeRange(0, 3)
+	c.add(2, nil)
+	c.imageGate.Store(&gate)
+	s := c.leader().shard
+	ctx, cancel := context.WithCancel(t.Context())
+	var sends sync.WaitGroup
+	for range 20 {
+		sends.Go(func() { _, _ = s.sendImage(ctx, members(2)[0], 1) }) // all are cancelled
+	}
+	c.until("all are waiting or sending", func() bool { return s.imaging.Load() == 20 && c.images.Load() >= imagesMax })
+	sent := c.images.Load()
+	cancel()
+	if sends.Wait(); sent != imagesMax {
+		t.Fatalf("%d images were in flight", sent)
+	}
 }

@@ -33,7 +33,7 @@ type Leader struct {
 	ready, paused, ended bool
 	pending              []*proposal // in order; the first stored of them are in the log
 	stored               int
-	waitingSince         time.Time // since the last commit, or since pending was empty
+	waitingSince         time.Time // since the last progress, or since pending was empty
 	end                  log.Offset
 	time                 log.Micros
 	ahead                map[batch.ProducerID]pendingProducer

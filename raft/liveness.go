@@ -5,6 +5,8 @@ import (
 	"maps"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/tarnstore/tarn/log"
 )
 
@@ -24,6 +26,9 @@ type peer struct {
 	die     context.CancelFunc
 	revived chan struct{} // closed, and replaced, when life begins
 	leads   map[ShardID]log.Term
+
+	// These bound what all shards together have in flight to it, and never change.
+	appends, images *semaphore.Weighted
 }
 
 // Watch starts watching a node, unless it is watched already.
@@ -37,9 +42,20 @@ func (h *Host) life(node NodeID) (context.Context, <-chan struct{}) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	p := h.peerLocked(node)
+	return p.life, p.revived
+}
+
+func (h *Host) peer(node NodeID) *peer {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.peerLocked(node)
+}
+
+func (h *Host) peerLocked(node NodeID) *peer {
 	p := h.peers[node]
 	if p == nil {
-		p = &peer{revived: make(chan struct{})}
+		p = &peer{revived: make(chan struct{}), appends: semaphore.NewWeighted(appendBytesMax), images: semaphore.NewWeighted(imagesMax)}
 		p.life, p.die = context.WithCancel(h.ctx)
 		p.die()
 		h.peers[node] = p
@@ -47,7 +63,7 @@ func (h *Host) life(node NodeID) (context.Context, <-chan struct{}) {
 			h.workers.Go(func() { h.watch(node, p) })
 		}
 	}
-	return p.life, p.revived
+	return p
 }
 
 // Alive reports whether a node is answering this one.

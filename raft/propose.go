@@ -2,6 +2,7 @@ package raft
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -63,7 +64,7 @@ func (p Pending) Wait(ctx context.Context) (log.Receipt, error) {
 // attempt surely stored nothing. It blocks while too much is uncommitted.
 func (l *Leader) Append(ctx context.Context, data []byte, h batch.Header, inDoubt time.Duration) (Pending, error) {
 	e := log.NewEntry(log.Header{Kind: log.KindRows, Count: h.Count}, data)
-	return l.propose(ctx, len(data), func() (Pending, error) {
+	pending, err := l.propose(ctx, len(data), func() (Pending, error) {
 		known := l.producerLocked(h.Producer)
 		if h.Producer != (batch.ProducerID{}) {
 			switch first, err := known.Judge(h); {
@@ -81,6 +82,13 @@ func (l *Leader) Append(ctx context.Context, data []byte, h batch.Header, inDoub
 		}
 		return Pending{receipt: log.Receipt{Offset: p.entry.Offset, Count: h.Count, Time: p.entry.Time}, after: p}, nil
 	})
+	// These refusals are final, so they must not come from a deposed leader's stale state.
+	if errors.Is(err, log.ErrSequence) || errors.Is(err, log.ErrUnknownProducer) {
+		if _, deposed := l.Confirm(ctx); deposed != nil {
+			err = deposed
+		}
+	}
+	return pending, err
 }
 
 func (l *Leader) producerLocked(id batch.ProducerID) pendingProducer {

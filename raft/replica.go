@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tarnstore/tarn/log"
@@ -26,6 +27,7 @@ type replica struct {
 	done     chan struct{}
 	closeErr error // read only after done
 
+	undecided   atomic.Int32
 	receiving   sync.Mutex // held while an image arrives
 	whileClosed chan func(closed *Shard, err error)
 
@@ -106,7 +108,7 @@ func (r *replica) supervise(ctx context.Context) {
 // serve runs one Shard from open to close.
 func (r *replica) serve(ctx context.Context) error {
 	r.host.opens <- struct{}{}
-	s, err := r.host.openShard(r.Ref)
+	s, err := r.host.openShard(r.Ref, &r.undecided)
 	<-r.host.opens
 	if err != nil {
 		return err

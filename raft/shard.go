@@ -37,6 +37,7 @@ type Shard struct {
 	self   Member
 	dir    string
 	logger *slog.Logger
+	opened time.Time
 
 	store entryStore
 	votes *votes
@@ -49,7 +50,11 @@ type Shard struct {
 	changed chan struct{} // asks the supervisor to look at leadership and elections
 
 	election election
-	heardAt  atomic.Int64 // when a leader or a candidate last got through, by Host.now
+	// undecided counts candidacies that ran out since this replica last led, and outlives a
+	// reopening. Each doubles the next one's time, so that slow disks can elect too.
+	undecided *atomic.Int32
+	imaging   atomic.Int32 // images being sent, or waiting their turn
+	heardAt   atomic.Int64 // when a leader or a candidate last got through, by Host.now
 
 	mu            sync.Mutex // guards the rest, and the state of leader and its proposals
 	state         state
@@ -62,10 +67,12 @@ type Shard struct {
 	watchers      map[chan<- struct{}]int
 }
 
-func (h *Host) openShard(ref Ref) (*Shard, error) {
+func (h *Host) openShard(ref Ref, undecided *atomic.Int32) (*Shard, error) {
 	s := &Shard{
 		host: h, id: ref.Shard, self: Member{Replica: ref.Replica, Node: h.Node}, dir: h.replicaDir(ref),
 		logger:    h.Logger.With("shard", ref.Shard),
+		opened:    time.Now(),
+		undecided: undecided,
 		inbox:     make(chan hraft.RPC),
 		ready:     make(chan struct{}),
 		changed:   make(chan struct{}, 1),
@@ -219,7 +226,10 @@ func (s *Shard) rows() (*log.Log, error) {
 
 // stopIfDamaged passes on an error from reading the log.
 func (s *Shard) stopIfDamaged(err error) error {
-	if errors.Is(err, disk.ErrCorrupt) || errors.Is(err, syscall.EIO) {
+	if errors.Is(err, syscall.EIO) {
+		err = disk.Corruptf("%v", err)
+	}
+	if errors.Is(err, disk.ErrCorrupt) {
 		s.fail(err)
 	}
 	return err

@@ -212,3 +212,38 @@ func (c *testCluster) startWriters(writers byte) (*history, func()) {
 	c.Cleanup(stop)
 	return h, stop
 }
+
+func TestAVoterThatMissedNewMembersStillVotesForThem(t *testing.T) {
+	c := newCluster(t, rowShard, 1, 2, 3)
+	rows := c.writeRange(0, 2)
+	c.expectRows(rows, 3)
+	c.stop(3)
+	c.add(4, nil)
+	c.add(5, nil)
+	c.steerTo(members(1, 2, 3, 4, 5))
+	c.expectRows(rows, 4, 5)
+	c.stop(1)
+	c.stop(2)
+	c.start(3)
+	c.expectRows(append(rows, c.writeRange(2, 3)...), 3, 4, 5)
+}
+
+func TestAShardStartsWithoutItsFirstFounder(t *testing.T) {
+	c := newCluster(t, rowShard)
+	c.add(2, members(1, 2, 3))
+	c.add(3, members(1, 2, 3))
+	rows := c.writeRange(0, 3)
+	c.add(1, members(1, 2, 3))
+	c.expectRows(rows, 1, 2, 3)
+}
+
+func TestADeposedLeaderDoesNotRefuseFromStaleState(t *testing.T) {
+	c := newCluster(t, rowShard, 1, 2, 3)
+	c.writeRange(0, 3)
+	old := c.leader()
+	c.isolate(old.node())
+	c.writeRange(3, 5)
+	if _, err := tryWrite(old, 1, 5); !errors.Is(err, ErrNotLeader) {
+		t.Fatal(err)
+	}
+}

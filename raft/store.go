@@ -22,6 +22,7 @@ type entryStore interface {
 	Bounds() (base, tip log.Tip)
 	Term(log.Index) (log.Term, bool)
 	Read(first, last log.Index, bytesMax int) (log.Run, error)
+	ReadSize(first, last log.Index, bytesMax int) int
 	Append([]log.Entry) error
 	CutAfter(log.Index) error
 	TrimThrough(log.Index) error

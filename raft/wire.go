@@ -12,10 +12,13 @@ import (
 )
 
 const (
-	voteTimeout   = 2 * time.Second
-	appendTimeout = 30 * time.Second
-	retryFirst    = 5 * time.Millisecond
-	retryMax      = 500 * time.Millisecond
+	// For each other node, however many shards it has to catch up on.
+	appendBytesMax = 24 << 20
+	imagesMax      = 2
+
+	callTimeout = 30 * time.Second
+	retryFirst  = 5 * time.Millisecond
+	retryMax    = 500 * time.Millisecond
 )
 
 var errSuperseded = errors.New("the term or the members changed")
@@ -54,7 +57,7 @@ func (s *Shard) send(ctx context.Context, to Member, m *Message) (Reply, error) 
 }
 
 func (w wire) askVote(to hraft.ServerAddress, m *Message) (Reply, error) {
-	ctx, cancel := context.WithTimeout(w.shard.ctx, voteTimeout)
+	ctx, cancel := context.WithTimeout(w.shard.ctx, callTimeout)
 	defer cancel()
 	return w.shard.send(ctx, memberAt(to), m)
 }
@@ -82,11 +85,19 @@ func (w wire) AppendEntries(_ hraft.ServerID, address hraft.ServerAddress, req *
 	s, to, term := w.shard, memberAt(address), log.Term(req.Term)
 	var sentAt time.Time
 	reply, err := s.persist(to, term, func(ctx context.Context) (Reply, error) {
+		first := log.Index(req.PrevLogEntry + 1)
+		if size := int64(min(s.store.ReadSize(first, first+log.Index(len(req.Entries))-1, readBytesMax), appendBytesMax)); size > 0 {
+			budget := s.host.peer(to.Node).appends
+			if err := budget.Acquire(ctx, size); err != nil {
+				return Reply{}, err
+			}
+			defer budget.Release(size)
+		}
 		m, err := s.load(req)
 		if err != nil {
 			return Reply{}, err
 		}
-		ctx, cancel := context.WithTimeout(ctx, appendTimeout)
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		sentAt = time.Now()
 		return s.send(ctx, to, m)
@@ -124,6 +135,12 @@ func (s *Shard) noteProgress(of Member, term log.Term, match log.Index, sentAt t
 	if term < p.term {
 		return
 	}
+	if term == p.term {
+		match = max(match, p.match)
+	}
+	if s.leader != nil && match > p.match {
+		s.leader.waitingSince = time.Now()
+	}
 	if p.term, p.match = term, match; match >= s.state.tip.Index {
 		p.caughtUpAt = sentAt
 	}
@@ -132,14 +149,8 @@ func (s *Shard) noteProgress(of Member, term log.Term, match log.Index, sentAt t
 
 func (w wire) InstallSnapshot(_ hraft.ServerID, address hraft.ServerAddress, req *hraft.InstallSnapshotRequest, resp *hraft.InstallSnapshotResponse, _ io.Reader) error {
 	s, to, term := w.shard, memberAt(address), log.Term(req.Term)
-	reply, err := s.persist(to, term, func(ctx context.Context) (Reply, error) {
-		m, write := s.image(to, term)
-		return s.host.Transport.DeliverImage(ctx, to.Node, m, write)
-	})
+	reply, err := s.persist(to, term, func(ctx context.Context) (Reply, error) { return s.sendImage(ctx, to, term) })
 	// The image may end later than the marker that the library saw, which only understates.
-	if err == nil && reply.OK {
-		s.noteProgress(to, term, log.Index(req.LastLogIndex), time.Time{})
-	}
 	resp.Term, resp.Success = uint64(reply.Term), reply.OK
 	return err
 }

@@ -100,7 +100,8 @@ type Shard struct {
 	Replicas []raft.Member `json:"replicas"`
 	// Leaving replicas keep running until the group has removed them.
 	Leaving []raft.Member `json:"leaving,omitempty"`
-	// Founders is the first configuration, which only the first of them stores by itself.
+	// Founders is the first configuration, which only they store by themselves. The
+	// first of them leads at first, if it is up.
 	Founders []raft.Member `json:"founders"`
 }
 

@@ -56,13 +56,19 @@ func (c *Cluster) greetAll(ctx context.Context, addresses []string) []*peerpb.Gr
 	return answers
 }
 
-// checkSeeds fails only on evidence: seeds that are down must not keep a node from starting.
+// checkSeeds fails only on evidence. A seed that is down must not keep a node from starting,
+// and neither must a member that was wiped, and has started a cluster of its own.
 func (c *Cluster) checkSeeds(ctx context.Context) (err error) {
 	for i, answer := range c.greetAll(ctx, c.Seeds) {
-		if answer.GetCluster() == c.identity.Cluster {
+		wasMember := slices.ContainsFunc(c.identity.Addresses, func(a peer.Address) bool { return a.Address == c.Seeds[i] && a.Node != c.identity.Node })
+		switch {
+		case answer == nil:
+		case answer.Cluster == c.identity.Cluster:
 			return nil
-		} else if answer != nil {
-			err = fmt.Errorf("%s is in another cluster (%016x) than the data in %s (%016x); to join it, give an empty --data",
+		case wasMember:
+			c.Logger.Warn("a member's address now belongs to another cluster", "address", c.Seeds[i])
+		default:
+			err = fmt.Errorf("%s is in another cluster (%016x) than the data in %s (%016x); leave out --join to resume this one, or give another --data to join that",
 				c.Seeds[i], answer.Cluster, c.Dir, c.identity.Cluster)
 		}
 	}

@@ -127,7 +127,7 @@ func (c *Cluster) adoptMetadataReplica(id raft.ReplicaID) error {
 func (c *Cluster) keepMetadata() {
 	for pause(c.ctx, time.Second, nil) {
 		ref := raft.Ref{Shard: raft.MetadataShard, Replica: c.self().MetadataReplica}
-		leader := c.Host.LeaderOf(ref.Shard)
+		leader := c.otherLeader(ref.Shard)
 		if !errors.Is(c.Host.Failures()[ref], disk.ErrCorrupt) || leader == 0 {
 			continue
 		}

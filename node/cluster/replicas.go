@@ -107,7 +107,7 @@ func (c *Cluster) createAssigned(state *catalog.State) error {
 		var creates errgroup.Group
 		for _, ref := range refs {
 			founders := state.Shards[ref.Shard].Founders
-			if founders[0].Replica != ref.Replica {
+			if !slices.ContainsFunc(founders, func(m raft.Member) bool { return m.Replica == ref.Replica }) {
 				founders = nil
 			}
 			creates.Go(func() error { return c.Host.Create(ref, founders) })
@@ -153,7 +153,7 @@ func (c *Cluster) deleteRetired(state *catalog.State) error {
 func (c *Cluster) rebuildDamaged() error {
 	var damaged []raft.Ref
 	for ref, err := range c.Host.Failures() {
-		if ref.Shard != raft.MetadataShard && errors.Is(err, disk.ErrCorrupt) && c.Host.LeaderOf(ref.Shard) != 0 {
+		if ref.Shard != raft.MetadataShard && errors.Is(err, disk.ErrCorrupt) && c.otherLeader(ref.Shard) != 0 {
 			c.Logger.Warn("rebuilding a damaged replica", "shard", ref.Shard)
 			damaged = append(damaged, ref)
 		}
@@ -169,4 +169,12 @@ func (c *Cluster) rebuildDamaged() error {
 		return nil
 	})
 	return err
+}
+
+// otherLeader is 0 for this node too, whose own claim outlasts a failure by a moment.
+func (c *Cluster) otherLeader(shard raft.ShardID) raft.NodeID {
+	if leader := c.Host.LeaderOf(shard); leader != c.Network.Self {
+		return leader
+	}
+	return 0
 }

@@ -14,6 +14,13 @@ import (
 	"github.com/tarnstore/tarn/rpc/pb"
 )
 
+const (
+	// sharedWindowBytes is divided among the busy calls, for them to keep in flight.
+	sharedWindowBytes = 32 << 20
+	// heldBytesMax is where so many calls have one batch each that some are turned away.
+	heldBytesMax = 48 << 20
+)
+
 // accepted is a batch that waits for its commit, or else the error that ends the call.
 type accepted struct {
 	pending    raft.Pending
@@ -42,8 +49,19 @@ func (s *Service) Produce(call pb.Tarn_ProduceServer) error {
 			}
 		}
 	}()
+	busy := false
+	setBusy := func(now bool) {
+		if now && !busy {
+			s.busyCalls.Add(1)
+		} else if busy && !now {
+			s.busyCalls.Add(-1)
+		}
+		busy = now
+	}
+	defer setBusy(false)
 	for {
 		var a accepted
+		setBusy(len(queue) > 0)
 		select {
 		case a = <-queue:
 		case <-ctx.Done():
@@ -54,6 +72,7 @@ func (s *Service) Produce(call pb.Tarn_ProduceServer) error {
 		} else if a.err != nil {
 			return a.err
 		}
+		setBusy(true)
 		if err := s.acknowledge(call, a); err != nil {
 			return err
 		}
@@ -69,6 +88,13 @@ func (s *Service) accept(call pb.Tarn_ProduceServer) (a accepted) {
 	leader, definition, err := s.open(request.Shard)
 	if err != nil {
 		return accepted{err: err}
+	}
+	size := int64(len(request.Batch))
+	defer s.heldBytes.Add(-size)
+	if s.heldBytes.Add(size) > heldBytesMax {
+		e := pb.Refuse(pb.Code_CODE_UNAVAILABLE, "the node is overloaded with writes")
+		e.Leader = s.cluster.Address
+		return accepted{err: e}
 	}
 	header, err := s.check(call.Context(), request.Batch, definition)
 	if err != nil {
@@ -126,5 +152,6 @@ func (s *Service) acknowledge(call pb.Tarn_ProduceServer, a accepted) error {
 	}
 	return call.Send(&pb.ProduceResponse{
 		Offset: int64(receipt.Offset), Count: receipt.Count, TimeMicros: int64(receipt.Time), Revision: a.definition.Revision,
+		WindowBytes: uint32(sharedWindowBytes / s.busyCalls.Load()),
 	})
 }

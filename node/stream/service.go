@@ -8,6 +8,7 @@ import (
 	"maps"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/batch"
@@ -21,7 +22,9 @@ import (
 type Service struct {
 	cluster *cluster.Cluster
 	// checks holds one decompression buffer for each batch that may be checked at once.
-	checks chan *[]byte
+	checks    chan *[]byte
+	busyCalls atomic.Int64 // Produce calls with a batch that is not answered yet
+	heldBytes atomic.Int64 // of batches that are received and not proposed yet
 
 	mu      sync.Mutex
 	served  map[raft.ShardID]*served

@@ -19,6 +19,8 @@ const (
 	inFlightMax = 8
 	// Past this many in flight, a batch that is not full gathers more rows instead.
 	partialsMax = 2
+	// windowFirst is what may be in flight until the node has said how much room it has.
+	windowFirst = 256 << 10
 	laneIdleMax = 10 * time.Second
 )
 
@@ -158,8 +160,8 @@ func (l *lane) exchange(a *attempt) error {
 func (l *lane) pump(a *attempt, call pb.Tarn_ProduceClient, acks <-chan *pb.ProduceResponse) (flights []flight, err error) {
 	timer := time.NewTimer(laneIdleMax)
 	defer timer.Stop()
-	for idle := false; ; {
-		b, wait := l.next(len(flights))
+	for idle, window := false, windowFirst; ; {
+		b, wait := l.next(len(flights), window)
 		if b != nil {
 			if idle {
 				a.progress()
@@ -182,6 +184,7 @@ func (l *lane) pump(a *attempt, call pb.Tarn_ProduceClient, acks <-chan *pb.Prod
 			} else if len(flights) == 0 || int(ack.Count) != flights[0].count {
 				return flights, errorf(ErrInternal, "a node acknowledged rows that were not sent")
 			}
+			window = int(ack.WindowBytes)
 			l.producer.refresher.observe(ack.Revision)
 			l.finish(flights[0].outgoing, Result{Partition: l.partition, Offset: ack.Offset, Time: time.UnixMicro(ack.TimeMicros).UTC()})
 			if flights, idle = flights[1:], len(flights) == 1; idle {
@@ -195,7 +198,7 @@ func (l *lane) pump(a *attempt, call pb.Tarn_ProduceClient, acks <-chan *pb.Prod
 
 // next seals and returns the batch to send after those in flight, or else says how
 // long one has yet to linger.
-func (l *lane) next(inFlight int) (*outgoing, time.Duration) {
+func (l *lane) next(inFlight, window int) (*outgoing, time.Duration) {
 	p := l.producer
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -203,6 +206,11 @@ func (l *lane) next(inFlight int) (*outgoing, time.Duration) {
 		return nil, 0
 	}
 	b := l.queue[inFlight]
+	for _, sent := range l.queue[:inFlight] {
+		if window -= len(sent.stamped); window < b.size() {
+			return nil, 0
+		}
+	}
 	if !b.sealed {
 		if inFlight >= partialsMax {
 			return nil, 0

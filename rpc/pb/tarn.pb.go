@@ -662,7 +662,10 @@ type ProduceResponse struct {
 	// Arrival time, in Unix microseconds.
 	TimeMicros int64 `protobuf:"varint,3,opt,name=time_micros,json=timeMicros,proto3" json:"time_micros,omitempty"`
 	// When this passes Stream.revision, look the stream up again.
-	Revision      uint64 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
+	Revision uint64 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
+	// This call's share of the node's memory. Keep no more than this unanswered,
+	// or else one batch; an overloaded node answers CODE_UNAVAILABLE.
+	WindowBytes   uint32 `protobuf:"varint,5,opt,name=window_bytes,json=windowBytes,proto3" json:"window_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -721,6 +724,13 @@ func (x *ProduceResponse) GetTimeMicros() int64 {
 func (x *ProduceResponse) GetRevision() uint64 {
 	if x != nil {
 		return x.Revision
+	}
+	return 0
+}
+
+func (x *ProduceResponse) GetWindowBytes() uint32 {
+	if x != nil {
+		return x.WindowBytes
 	}
 	return 0
 }
@@ -1772,13 +1782,14 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x12&\n" +
 	"\x0fin_doubt_micros\x18\x02 \x01(\x03R\rinDoubtMicros\x12\x18\n" +
 	"\aexpired\x18\x03 \x01(\bR\aexpired\x12\x14\n" +
-	"\x05batch\x18\x0f \x01(\fR\x05batch\"|\n" +
+	"\x05batch\x18\x0f \x01(\fR\x05batch\"\x9f\x01\n" +
 	"\x0fProduceResponse\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count\x12\x1f\n" +
 	"\vtime_micros\x18\x03 \x01(\x03R\n" +
 	"timeMicros\x12\x1a\n" +
-	"\brevision\x18\x04 \x01(\x04R\brevision\"\\\n" +
+	"\brevision\x18\x04 \x01(\x04R\brevision\x12!\n" +
+	"\fwindow_bytes\x18\x05 \x01(\rR\vwindowBytes\"\\\n" +
 	"\x15LookupProducerRequest\x12'\n" +
 	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x12\x1a\n" +
 	"\bproducer\x18\x02 \x01(\fR\bproducer\"m\n" +
