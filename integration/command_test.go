@@ -84,8 +84,8 @@ func TestAnIdempotencyKeyResumesAKilledWrite(t *testing.T) {
 	for range 2 {
 		c.Must("write", "s", c.File("rows.jsonl", numbers(0, 2000)), "--idempotency-key", "k")
 	}
-	for _, other := range []string{numbers(1, 2001), numbers(5, 9)} {
-		c.expect(c.Run("", "write", "s", c.File("rows.jsonl", other), "--idempotency-key", "k"), 1, "already used")
+	for _, other := range []string{numbers(1, 2001), numbers(5, 9), numbers(1, 150000)} {
+		c.expect(c.Run("", "write", "s", c.File("rows.jsonl", other), "--idempotency-key", "k"), 1, "already used", "nothing was stored")
 	}
 	c.expectNumbers(2000)
 }
@@ -162,9 +162,18 @@ func TestAClosedPipeIsNoErrorAndAStalledOneCanBeInterrupted(t *testing.T) {
 	closed, stalled := c.Begin("read", "s"), c.Begin("read", "s", "--follow")
 	c.receive(closed, 1)
 	c.Check(closed.Out.Close())
-	if o := closed.End(); o.Code != 0 || o.Err != "" {
-		t.Fatalf("%+v", o.Err)
+	idle := c.Begin("read", "s", "--follow", "--from", "latest")
+	c.Check(idle.Out.Close())
+	for _, o := range []Outcome{closed.End(), idle.End()} {
+		if o.Code != 0 || o.Err != "" {
+			t.Fatalf("exit %d: %s", o.Code, o.Err)
+		}
 	}
+	// A write that could not finish is no success, whichever pipe closed.
+	rejects := c.Begin("write", "s", "--on-error", "skip", "--rejects", "/dev/stdout", c.File("bad.csv", "n\n"+strings.Repeat("x\n", 9999)))
+	c.receive(rejects, 1)
+	c.Check(rejects.Out.Close())
+	c.expect(rejects.End(), 1, "broken pipe")
 	c.receive(stalled, 1)
 	c.Check(stalled.Process.Signal(syscall.SIGTERM))
 	if _ = stalled.Wait(); !stalled.ProcessState.Exited() {
@@ -185,6 +194,7 @@ func TestMistakesGetTheirExitStatusAndTheNearestName(t *testing.T) {
 	c.expect(c.Run("", "read", "clciks"), 1, `"clicks"`)
 	c.expect(c.Run("", "write", "clicks", "absent.csv"), 1, "absent.csv")
 	c.expect(c.Run("", "status", "--server", FreeAddress(t), "--timeout", "200ms"), 1, "refused")
+	c.expect(c.Run("", "sql", "-- a comment, not a flag\nSHOW STREAMS"), 0)
 	o := c.Run("SHOW STREAMS;\nDESCRIBE nothing;", "sql")
 	if c.expect(o, 1, "line 2, column 10"); !strings.Contains(o.Out, `"name":"clicks"`) {
 		t.Fatalf("the first statement gave %q", o.Out)

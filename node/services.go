@@ -27,11 +27,7 @@ type services struct {
 }
 
 func (s *services) Ping(context.Context, *pb.PingRequest) (*pb.PingResponse, error) {
-	response := &pb.PingResponse{Cluster: s.member.Network.Cluster}
-	for _, a := range s.member.Network.Book.All() {
-		response.Addresses = append(response.Addresses, a.Address)
-	}
-	return response, nil
+	return &pb.PingResponse{Cluster: s.member.Network.Cluster, Addresses: s.member.Addresses()}, nil
 }
 
 func (n *Node) serveGRPC() {

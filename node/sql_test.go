@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -86,5 +87,20 @@ func TestOfConcurrentCreatesExactlyOneWins(t *testing.T) {
 	creates.Wait()
 	if lost := strings.Count(fmt.Sprint(errs), "already exists"); lost != len(errs)-1 {
 		t.Fatal(errs)
+	}
+}
+
+func TestAnInsertOfManyRowsIsCheckedFirstAndStoredInOrder(t *testing.T) {
+	t.Parallel()
+	c := tarntest.Start(t, "CREATE STREAM s (n TINYINT)").Client
+	insert := "INSERT INTO s VALUES " + strings.Repeat("(1),", 150000)
+	_, bad := c.Exec(t.Context(), insert+"(999)")
+	_, err := c.Exec(t.Context(), insert+"(2)")
+	var out strings.Builder
+	if err := errors.Join(err, printStream(t, &out, c, "s")); err != nil || !errors.Is(bad, client.ErrInvalid) {
+		t.Fatal(err, bad)
+	}
+	if out.String() != strings.Repeat("{\"n\":1}\n", 150000)+"{\"n\":2}\n" {
+		t.Fatalf("%d rows", strings.Count(out.String(), "\n"))
 	}
 }

@@ -78,7 +78,7 @@ func (e *election) troubledFor(trouble bool) time.Duration {
 // disk hangs. It returns the term that this replica leads in, or 0.
 func (s *Shard) review() log.Term {
 	role := s.raft.State()
-	isolated := role == hraft.Leader && s.host.anyPeerSilent() && !s.quorumAlive()
+	isolated := role == hraft.Leader && s.host.anyPeerSilent() && !s.QuorumAlive()
 	troubled := s.election.troubledFor(role == hraft.Candidate || isolated)
 	switch {
 	case role == hraft.Candidate && troubled > candidacyMax<<min(s.undecided.Load(), 4):
@@ -104,7 +104,8 @@ func (s *Shard) reopen(reason string) {
 	s.resign()
 }
 
-func (s *Shard) quorumAlive() bool {
+// QuorumAlive reports whether most voters are on nodes that answer this one.
+func (s *Shard) QuorumAlive() bool {
 	voters, alive := s.voters(), 0
 	for _, m := range voters {
 		if s.host.Alive(m.Node) {
@@ -138,7 +139,7 @@ func (s *Shard) mayCampaign() bool {
 // seekElection campaigns only when a majority also misses the leader, so that a
 // node which is merely cut off does not raise the term and unseat a good one.
 func (s *Shard) seekElection() {
-	if !s.leaderless() || s.election.resting() || !s.mayCampaign() || !s.quorumAlive() {
+	if !s.leaderless() || s.election.resting() || !s.mayCampaign() || !s.QuorumAlive() {
 		return
 	}
 	_, tip := s.store.Bounds()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -37,10 +38,18 @@ func main() {
 
 func run(ctx context.Context) int {
 	root := newRoot()
+	args := slices.Clone(os.Args[1:])
+	for i, arg := range args {
+		// SQL that starts with a comment is no flag.
+		if strings.HasPrefix(arg, "--") && strings.ContainsAny(strings.SplitN(arg, "=", 2)[0], " \n") {
+			args[i] = " " + arg
+		}
+	}
+	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	var usage usageError
 	switch {
-	case err == nil, errors.Is(err, syscall.EPIPE):
+	case err == nil, errors.Is(err, syscall.EPIPE) && cmd.Name() != "write": // whose output is no result
 		return 0
 	case errors.As(err, &usage):
 		notef("tarn: %v\nSee '%s --help'.", err, cmd.CommandPath())

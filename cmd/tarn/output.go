@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"github.com/tarnstore/tarn/log/row"
@@ -143,6 +144,20 @@ func (w interruptible) Write(p []byte) (int, error) {
 			return 0, errOutputStalled
 		}
 	}
+}
+
+// untilUnread also ends once standard output is a pipe that nobody reads, which an idle
+// command would otherwise not find out.
+func untilUnread(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, stop := context.WithCancel(ctx)
+	go func() {
+		for stdout := []unix.PollFd{{Fd: 1}}; ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
+			if _, err := unix.Poll(stdout, 0); err == nil && stdout[0].Revents&(unix.POLLERR|unix.POLLHUP) != 0 {
+				stop()
+			}
+		}
+	}()
+	return ctx, stop
 }
 
 func count(n int64, noun string) string {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,6 +59,9 @@ printed; after a crash some rows come again, and none is lost.`,
 		if f.Changed("group") && r.group == "" {
 			return usagef("--group is empty")
 		}
+		if r.group != "" && f.Changed("from") {
+			notef("--from applies only if group %s has no position yet", r.group)
+		}
 		options, err := r.options()
 		if err != nil {
 			return err
@@ -105,7 +109,12 @@ func (r *readCommand) run(ctx context.Context, c *client.Client, name string, op
 	if err != nil {
 		return err
 	}
-	err = r.print(ctx, sub)
+	reading, stop := untilUnread(ctx)
+	defer stop()
+	err = r.print(reading, sub)
+	if others := slices.Index(sub.Position().Offsets, -1); err == nil && others >= 0 && !r.follow {
+		notef("other members of group %s hold some partitions, such as %d; their rows were left to them", r.group, others)
+	}
 	// An interrupt ends the reading, and must not end the last commit.
 	last := context.WithoutCancel(ctx)
 	if err == nil && r.group != "" {

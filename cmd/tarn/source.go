@@ -60,7 +60,7 @@ func (s *source) listRejectsIn(path string) (err error) {
 	if existing, err := os.Stat(path); err == nil && inputErr == nil && os.SameFile(input, existing) {
 		return usagef("--rejects names the input itself")
 	}
-	s.rejects, err = os.Create(path)
+	s.rejects, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
 	return err
 }
 

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -37,7 +39,9 @@ come. When the command succeeds, every row is synced on a majority of the replic
 	key := cmd.Flags().String("idempotency-key", "", "run again with the same `KEY` and input, store only what is missing")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		var options []client.ProducerOption
-		if cmd.Flags().Changed("idempotency-key") {
+		if *key == "" && cmd.Flags().Changed("idempotency-key") {
+			return usagef("--idempotency-key is empty")
+		} else if *key != "" {
 			options = append(options, client.WithIdempotencyKey(*key))
 		}
 		if *rejects != "" && onError.value != "skip" {
@@ -85,10 +89,13 @@ func (u *upload) run(ctx context.Context) error {
 	if failed := new(client.Error); errors.As(err, &failed) && failed.Code != client.ErrCanceled {
 		abandon()
 	}
+	if ctx.Err() != nil {
+		defer time.AfterFunc(time.Second, func() { notef("waiting for the rows already read to be stored; interrupt again to abandon them") }).Stop()
+	}
 	err = cmp.Or(err, u.producer.Close(closing))
 	u.source.endProgress()
 	if err != nil {
-		return fmt.Errorf("%w\n%s", err, u.describeFailure())
+		return fmt.Errorf("%w\n%s", err, u.describeFailure(err))
 	}
 	notef("stored %s in %s%s", count(u.stored.Load(), "row"), u.stream, u.describeRest())
 	return nil
@@ -104,12 +111,29 @@ func (u *upload) send(ctx context.Context) error {
 		}
 		return in.each(schema, "writing", true, write)
 	case in.size >= smallFileBytes:
-		if err := in.each(schema, "checking", false, func(row.Row) error { return ctx.Err() }); err != nil {
+		if err := u.check(ctx); err != nil {
 			return err
 		}
 		return in.each(schema, "writing", true, write)
 	}
 	return u.sendSmall(ctx)
+}
+
+// check reads a large file through, and stores nothing.
+func (u *upload) check(ctx context.Context) (err error) {
+	errEnough := errors.New("the check has failed")
+	conflict := u.producer.CheckResume(func(yield func(any) bool) {
+		err = u.source.each(u.producer.Schema(), "checking", false, func(r row.Row) error {
+			if u.repeatable && !yield(r) {
+				return errEnough
+			}
+			return ctx.Err()
+		})
+	})
+	if err == nil || err == errEnough {
+		return conflict
+	}
+	return err
 }
 
 func (u *upload) sendSmall(ctx context.Context) error {
@@ -118,6 +142,9 @@ func (u *upload) sendSmall(ctx context.Context) error {
 		rows = append(rows, r.Clone())
 		return nil
 	})
+	if err == nil {
+		err = u.producer.CheckResume(slices.Values(rows))
+	}
 	if err != nil {
 		return err
 	}
@@ -136,10 +163,10 @@ func (u *upload) note(r client.Result) {
 
 func (u *upload) tally(r client.Result) {
 	switch {
-	case r.Err == nil && r.Offset >= 0:
-		u.stored.Add(1)
-	case r.Err == nil:
+	case r.Skipped:
 		u.before.Add(1)
+	case r.Err == nil:
+		u.stored.Add(1)
 	case errors.Is(r.Err, client.ErrOutcomeUnknown):
 		u.inDoubt.Add(1)
 	}
@@ -155,7 +182,7 @@ func (u *upload) describeRest() (text string) {
 	return text
 }
 
-func (u *upload) describeFailure() string {
+func (u *upload) describeFailure(err error) string {
 	stored, inDoubt := u.stored.Load(), u.inDoubt.Load()
 	if stored+inDoubt == 0 {
 		return "nothing was stored"
@@ -164,7 +191,9 @@ func (u *upload) describeFailure() string {
 	if inDoubt > 0 {
 		text += fmt.Sprintf(", and perhaps %d more", inDoubt)
 	}
-	if u.repeatable {
+	if errors.Is(err, client.ErrConflict) {
+		return text
+	} else if u.repeatable {
 		return text + "; run again with the same --idempotency-key to store the rest"
 	}
 	return text + "; a write with --idempotency-key can be run again without duplicates"

@@ -17,7 +17,9 @@ import (
 const (
 	// syncPatience outlasts an election.
 	syncPatience = 3 * time.Second
-	syncRetry    = 10 * time.Millisecond
+	// hopelessAfter is enough for nodes that are up to be heard from.
+	hopelessAfter = 500 * time.Millisecond
+	syncRetry     = 10 * time.Millisecond
 	// updatePatience bounds an update that keeps losing to others, or whose fate is unclear.
 	updatePatience = 25 * time.Second
 	changeBytesMax = wire.MessageBytesMax / 2
@@ -50,14 +52,19 @@ func (c *Cluster) Catalog() *catalog.State {
 func (c *Cluster) Sync(ctx context.Context) (*catalog.State, error) {
 	ctx, cancel := context.WithTimeout(ctx, syncPatience)
 	defer cancel()
-	for {
+	for started := time.Now(); ; {
 		if state, err := c.exchange(ctx, nil); err == nil && state.Version > 0 {
 			return state, nil
 		}
-		if !pause(ctx, syncRetry, nil) {
+		if !pause(ctx, syncRetry, nil) || time.Since(started) > hopelessAfter && !c.majorityAlive() {
 			return nil, pb.Refuse(pb.Code_CODE_UNAVAILABLE, "the catalog has no leader within reach; a majority of the nodes must be up")
 		}
 	}
+}
+
+func (c *Cluster) majorityAlive() bool {
+	shard := c.Host.Shard(raft.MetadataShard)
+	return shard == nil || shard.QuorumAlive() // without a replica this node cannot tell
 }
 
 // Update commits an edit of the latest catalog, exactly once, and returns a catalog that

@@ -160,10 +160,19 @@ func (c *Cluster) Redirect(shard raft.ShardID) *pb.Error {
 		return pb.Refuse(pb.Code_CODE_NOT_FOUND, "the stream was dropped")
 	}
 	e := pb.Refuse(pb.Code_CODE_NOT_LEADER, "shard %d has no leader; a majority of its replicas must be up", shard)
+	e.Addresses = c.Addresses()
 	if e.Leader = c.Network.Book.Lookup(c.Host.LeaderOf(shard)); e.Leader != "" {
 		e.Message = fmt.Sprintf("shard %d is led by %s", shard, e.Leader)
 	}
 	return e
+}
+
+// Addresses lists every node's, up or not.
+func (c *Cluster) Addresses() (addresses []string) {
+	for _, a := range c.Network.Book.All() {
+		addresses = append(addresses, a.Address)
+	}
+	return addresses
 }
 
 // Close stops the replicas, and unlocks the data directory.

@@ -38,7 +38,7 @@ func Advise(stream *catalog.Stream, t *peerpb.Traffic) []string {
 	average, rate, batchRate := float64(t.RawBytes)/float64(t.Batches), float64(t.RawBytes)/t.Seconds, float64(t.Batches)/t.Seconds
 	switch expired := float64(t.Expired) / float64(t.Batches); {
 	case o.Type == catalog.LowLatency && average > 0.8*float64(limit):
-		suggest("type", catalog.HighThroughput, "batches average %.0f KiB, near their limit of %d KiB", average/1024, limit>>10)
+		suggest("type", catalog.HighThroughput, "batches average %.0f KiB, against a limit of %d KiB", average/1024, limit>>10)
 	case o.Type == catalog.LowLatency && batchRate/partitions > busyBatchesPerSecond:
 		suggest("type", catalog.HighThroughput, "writers send %.0f batches a second, of %.0f bytes on average, and each costs a sync", batchRate, average)
 	case o.Type == catalog.HighThroughput && expired > 0.9 && average < tinyBatchBytes:

@@ -5,6 +5,7 @@ package sql
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -18,7 +19,11 @@ import (
 	"github.com/tarnstore/tarn/rpc/pb"
 )
 
-const resultChunkBytes = 1 << 20
+const (
+	resultChunkBytes = 1 << 20
+	// SQL up to this long never waits behind large statements.
+	smallTextBytes = 64 << 10
+)
 
 // Executor implements the Execute call of the Tarn service.
 type Executor struct {
@@ -49,15 +54,23 @@ func (e *Executor) Execute(request *pb.ExecuteRequest, call pb.Tarn_ExecuteServe
 	if size > syntax.StatementBytesMax {
 		return pb.Refuse(pb.Code_CODE_TOO_LARGE, "the SQL has %d bytes, and the limit is 16 MiB", size)
 	}
-	if err := e.text.Acquire(call.Context(), size); err != nil {
-		return err
+	if size > smallTextBytes {
+		if err := e.text.Acquire(call.Context(), size); err != nil {
+			return err
+		}
+		defer e.text.Release(size)
 	}
-	defer e.text.Release(size)
 	statements, err := syntax.Parse(request.Sql)
 	if err != nil {
 		return explain(err, 0, request.Sql)
 	}
-	for _, statement := range statements[min(int(request.Skip), len(statements)):] {
+	statements = statements[min(int(request.Skip), len(statements)):]
+	if !slices.ContainsFunc(statements, writes) {
+		if err := call.Send(&pb.ExecuteResponse{ReadOnly: true}); err != nil {
+			return err
+		}
+	}
+	for _, statement := range statements {
 		x := &execution{Executor: e, ctx: call.Context(), call: call, now: time.Now(), pending: new(pb.ExecuteResponse)}
 		if err := x.run(statement); err != nil {
 			return explain(err, statement.Position(), request.Sql)
@@ -68,6 +81,15 @@ func (e *Executor) Execute(request *pb.ExecuteRequest, call pb.Tarn_ExecuteServe
 		}
 	}
 	return nil
+}
+
+func writes(statement syntax.Statement) bool {
+	switch statement.(type) {
+	case *syntax.Describe, *syntax.ShowCreate, *syntax.ShowDatabases, *syntax.ShowStreams,
+		*syntax.ShowNodes, *syntax.ShowPartitions, *syntax.ShowGroups:
+		return false
+	}
+	return true
 }
 
 func (x *execution) run(statement syntax.Statement) error {

@@ -14,8 +14,12 @@ import (
 	"github.com/tarnstore/tarn/rpc/pb"
 )
 
-// insertBytesMax bounds the encoded rows, which nulls can make far longer than their text.
-const insertBytesMax = 64 << 20
+const (
+	// insertBytesMax bounds the encoded rows, which nulls can make far longer than their text.
+	insertBytesMax = 64 << 20
+	// insertRowsAtOnce bounds the bookkeeping, which for a tiny row is a hundred times its size.
+	insertRowsAtOnce = 100_000
+)
 
 // insert checks every row before it stores any.
 func (x *execution) insert(s *syntax.Insert) error {
@@ -32,17 +36,25 @@ func (x *execution) insert(s *syntax.Insert) error {
 		return at(s.Name.Pos, fromClient(err, false))
 	}
 	defer producer.Close(x.ctx) //nolint:errcheck // WriteSync reports every row's outcome
-	rows, err := x.evaluate(s, producer.Schema())
+	encoded, count, err := x.evaluate(s, producer.Schema())
 	if err != nil {
 		return err
 	}
-	results, err := producer.WriteSync(x.ctx, rows...)
+	stored := 0
+	for rows := []any{}; len(encoded) > 0 && err == nil; rows = rows[:0] {
+		for len(encoded) > 0 && len(rows) < insertRowsAtOnce {
+			var r row.Row
+			r, encoded, _ = producer.Schema().Next(encoded) // the schema has just encoded it
+			rows = append(rows, r)
+		}
+		var results []client.Result
+		results, err = producer.WriteSync(x.ctx, rows...)
+		stored += len(slices.DeleteFunc(results, func(r client.Result) bool { return r.Err != nil }))
+	}
 	if err == nil {
 		return nil
-	}
-	stored := len(slices.DeleteFunc(results, func(r client.Result) bool { return r.Err != nil }))
-	if stored > 0 {
-		err = fmt.Errorf("%d of %d rows were stored: %w", stored, len(rows), err)
+	} else if stored > 0 {
+		err = fmt.Errorf("%d of %d rows were stored: %w", stored, count, err)
 	}
 	return fromClient(err, stored > 0)
 }
@@ -64,37 +76,36 @@ func fromClient(err error, changed bool) error {
 	return e
 }
 
-func (x *execution) evaluate(s *syntax.Insert, schema *row.Schema) ([]any, error) {
+// evaluate returns the rows back to back, and their number.
+func (x *execution) evaluate(s *syntax.Insert, schema *row.Schema) (encoded []byte, count int, err error) {
 	fields := schema.Fields()
 	columns, err := targetColumns(s, schema, len(fields))
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	builder, rows, size := schema.NewBuilder(), make([]any, len(s.Rows)), 0
-	for n, tuple := range s.Rows {
+	builder := schema.NewBuilder()
+	for tuple := range s.Rows {
 		if len(tuple.Values) != len(columns) {
-			return nil, syntax.Errorf(tuple.Pos, "expected %d values, one for each column, and found %d", len(columns), len(tuple.Values))
+			return nil, 0, syntax.Errorf(tuple.Pos, "expected %d values, one for each column, and found %d", len(columns), len(tuple.Values))
 		}
 		builder.Reset()
 		for i, expr := range tuple.Values {
 			value, err := eval.Constant(expr, fields[columns[i]].Type, x.now)
 			if err != nil {
-				return nil, fmt.Errorf("column %q: %w", fields[columns[i]].Name, err)
+				return nil, 0, fmt.Errorf("column %q: %w", fields[columns[i]].Name, err)
 			}
 			if err := builder.SetAt(columns[i], value); err != nil {
-				return nil, at(expr.Position(), err)
+				return nil, 0, at(expr.Position(), err)
 			}
 		}
-		r, err := builder.Row()
-		if err != nil {
-			return nil, at(tuple.Pos, err)
+		if encoded, err = schema.Append(encoded, builder); err != nil {
+			return nil, 0, at(tuple.Pos, err)
 		}
-		if size += len(r.Bytes()); size > insertBytesMax {
-			return nil, at(tuple.Pos, pb.Refuse(pb.Code_CODE_TOO_LARGE, "the rows of one INSERT take at most 64 MiB; use tarn write"))
+		if count++; len(encoded) > insertBytesMax {
+			return nil, 0, at(tuple.Pos, pb.Refuse(pb.Code_CODE_TOO_LARGE, "the rows of one INSERT take at most 64 MiB; use tarn write"))
 		}
-		rows[n] = r.Clone()
 	}
-	return rows, nil
+	return encoded, count, nil
 }
 
 func targetColumns(s *syntax.Insert, schema *row.Schema, width int) ([]int, error) {

@@ -13,6 +13,7 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tarnstore/tarn/rpc/pb"
@@ -30,7 +31,8 @@ const (
 // Client is a connection to one cluster. It is safe for concurrent use.
 type Client struct {
 	timeout time.Duration
-	cluster uint64
+	seeds   []string
+	cluster atomic.Uint64 // set by Connect
 
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
@@ -66,12 +68,13 @@ func Connect(ctx context.Context, addresses string, options ...Option) (*Client,
 		if _, port, err := net.SplitHostPort(address); err != nil || port == "" || strings.Contains(address, "/") {
 			return nil, errorf(ErrInvalid, "%q is not a node's address; write it as host:port, such as %s", address, DefaultAddress)
 		}
-		c.learnLocked(address)
+		c.seeds = append(c.seeds, address)
 	}
+	c.addresses = c.seeds
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	started, answered := time.Now(), false
 	err := c.call(ctx, anyNode, func(a *attempt) error {
-		err := c.ping(a)
+		err := c.ping(a.ctx, a.conn)
 		answered = answered || pb.ErrorOf(err) != nil
 		if refusal := a.conn.dialErr.Load(); err != nil && refusal != nil && !answered && time.Since(started) > refusedMax {
 			return errorf(ErrUnavailable, "no Tarn node answers at %s: %v", addresses, *refusal)
@@ -87,21 +90,15 @@ func Connect(ctx context.Context, addresses string, options ...Option) (*Client,
 
 // ping makes sure that a node is there and is of this cluster. Only Connect finds
 // the cluster unset.
-func (c *Client) ping(a *attempt) error {
-	reply, err := a.conn.api.Ping(a.ctx, &pb.PingRequest{})
+func (c *Client) ping(ctx context.Context, cn *conn) error {
+	reply, err := cn.api.Ping(ctx, &pb.PingRequest{})
 	if err != nil {
 		return err
 	}
-	if c.cluster == 0 {
-		c.cluster = reply.Cluster
-	} else if c.cluster != reply.Cluster {
+	if !c.cluster.CompareAndSwap(0, reply.Cluster) && c.cluster.Load() != reply.Cluster {
 		return pb.Refuse(pb.Code_CODE_UNAVAILABLE, "the node now belongs to another cluster")
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, address := range reply.Addresses {
-		c.learnLocked(address)
-	}
+	c.learn(reply.Addresses)
 	return nil
 }
 
@@ -127,7 +124,7 @@ func (c *Client) spawn(work func()) {
 }
 
 func (c *Client) ref(shard uint64) *pb.ShardRef {
-	return &pb.ShardRef{Cluster: c.cluster, Shard: shard}
+	return &pb.ShardRef{Cluster: c.cluster.Load(), Shard: shard}
 }
 
 // Status is a cluster's health.

@@ -20,6 +20,8 @@ const (
 	watchTick   = 250 * time.Millisecond
 	pingTicks   = 2
 	silentTicks = 10
+	// A busy connection is pinged too, to learn of nodes that have joined or moved.
+	refreshTicks = 20
 )
 
 var errSilent = errors.New("the node has stopped answering")
@@ -81,7 +83,7 @@ func (c *Client) connectLocked(address string) (*conn, error) {
 func (c *Client) watch(cn *conn, channel *grpc.ClientConn, end context.CancelCauseFunc) {
 	var pings sync.WaitGroup
 	ticker := time.NewTicker(watchTick)
-	for quiet := 0; quiet < silentTicks && cn.life.Err() == nil; {
+	for tick, quiet := 1, 0; quiet < silentTicks && cn.life.Err() == nil; tick++ {
 		select {
 		case <-cn.life.Done():
 		case <-ticker.C:
@@ -89,9 +91,9 @@ func (c *Client) watch(cn *conn, channel *grpc.ClientConn, end context.CancelCau
 		if quiet++; cn.heard.Swap(false) || cn.users.Load() == 0 {
 			quiet = 0
 		}
-		if quiet == pingTicks {
-			// Only the bytes of the answer matter.
-			pings.Go(func() { _, _ = cn.api.Ping(cn.life, &pb.PingRequest{}) })
+		if quiet == pingTicks || tick%refreshTicks == 0 && cn.users.Load() > 0 {
+			// A failure shows as silence, or in the calls that are waiting.
+			pings.Go(func() { _ = c.ping(cn.life, cn) })
 		}
 	}
 	ticker.Stop()

@@ -9,7 +9,11 @@ import (
 	"github.com/tarnstore/tarn/rpc/pb"
 )
 
-const recordsDefault = 4096
+const (
+	recordsDefault = 4096
+	// pollBytes ends a Poll. Credit cannot, as it counts compressed bytes.
+	pollBytes = 4 << 20
+)
 
 // delivery is how far the reader is into one chunk. Only the reader's goroutine uses it.
 type delivery struct {
@@ -49,7 +53,8 @@ func (sub *Subscription) take(limit int) error {
 	if sub.member != nil && !sub.member.resumeLocked() {
 		return sub.failure
 	}
-	for d := &sub.current; len(sub.records) < limit; {
+	sub.recordBytes = 0
+	for d := &sub.current; len(sub.records) < limit && sub.recordBytes < pollBytes; {
 		switch {
 		case !d.empty() && !d.cursor.stopped && d.cursor.returned < d.cursor.end:
 			if err := sub.decodeLocked(d, limit); err != nil {
@@ -98,7 +103,7 @@ func (sub *Subscription) decodeLocked(d *delivery, limit int) error {
 		}
 		if d.rows = rest; d.offset >= cur.returned {
 			sub.records = append(sub.records, Record{Row: r, Partition: cur.partition, Offset: d.offset, Time: d.time})
-			cur.returned = d.offset + 1
+			cur.returned, sub.recordBytes = d.offset+1, sub.recordBytes+len(r.Bytes())
 		}
 	}
 	return nil

@@ -33,10 +33,9 @@ type lane struct {
 	wake      chan struct{}
 
 	// Guarded by Producer.mu.
-	queue         []*outgoing // without an outcome, oldest first; only the last can be unsealed
-	running       bool
-	skip          uint64 // rows still to come that an earlier producer stored
-	skippedDigest uint32
+	queue   []*outgoing // without an outcome, oldest first; only the last can be unsealed
+	running bool
+	replay  replay
 
 	// Used by the lane's goroutine only.
 	id       batch.ProducerID
@@ -57,7 +56,7 @@ func (l *lane) renew() {
 }
 
 func (l *lane) startLocked() {
-	if signal(l.wake); !l.running {
+	if signal(l.wake); !l.running && !l.producer.holding {
 		l.running = true
 		l.producer.spawn(l.run)
 	}

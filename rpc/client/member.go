@@ -1,9 +1,11 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
@@ -15,7 +17,8 @@ const (
 	// unsettledEvery is the pace while partitions are on their way.
 	unsettledEvery = 100 * time.Millisecond
 	// revokeGrace is how long a revoked partition waits for its last rows to be handled.
-	revokeGrace = 5 * time.Second
+	revokeGrace  = 5 * time.Second
+	stallDefault = 5 * time.Minute
 )
 
 // member is a subscription's part in a consumer group.
@@ -25,6 +28,9 @@ type member struct {
 	initial []int64
 	turn    chan struct{} // held during a sync, so that they never overlap
 	wake    chan struct{}
+	joined  time.Time
+	away    atomic.Int64 // when the reader last left Poll, as time since joined; 0 while it is inside
+	left    bool         // used only by Close
 
 	// Guarded by Subscription.mu.
 	unhandled  []*cursor // those with rows in the reader's hands
@@ -38,12 +44,20 @@ func (sub *Subscription) join(ctx context.Context, initial []int64) error {
 		return errorf(ErrInvalid, "the group's name is not UTF-8")
 	}
 	m := &member{sub: sub, id: rand.Uint64() | 1, initial: initial, turn: make(chan struct{}, 1), wake: make(chan struct{}, 1)}
-	sub.member = m
+	sub.member, m.joined = m, time.Now()
+	m.leaveReader()
 	if err := m.sync(ctx, false); err != nil {
 		return err
 	}
 	sub.spawn(m.heartbeat)
 	return nil
+}
+
+func (m *member) leaveReader() { m.away.Store(1 + int64(time.Since(m.joined))) }
+
+func (m *member) stalled() bool {
+	away := time.Duration(m.away.Load())
+	return away != 0 && time.Since(m.joined)-away > *cmp.Or(m.sub.options.stallMax, new(stallDefault))
 }
 
 func (m *member) heartbeat() {
@@ -59,6 +73,9 @@ func (m *member) heartbeat() {
 			return
 		case <-m.wake:
 		case <-time.After(pause):
+		}
+		if m.stalled() {
+			continue
 		}
 		if err := m.sync(sub.ctx, false); err != nil {
 			sub.fail(err)

@@ -77,6 +77,7 @@ func (l *lane) addLocked(rows []byte, count int, done func(Result), sync bool) (
 	if sync {
 		b.urgent = true
 		signal(l.wake)
+		p.releaseLocked()
 	}
 	return b, first
 }
@@ -142,6 +143,7 @@ func (p *Producer) enqueue(ctx context.Context, encoded []byte, ends []int, resu
 		if stored, err := l.storedBeforeLocked(r); err != nil {
 			return nil, err
 		} else if stored {
+			results[i].Skipped = true
 			continue
 		}
 		if open[l] == nil || len(open[l].encoded)+len(r) > batch.SizeMax {

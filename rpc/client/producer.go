@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,11 +18,13 @@ const bufferBytesDefault = 32 << 20
 // (Err is nil), it may be stored (Err matches ErrOutcomeUnknown), or it surely is not.
 type Result struct {
 	Partition int
-	// Offset is -1 after an error, and for a row that an earlier producer with the
-	// same idempotency key stored.
-	Offset int64
-	Time   time.Time // of arrival
-	Err    error
+	Offset    int64     // -1 after an error, and when Skipped
+	Time      time.Time // of arrival
+	Err       error
+	// Skipped means that the row was not sent, because an earlier producer with the same
+	// idempotency key stored one in its place. That it is the same row is known only once
+	// CheckResume or Close has succeeded.
+	Skipped bool
 }
 
 // Producer writes rows to one stream. It batches them, keeps several batches in
@@ -51,6 +54,7 @@ type Producer struct {
 	buffered int           // bytes of rows that have no outcome yet
 	freed    chan struct{} // closed when buffered falls; nil while nobody waits
 	spare    [][]byte      // buffers of stored batches
+	holding  bool          // lanes send nothing; see releaseLocked
 	failure  error         // the first since the last Flush
 	refusal  error         // why no more rows are taken
 }
@@ -64,8 +68,9 @@ func WithBufferBytes(n int) ProducerOption { return func(p *Producer) { p.buffer
 
 // WithIdempotencyKey makes a job repeatable. Given the same key and the same rows in
 // the same order, a producer stores only those that earlier ones did not. Other rows
-// fail with ErrConflict, at the latest in Close. After any failed write such a
-// producer takes no more rows. A key is remembered for seven days after its last write.
+// fail with ErrConflict, at the latest in Close; CheckResume tells beforehand. After any
+// failed write such a producer takes no more rows. A key is remembered for seven days
+// after its last write.
 func WithIdempotencyKey(key string) ProducerOption {
 	return func(p *Producer) { p.idempotencyKey = &key }
 }
@@ -141,14 +146,14 @@ func (p *Producer) Write(ctx context.Context, v any, done func(Result)) error {
 	}
 	p.mu.Unlock()
 	if stored && err == nil && done != nil {
-		done(Result{Partition: l.partition, Offset: -1})
+		done(Result{Partition: l.partition, Offset: -1, Skipped: true})
 	}
 	return err
 }
 
 // admitLocked waits for room in the buffer, with the lock released meanwhile.
 func (p *Producer) admitLocked(ctx context.Context) error {
-	for p.refusal == nil && p.buffered >= p.bufferBytes {
+	for p.refusal == nil && p.buffered >= p.bufferBytes && ctx.Err() == nil {
 		if p.freed == nil {
 			p.freed = make(chan struct{})
 			p.hurryLocked()
@@ -160,9 +165,9 @@ func (p *Producer) admitLocked(ctx context.Context) error {
 		case <-ctx.Done():
 		}
 		p.mu.Lock()
-		if err := ctx.Err(); err != nil {
-			return publicError(err)
-		}
+	}
+	if err := ctx.Err(); err != nil {
+		return publicError(err)
 	}
 	if p.refusal == nil && p.ctx.Err() != nil {
 		return context.Cause(p.ctx)
@@ -227,6 +232,7 @@ func (p *Producer) hurryLocked() (last []*outgoing) {
 			l.queue[n-1].urgent = true
 			last = append(last, l.queue[n-1])
 			signal(l.wake)
+			p.releaseLocked()
 		}
 	}
 	return last
@@ -238,9 +244,10 @@ func (p *Producer) Close(ctx context.Context) error {
 	closed := errorf(ErrClosed, "the producer is closed")
 	p.mu.Lock()
 	var unfinished error
-	if p.refusal == nil {
-		p.refusal, unfinished = closed, p.checkResumedLocked()
+	if p.refusal == nil && slices.ContainsFunc(p.lanes, (*lane).replaying) {
+		unfinished = p.conflictLocked()
 	}
+	p.refusal = cmp.Or[error](p.refusal, closed)
 	p.mu.Unlock()
 	err := p.Flush(ctx)
 	p.cancel(closed)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -176,4 +177,49 @@ func TestClosingTheClientEndsWhatIsOpen(t *testing.T) {
 	f.expect(err, client.ErrClosed)
 	_, err = f.Exec(t.Context(), "SHOW STREAMS")
 	f.expect(err, client.ErrClosed)
+}
+
+func TestAKeyReusedForOtherRowsStoresNoneOfThem(t *testing.T) {
+	f := start(t, "'partitions' = '4', 'key' = 'key'")
+	write := func(keys string) (skipped bool, err error) {
+		p := f.producer(client.WithIdempotencyKey("k"))
+		for n, key := range keys {
+			err = errors.Join(err, p.Write(t.Context(), item{string(key), n}, func(r client.Result) { skipped = skipped || r.Skipped }))
+		}
+		return skipped, errors.Join(err, p.Close(t.Context()))
+	}
+	_, err := write("a")
+	f.check(err)
+	for _, other := range []string{"b", "bcdefgha"} {
+		_, err = write(other)
+		f.expect(err, client.ErrConflict)
+	}
+	f.expect(f.producer(client.WithIdempotencyKey("k")).CheckResume(slices.Values([]any{item{"b", 0}})), client.ErrConflict)
+	if skipped, err := write("a"); !skipped || err != nil {
+		t.Fatalf("the first input again: skipped=%v, %v", skipped, err)
+	}
+	f.expectRange(f.take(f.subscribe(client.UntilEnd()), -1), 0, 1)
+}
+
+func TestAnEndedContextWritesNothing(t *testing.T) {
+	f := start(t, "'partitions' = '1'")
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := f.producer().WriteSync(ended, item{}); !errors.Is(err, context.Canceled) || errors.Is(err, client.ErrOutcomeUnknown) {
+		t.Fatal(err)
+	}
+}
+
+func TestStatementsThatOnlyReadAreResumedAfterACut(t *testing.T) {
+	f, proxy := startBehindProxy(t)
+	before, done := proxy.received.Load(), make(chan struct{})
+	go func() {
+		defer close(done)
+		f.until("results are coming", func() bool { return proxy.received.Load() > before+5000 })
+		proxy.cut()
+	}()
+	if results := f.exec(strings.Repeat("SHOW DATABASES;", 20000)); len(results) != 20000 {
+		t.Errorf("%d results", len(results))
+	}
+	<-done
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"iter"
+	"slices"
 
 	"github.com/tarnstore/tarn/log/batch"
 	"github.com/tarnstore/tarn/rpc/pb"
@@ -32,33 +34,92 @@ func (p *Producer) resume(ctx context.Context) error {
 			p.dealer.partitions = min(p.dealer.partitions, int(state.Spread))
 		}
 		l := p.lanes[i]
-		l.id, l.sequence, l.digest, l.skip = id, state.NextSequence, state.Digest, state.NextSequence
+		l.id, l.sequence, l.digest = id, state.NextSequence, state.Digest
+		l.replay, p.holding = replay{left: state.NextSequence, want: state.Digest}, p.holding || state.NextSequence > 0
 	}
 	return nil
 }
 
-// storedBeforeLocked reports whether an earlier producer stored this row. After the last
-// such row it checks that they were indeed the same rows.
+// storedBeforeLocked reports whether an earlier producer stored a row in this one's place.
+// After the last such row it checks that they were indeed the same rows.
 func (l *lane) storedBeforeLocked(encoded []byte) (bool, error) {
-	if l.skip == 0 {
+	if l.replay.left == 0 {
 		return false, nil
 	}
-	l.skip, l.skippedDigest = l.skip-1, batch.ExtendDigest(l.skippedDigest, encoded)
-	if l.skip == 0 && l.skippedDigest != l.digest {
-		p := l.producer
-		p.refusal = errorf(ErrConflict, "idempotency key %q was already used for other rows", *p.idempotencyKey)
-		p.failure = cmp.Or(p.failure, p.refusal)
-		return true, p.refusal
+	p := l.producer
+	if !l.replay.skip(encoded) {
+		return true, p.conflictLocked()
+	}
+	if l.replay.left == 0 && !slices.ContainsFunc(p.lanes, (*lane).replaying) {
+		p.releaseLocked()
 	}
 	return true, nil
 }
 
-// checkResumedLocked catches input that ended while it still passed for stored.
-func (p *Producer) checkResumedLocked() error {
+func (l *lane) replaying() bool { return l.replay.left > 0 }
+
+// replay is the rows that earlier producers stored in one partition.
+type replay struct {
+	left         uint64
+	digest, want uint32
+}
+
+// skip returns false if this was the last row, and they were not the same.
+func (r *replay) skip(encoded []byte) bool {
+	r.left, r.digest = r.left-1, batch.ExtendDigest(r.digest, encoded)
+	return r.left > 0 || r.digest == r.want
+}
+
+// releaseLocked lets go the new rows that were held back while the input might still have
+// turned out to be another. A wait for them, or a full buffer, ends that caution early.
+func (p *Producer) releaseLocked() {
+	if !p.holding {
+		return
+	}
+	p.holding = false
 	for _, l := range p.lanes {
-		if l.skip > 0 {
-			return errorf(ErrConflict, "idempotency key %q was already used for more rows than these", *p.idempotencyKey)
+		if len(l.queue) > 0 {
+			l.startLocked()
 		}
+	}
+}
+
+func (p *Producer) conflict() *Error {
+	return errorf(ErrConflict, "idempotency key %q was already used for other rows", *p.idempotencyKey)
+}
+
+// conflictLocked fails every row that is not stored yet.
+func (p *Producer) conflictLocked() error {
+	p.refusal = p.conflict()
+	p.failure = cmp.Or(p.failure, p.refusal)
+	p.cancel(p.refusal)
+	p.releaseLocked()
+	return p.refusal
+}
+
+// CheckResume reads a whole input, before any of it is written, and fails with ErrConflict
+// unless it contains the rows that were stored under the producer's idempotency key. It
+// stores nothing. Without a key it only checks that the rows fit.
+func (p *Producer) CheckResume(rows iter.Seq[any]) error {
+	p.mu.Lock()
+	dealer, replays := p.dealer, make([]replay, len(p.lanes))
+	for i, l := range p.lanes {
+		replays[i] = l.replay
+	}
+	p.mu.Unlock()
+	dealer.scratch = nil
+	var encoded []byte
+	for v := range rows {
+		var err error
+		if encoded, err = p.schema.Append(encoded[:0], v); err != nil {
+			return err
+		}
+		if r := &replays[dealer.deal(p.schema, encoded)]; r.left > 0 && !r.skip(encoded) {
+			return p.conflict()
+		}
+	}
+	if slices.ContainsFunc(replays, func(r replay) bool { return r.left > 0 }) {
+		return p.conflict()
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,7 +62,7 @@ func (c *Client) call(ctx context.Context, shard uint64, try func(*attempt) erro
 	deadline := time.AfterFunc(c.timeout, func() { cancel(errNoProgress) })
 	defer deadline.Stop()
 
-	obstacle := "no answer"
+	var obstacle string
 	for delay := time.Duration(0); ctx.Err() == nil; delay = min(max(2*delay, retryFirst), retryMax) {
 		cn, err := c.route(shard)
 		if err != nil {
@@ -73,6 +74,7 @@ func (c *Client) call(ctx context.Context, shard uint64, try func(*attempt) erro
 		} else if final := finalError(err); final != nil {
 			return final
 		} else if ctx.Err() != nil {
+			obstacle = cmp.Or(obstacle, cn.address+" is still waiting; see tarn status")
 			break
 		}
 		if a.progressed.Load() {
@@ -80,13 +82,14 @@ func (c *Client) call(ctx context.Context, shard uint64, try func(*attempt) erro
 			delay = 0
 		}
 		obstacle = cn.describe(err)
+		c.learn(pb.ErrorOf(err).GetAddresses())
 		c.reroute(shard, cn.address, pb.ErrorOf(err).GetLeader())
 		sleep(ctx, delay/2+rand.N(delay/2+1))
 	}
 	if cause := context.Cause(ctx); cause != errNoProgress {
 		return publicError(cause)
 	}
-	return errorf(ErrUnavailable, "no progress for %v (%s)", c.timeout, obstacle)
+	return errorf(ErrUnavailable, "no progress for %v (%s)", c.timeout, cmp.Or(obstacle, "no answer"))
 }
 
 func (a *attempt) run(ctx context.Context, try func(*attempt) error) error {
@@ -149,7 +152,6 @@ func (c *Client) reroute(shard uint64, tried, hint string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if hint != "" && shard != anyNode {
-		c.learnLocked(hint)
 		c.leaders[shard] = hint
 		return
 	}
@@ -161,10 +163,16 @@ func (c *Client) reroute(shard uint64, tried, hint string) {
 	}
 }
 
-func (c *Client) learnLocked(address string) {
-	if !slices.Contains(c.addresses, address) {
-		c.addresses = append(c.addresses, address)
+// learn takes a node's list of all nodes, beside the addresses that the user gave.
+func (c *Client) learn(listed []string) {
+	if len(listed) == 0 {
+		return
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	preferred := c.addresses[c.preferred]
+	c.addresses = slices.Concat(c.seeds, slices.DeleteFunc(listed, func(a string) bool { return slices.Contains(c.seeds, a) }))
+	c.preferred = max(0, slices.Index(c.addresses, preferred))
 }
 
 // onEach calls try for each partition on its leader, several at a time.

@@ -30,10 +30,10 @@ func (c *Client) Exec(ctx context.Context, sql string) ([]ResultSet, error) {
 		return nil, errorf(ErrInvalid, "the SQL is not valid UTF-8")
 	}
 	var results []ResultSet
-	inDoubt := false
+	var inDoubt, readOnly bool
 	err := c.call(ctx, anyNode, func(a *attempt) error {
 		// A statement cannot be sent twice, so it is not risked on a node that is gone.
-		if err := c.ping(a); err != nil {
+		if err := c.ping(a.ctx, a.conn); err != nil {
 			return err
 		}
 		replies, err := a.conn.api.Execute(a.ctx, &pb.ExecuteRequest{Sql: sql, Skip: uint32(len(results))})
@@ -42,7 +42,7 @@ func (c *Client) Exec(ctx context.Context, sql string) ([]ResultSet, error) {
 		}
 		for err == nil {
 			var result ResultSet
-			if err = result.receive(a, replies); err == nil {
+			if err = result.receive(a, replies, &readOnly); err == nil {
 				results = append(results, result)
 			}
 		}
@@ -50,7 +50,7 @@ func (c *Client) Exec(ctx context.Context, sql string) ([]ResultSet, error) {
 			return nil
 		}
 		sent := pb.ErrorOf(err)
-		switch inDoubt = !sent.GetNoEffect(); {
+		switch inDoubt = !sent.GetNoEffect() && !readOnly; {
 		case inDoubt && sent != nil:
 			return publicError(sent)
 		case inDoubt && (a.ctx.Err() == nil || a.conn.life.Err() != nil):
@@ -64,11 +64,15 @@ func (c *Client) Exec(ctx context.Context, sql string) ([]ResultSet, error) {
 	return results, err
 }
 
-func (r *ResultSet) receive(a *attempt, replies pb.Tarn_ExecuteClient) error {
+func (r *ResultSet) receive(a *attempt, replies pb.Tarn_ExecuteClient, readOnly *bool) error {
 	for {
 		reply, err := replies.Recv()
 		if err != nil {
 			return err
+		}
+		if reply.ReadOnly {
+			*readOnly = true
+			continue
 		}
 		a.progress()
 		if reply.Schema != "" {

@@ -31,12 +31,12 @@ func (c *Client) Stream(ctx context.Context, name string) (*Stream, error) {
 	if !utf8.ValidString(name) {
 		return nil, errorf(ErrInvalid, "the name %q is not UTF-8", name)
 	}
-	return c.lookup(ctx, &pb.LookupStreamRequest{Cluster: c.cluster, Name: name})
+	return c.lookup(ctx, &pb.LookupStreamRequest{Cluster: c.cluster.Load(), Name: name})
 }
 
 // lookupAgain waits for a node that knows of a revision.
 func (c *Client) lookupAgain(ctx context.Context, id, revision uint64) (*Stream, error) {
-	return c.lookup(ctx, &pb.LookupStreamRequest{Cluster: c.cluster, Id: id, Revision: revision})
+	return c.lookup(ctx, &pb.LookupStreamRequest{Cluster: c.cluster.Load(), Id: id, Revision: revision})
 }
 
 func (c *Client) lookup(ctx context.Context, request *pb.LookupStreamRequest) (*Stream, error) {
@@ -64,7 +64,6 @@ func (c *Client) lookup(ctx context.Context, request *pb.LookupStreamRequest) (*
 	for _, p := range reply.Partitions {
 		s.shards = append(s.shards, p.Shard)
 		if p.Leader != "" && c.leaders[p.Shard] == "" {
-			c.learnLocked(p.Leader)
 			c.leaders[p.Shard] = p.Leader
 		}
 	}

@@ -49,8 +49,9 @@ type Subscription struct {
 	workers   sync.WaitGroup
 	arrived   chan struct{} // wakes Poll
 
-	records []Record // Poll's result
-	current delivery
+	records     []Record // Poll's result
+	recordBytes int
+	current     delivery
 
 	mu      sync.Mutex // guards the rest, the cursors and the member
 	stream  *Stream
@@ -70,6 +71,7 @@ type subscribeOptions struct {
 	starts   int // how many of the above were given
 	untilEnd bool
 	group    *string
+	stallMax *time.Duration
 }
 
 // SubscribeOption configures a Subscription. Without any it starts at the earliest
@@ -102,6 +104,12 @@ func UntilEnd() SubscribeOption { return func(o *subscribeOptions) { o.untilEnd 
 // if a member dies or stalls.
 func InGroup(name string) SubscribeOption { return func(o *subscribeOptions) { o.group = &name } }
 
+// WithStallTimeout sets how long a member of a group may go without asking for rows. After
+// that it falls silent, and loses its partitions until it asks again. The default is five minutes.
+func WithStallTimeout(d time.Duration) SubscribeOption {
+	return func(o *subscribeOptions) { o.stallMax = &d }
+}
+
 // Subscribe starts reading a stream. ctx covers only the start.
 func (c *Client) Subscribe(ctx context.Context, stream string, options ...SubscribeOption) (*Subscription, error) {
 	sub := &Subscription{client: c, arrived: make(chan struct{}, 1), feeds: map[*conn]*feed{}, queued: map[string]int{}}
@@ -111,11 +119,14 @@ func (c *Client) Subscribe(ctx context.Context, stream string, options ...Subscr
 	if sub.options.starts > 1 {
 		return nil, errorf(ErrInvalid, "give only one of FromEnd, FromTime and FromPosition")
 	}
+	if d := sub.options.stallMax; d != nil && (*d <= 0 || sub.options.group == nil) {
+		return nil, errorf(ErrInvalid, "a stall timeout must be positive, and needs InGroup")
+	}
 	s, err := c.Stream(ctx, stream)
 	if err != nil {
 		return nil, err
 	}
-	sub.stream, sub.identity = s, fmt.Sprintf("%016x-%d", c.cluster, s.id)
+	sub.stream, sub.identity = s, fmt.Sprintf("%016x-%d", c.cluster.Load(), s.id)
 	starts, err := sub.locate(ctx)
 	if err != nil {
 		return nil, err
@@ -221,6 +232,11 @@ func (sub *Subscription) Poll(ctx context.Context, limit int) ([]Record, error) 
 	if limit <= 0 {
 		limit = recordsDefault
 	}
+	if sub.member != nil {
+		sub.member.away.Store(0)
+		defer sub.member.leaveReader()
+	}
+	clear(sub.records)
 	for sub.records = sub.records[:0]; ; {
 		if err := cmp.Or(ctx.Err(), context.Cause(sub.ctx)); err != nil {
 			return nil, publicError(err)
@@ -273,15 +289,21 @@ func (sub *Subscription) Position() Position {
 
 // Close stops reading. In a group it commits the handled rows, and frees the partitions
 // for the other members; call Commit first if the last rows returned are handled too.
-// It is safe to repeat.
+// If ctx has ended already it still tries, for two seconds. It is safe to repeat.
 func (sub *Subscription) Close(ctx context.Context) error {
-	first := sub.ctx.Err() == nil
 	sub.cancel(errorf(ErrClosed, "the subscription is closed"))
 	sub.workers.Wait()
-	if sub.member == nil || !first {
+	if sub.member == nil || sub.member.left {
 		return nil
 	}
-	return sub.member.sync(ctx, true)
+	if ctx.Err() != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+		defer cancel()
+	}
+	err := sub.member.sync(ctx, true)
+	sub.member.left = err == nil
+	return err
 }
 
 func (sub *Subscription) endLocked(partition int) int64 {

@@ -120,3 +120,40 @@ func TestAMemberThatWasAwayIsToldItWasFenced(t *testing.T) {
 	f.expect(away.Commit(t.Context()), client.ErrFenced)
 	f.expectRange(f.take(away, 10), 0, 10)
 }
+
+func TestAPollOfCompressedRowsStaysSmall(t *testing.T) {
+	f := start(t, "'compression' = 'zstd'")
+	p := f.producer()
+	for n := range 60 {
+		f.check(p.Write(t.Context(), item{strings.Repeat("x", 1<<20), n}, nil))
+	}
+	f.check(p.Flush(t.Context()))
+	if records, err := f.subscribe().Poll(t.Context(), 0); err != nil || len(records) > 5 {
+		t.Fatalf("%d rows of a MiB each, %v", len(records), err)
+	}
+}
+
+func TestCloseLeavesTheGroupEvenAfterItsContextEnded(t *testing.T) {
+	f := start(t, "'partitions' = '1'")
+	f.write(0, 10)
+	sub := f.subscribe(client.InGroup("g"))
+	f.take(sub, 5)
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	f.check(sub.Close(ended))
+	if got := f.exec("SHOW GROUPS")[0].Rows[0].String(); !strings.Contains(got, `"lag":6,"members":0`) {
+		t.Fatal(got)
+	}
+}
+
+func TestAMemberThatStopsReadingLosesItsPartitionsUntilItReadsAgain(t *testing.T) {
+	f := start(t, "'partitions' = '2'")
+	f.write(0, 300)
+	stalled := f.subscribe(client.InGroup("g"), client.WithStallTimeout(time.Millisecond))
+	f.take(stalled, 1)
+	other := f.subscribe(client.InGroup("g"))
+	f.expectRange(f.take(other, 300), 0, 300)
+	f.check(errors.Join(other.Commit(t.Context()), other.Close(t.Context())))
+	f.write(300, 301)
+	f.expectRange(f.take(stalled, 1), 300, 301)
+}

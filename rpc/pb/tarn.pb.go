@@ -109,7 +109,9 @@ type Error struct {
 	Leader string `protobuf:"bytes,3,opt,name=leader,proto3" json:"leader,omitempty"`
 	// Set only when it is certain that nothing changed. For Produce this covers the
 	// first unanswered batch and all after it; for Execute, the failed statement.
-	NoEffect      bool `protobuf:"varint,4,opt,name=no_effect,json=noEffect,proto3" json:"no_effect,omitempty"`
+	NoEffect bool `protobuf:"varint,4,opt,name=no_effect,json=noEffect,proto3" json:"no_effect,omitempty"`
+	// With CODE_NOT_LEADER: every node, as this one may be about to stop.
+	Addresses     []string `protobuf:"bytes,5,rep,name=addresses,proto3" json:"addresses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -170,6 +172,13 @@ func (x *Error) GetNoEffect() bool {
 		return x.NoEffect
 	}
 	return false
+}
+
+func (x *Error) GetAddresses() []string {
+	if x != nil {
+		return x.Addresses
+	}
+	return nil
 }
 
 // IDs are unique only within a cluster, so requests name the cluster too.
@@ -1534,7 +1543,9 @@ type ExecuteResponse struct {
 	Rows    []byte   `protobuf:"bytes,2,opt,name=rows,proto3" json:"rows,omitempty"`
 	Notices []string `protobuf:"bytes,3,rep,name=notices,proto3" json:"notices,omitempty"`
 	// Ends a statement.
-	Done          bool `protobuf:"varint,4,opt,name=done,proto3" json:"done,omitempty"`
+	Done bool `protobuf:"varint,4,opt,name=done,proto3" json:"done,omitempty"`
+	// Sent first when none of the statements changes anything, so a cut call can be resumed.
+	ReadOnly      bool `protobuf:"varint,5,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1593,6 +1604,13 @@ func (x *ExecuteResponse) GetNotices() []string {
 func (x *ExecuteResponse) GetDone() bool {
 	if x != nil {
 		return x.Done
+	}
+	return false
+}
+
+func (x *ExecuteResponse) GetReadOnly() bool {
+	if x != nil {
+		return x.ReadOnly
 	}
 	return false
 }
@@ -1737,12 +1755,13 @@ var File_rpc_pb_tarn_proto protoreflect.FileDescriptor
 
 const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\n" +
-	"\x11rpc/pb/tarn.proto\x12\atarn.v1\"y\n" +
+	"\x11rpc/pb/tarn.proto\x12\atarn.v1\"\x97\x01\n" +
 	"\x05Error\x12!\n" +
 	"\x04code\x18\x01 \x01(\x0e2\r.tarn.v1.CodeR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x16\n" +
 	"\x06leader\x18\x03 \x01(\tR\x06leader\x12\x1b\n" +
-	"\tno_effect\x18\x04 \x01(\bR\bnoEffect\":\n" +
+	"\tno_effect\x18\x04 \x01(\bR\bnoEffect\x12\x1c\n" +
+	"\taddresses\x18\x05 \x03(\tR\taddresses\":\n" +
 	"\bShardRef\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x06R\acluster\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\x04R\x05shard\"\r\n" +
@@ -1850,12 +1869,13 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\x0esession_micros\x18\x04 \x01(\x03R\rsessionMicros\"6\n" +
 	"\x0eExecuteRequest\x12\x10\n" +
 	"\x03sql\x18\x01 \x01(\tR\x03sql\x12\x12\n" +
-	"\x04skip\x18\x02 \x01(\rR\x04skip\"k\n" +
+	"\x04skip\x18\x02 \x01(\rR\x04skip\"\x88\x01\n" +
 	"\x0fExecuteResponse\x12\x16\n" +
 	"\x06schema\x18\x01 \x01(\tR\x06schema\x12\x12\n" +
 	"\x04rows\x18\x02 \x01(\fR\x04rows\x12\x18\n" +
 	"\anotices\x18\x03 \x03(\tR\anotices\x12\x12\n" +
-	"\x04done\x18\x04 \x01(\bR\x04done\"\x0f\n" +
+	"\x04done\x18\x04 \x01(\bR\x04done\x12\x1b\n" +
+	"\tread_only\x18\x05 \x01(\bR\breadOnly\"\x0f\n" +
 	"\rStatusRequest\"\xe5\x01\n" +
 	"\x0eStatusResponse\x12\x18\n" +
 	"\ahealthy\x18\x01 \x01(\bR\ahealthy\x12\x14\n" +

@@ -2,6 +2,7 @@ package eval_test
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -31,7 +32,7 @@ func insert(columnType, expr string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	v, err := eval.Constant(inserted[0].(*syntax.Insert).Rows[0].Values[0], target, now)
+	v, err := eval.Constant(slices.Collect(inserted[0].(*syntax.Insert).Rows)[0].Values[0], target, now)
 	if err != nil {
 		return "", err
 	}

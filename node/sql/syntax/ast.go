@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"iter"
 	"time"
 
 	"github.com/tarnstore/tarn/log/row"
@@ -133,7 +134,7 @@ type Insert struct {
 	Pos
 	Name    Name
 	Columns []Ident
-	Rows    []Tuple
+	Rows    iter.Seq[Tuple]
 }
 
 // Tuple is one parenthesized row of VALUES.

@@ -2,8 +2,12 @@ package syntax_test
 
 import (
 	"fmt"
+	"iter"
 	"reflect"
+	"slices"
 	"strings"
+
+	"github.com/tarnstore/tarn/node/sql/syntax"
 )
 
 // dump prints a tree on one line, without positions and zero fields.
@@ -17,6 +21,8 @@ func dump(v reflect.Value) string {
 		return v.Elem().Elem().Type().Name() + dump(v.Elem())
 	case reflect.Pointer:
 		return dump(v.Elem())
+	case reflect.Func:
+		return dump(reflect.ValueOf(slices.Collect(v.Interface().(iter.Seq[syntax.Tuple]))))
 	case reflect.Slice:
 		for i := range v.Len() {
 			parts = append(parts, dump(v.Index(i)))

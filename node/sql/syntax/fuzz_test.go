@@ -2,6 +2,7 @@ package syntax_test
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -63,7 +64,7 @@ func FuzzQuoteString(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got := statements[0].(*syntax.Insert).Rows[0].Values[0].(*syntax.String).Value
+		got := slices.Collect(statements[0].(*syntax.Insert).Rows)[0].Values[0].(*syntax.String).Value
 		if got != string([]rune(s)) {
 			t.Errorf("%q came back as %q", s, got)
 		}

@@ -1,6 +1,7 @@
 package syntax_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -59,12 +60,12 @@ func TestPositions(t *testing.T) {
 		t.Fatal(err)
 	}
 	insert := statements[1].(*syntax.Insert)
-	sum := insert.Rows[1].Values[0].(*syntax.Binary)
+	sum := slices.Collect(insert.Rows)[1].Values[0].(*syntax.Binary)
 	for start, pos := range map[string]syntax.Pos{
 		"INSERT": insert.Position(),
 		"db.s":   insert.Name.Pos,
 		"a)":     insert.Columns[0].Pos,
-		"(-2":    insert.Rows[1].Pos,
+		"(-2":    slices.Collect(insert.Rows)[1].Pos,
 		"-2":     sum.Left.Position(),
 		"+":      sum.Position(),
 		"f(3)":   sum.Right.Position(),
