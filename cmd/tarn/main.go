@@ -28,7 +28,12 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
+// ballast is never touched, so it takes no memory. It spaces out garbage collections, which
+// with a small heap and a fast flow of batches would otherwise run every few milliseconds.
+var ballast []byte
+
 func main() {
+	ballast = make([]byte, 32<<20)
 	// A closed pipe then shows as an error from Write, after which a group can still be left.
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

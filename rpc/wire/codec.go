@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"fmt"
 
 	"google.golang.org/grpc/mem"
@@ -44,7 +45,12 @@ func (codec) Unmarshal(data mem.BufferSlice, v any) error {
 	if !ok {
 		return fmt.Errorf("%T is not a protobuf message", v)
 	}
-	encoded := data.Materialize()
+	// Unlike Materialize, Join does not first zero what it is about to fill.
+	pieces := make([][]byte, len(data))
+	for i, piece := range data {
+		pieces[i] = piece.ReadOnlyData()
+	}
+	encoded := bytes.Join(pieces, nil)
 	b, ok := v.(bulky)
 	if !ok {
 		return proto.Unmarshal(encoded, m)
