@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -28,17 +29,17 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-// ballast is never touched, so it takes no memory. It spaces out garbage collections, which
-// with a small heap and a fast flow of batches would otherwise run every few milliseconds.
-var ballast []byte
-
 func main() {
-	ballast = make([]byte, 32<<20)
+	// The ballast is never touched, so it takes no memory. It spaces out garbage collections,
+	// which with a small heap and a fast flow of batches would run every few milliseconds.
+	ballast := make([]byte, 32<<20)
 	// A closed pipe then shows as an error from Write, after which a group can still be left.
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills
-	os.Exit(run(ctx))
+	status := run(ctx)
+	runtime.KeepAlive(ballast)
+	os.Exit(status)
 }
 
 func run(ctx context.Context) int {
