@@ -160,3 +160,31 @@ func TestAnIdleProducerThatWasForgottenCarriesOn(t *testing.T) {
 		t.Fatalf("%+v, %v", results, err)
 	}
 }
+
+func TestRoomForLargeBatchesIsGrantedInTurn(t *testing.T) {
+	c := startPlain(t)
+	var calls []pb.Tarn_ProduceClient
+	granted := make(chan int, 3)
+	for i := range 3 {
+		call, err := c.Produce(t.Context())
+		if err == nil {
+			err = call.Send(&pb.ProduceRequest{ReserveBytes: batch.SizeMax})
+		}
+		if calls = append(calls, call); err != nil {
+			t.Fatal(err)
+		}
+		go func() {
+			if response, _ := call.Recv(); response.GetGranted() {
+				granted <- i
+			}
+		}()
+	}
+	first, _ := <-granted, <-granted
+	if _, err := c.produce(c.shard, makeBatch(goodRow, false, nil)); err != nil || len(granted) > 0 {
+		t.Fatalf("a small batch gave %v, with %d grants too many", err, len(granted))
+	}
+	if err := calls[first].Send(&pb.ProduceRequest{Shard: c.shard, Batch: makeBatch(goodRow, false, nil)}); err != nil {
+		t.Fatal(err)
+	}
+	<-granted
+}

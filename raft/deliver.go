@@ -34,6 +34,7 @@ func (s *Shard) answer(ctx context.Context, m *Message) (Reply, error) {
 		}
 		if m.Term >= term {
 			s.heardAt.Store(s.host.now())
+			s.undecided.Store(0)
 		}
 		return s.askLibrary(ctx, req)
 	case KindVote:

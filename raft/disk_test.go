@@ -117,12 +117,17 @@ func TestAnUnreadableSectorCountsAsDamage(t *testing.T) {
 	l := c.leader()
 	c.setFault(1, func(op errorfs.Op) error {
 		if op.Kind == errorfs.OpFileReadAt {
-			return syscall.EIO
+			return &os.PathError{Op: "read", Path: op.Path, Err: syscall.EIO}
 		}
 		return nil
 	})
 	if _, err := readRows(l.shard); err == nil || !errors.Is(c.failure(1), disk.ErrCorrupt) {
 		t.Fatalf("the read gave %v, and the replica %v", err, c.failure(1))
+	}
+	c.stop(1)
+	c.start(1)
+	if err := c.failure(1); !errors.Is(err, disk.ErrCorrupt) {
+		t.Fatalf("at the next start: %v", err)
 	}
 }
 

@@ -115,11 +115,18 @@ func (s *Shard) QuorumAlive() bool {
 	return alive > len(voters)/2
 }
 
-// stalled excuses a leader that sends an image, as its commits may be waiting for that.
+// stalled excuses a leader whose own disk has done its part, and whose commit may be waiting
+// for an image, so long as this node's images are moving.
 func (s *Shard) stalled() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.leader != nil && len(s.leader.pending) > 0 && s.imaging.Load() == 0 && time.Since(s.leader.waitingSince) > stallMax
+	l := s.leader
+	if l == nil || len(l.pending) == 0 || time.Since(l.waitingSince) <= stallMax {
+		return false
+	}
+	_, tip := s.store.Bounds()
+	onDisk := l.stored > 0 && tip.Index > s.state.tip.Index
+	return !onDisk || s.imaging.Load() == 0 || s.host.now()-s.host.imageMovedAt.Load() > int64(stallMax)
 }
 
 // leaderless reports that no live node claims to lead this shard.

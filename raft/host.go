@@ -43,6 +43,8 @@ type Host struct {
 	changed chan struct{} // asks for a review now
 	leading chan struct{}
 	leaving atomic.Bool
+	// imageMovedAt is when any image last took bytes, by now.
+	imageMovedAt atomic.Int64
 
 	ctx     context.Context
 	cancel  context.CancelFunc

@@ -54,21 +54,25 @@ func readChunk(r io.Reader, buffer []byte) ([]byte, error) {
 	return buffer, nil
 }
 
-// sendImage waits its turn before it reads anything.
+// sendImage waits its turn before it reads any rows. A shard of commands has none, and does not wait.
 func (s *Shard) sendImage(ctx context.Context, to Member, term log.Term) (Reply, error) {
 	s.imaging.Add(1)
 	defer s.imaging.Add(-1)
-	turns := s.host.peer(to.Node).images
-	if err := turns.Acquire(ctx, 1); err != nil {
-		return Reply{}, err
+	if turns := s.host.peer(to.Node).images; s.Machine() == nil {
+		if err := turns.Acquire(ctx, 1); err != nil {
+			return Reply{}, err
+		}
+		defer turns.Release(1)
 	}
-	defer turns.Release(1)
+	if log.Term(s.raft.CurrentTerm()) != term {
+		return Reply{}, errSuperseded
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stuck := time.AfterFunc(callTimeout, cancel)
 	defer stuck.Stop()
 	m, write := s.image(to, term)
-	reply, err := s.host.Transport.DeliverImage(ctx, to.Node, m, func(w io.Writer) error { return write(watchedWriter{w, stuck}) })
+	reply, err := s.host.Transport.DeliverImage(ctx, to.Node, m, func(w io.Writer) error { return write(watchedWriter{w, s.host, stuck}) })
 	if err == nil && reply.OK {
 		s.noteProgress(to, term, m.Index, time.Time{})
 	}
@@ -78,12 +82,17 @@ func (s *Shard) sendImage(ctx context.Context, to Member, term log.Term) (Reply,
 // watchedWriter puts off a timer for as long as bytes flow.
 type watchedWriter struct {
 	io.Writer
+	host  *Host
 	stuck *time.Timer
 }
 
 func (w watchedWriter) Write(p []byte) (int, error) {
-	defer w.stuck.Reset(callTimeout)
-	return w.Writer.Write(p)
+	n, err := w.Writer.Write(p)
+	if err == nil {
+		w.stuck.Reset(callTimeout)
+		w.host.imageMovedAt.Store(w.host.now())
+	}
+	return n, err
 }
 
 // image describes all that is applied now, and returns a function that streams it. That

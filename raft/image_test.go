@@ -175,8 +175,10 @@ func TestALeaderWaitsOutAnImageThatItsCommitNeeds(t *testing.T) {
 	c.until("an image is on its way", func() bool { return c.images.Load() > 0 })
 	c.stop(3 - l.node())
 	data, h := oneRow(1, 20)
+	_, before := l.shard.store.Bounds()
 	pending, err := l.Append(t.Context(), data, h, 0)
 	c.check(err)
+	c.until("the leader has the write", func() bool { _, tip := l.shard.store.Bounds(); return tip.Index > before.Index })
 	l.shard.mu.Lock()
 	l.waitingSince = l.waitingSince.Add(-2 * stallMax)
 	l.shard.mu.Unlock()
@@ -215,12 +217,29 @@ func TestFewImagesGoToANodeAtOnce(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var sends sync.WaitGroup
 	for range 20 {
-		sends.Go(func() { _, _ = s.sendImage(ctx, members(2)[0], 1) }) // all are cancelled
+		sends.Go(func() { _, _ = s.sendImage(ctx, members(2)[0], log.Term(s.raft.CurrentTerm())) }) // all are cancelled
 	}
 	c.until("all are waiting or sending", func() bool { return s.imaging.Load() == 20 && c.images.Load() >= imagesMax })
 	sent := c.images.Load()
 	cancel()
 	if sends.Wait(); sent != imagesMax {
 		t.Fatalf("%d images were in flight", sent)
+	}
+}
+
+func TestAnImageDoesNotExcuseAHungDisk(t *testing.T) {
+	c, release := newCluster(t, rowShard, 1, 2, 3), make(chan struct{})
+	c.writeRange(0, 3)
+	l := c.leader()
+	defer close(release)
+	c.setFault(l.node(), func(errorfs.Op) error { <-release; return nil })
+	l.shard.imaging.Add(1)
+	l.shard.host.imageMovedAt.Store(l.shard.host.now())
+	c.check(l.Announce(t.Context()))
+	l.shard.mu.Lock()
+	l.waitingSince = l.waitingSince.Add(-2 * stallMax)
+	l.shard.mu.Unlock()
+	if !l.shard.stalled() && l.shard.Err() == nil {
+		t.Fatal("the leader carries on")
 	}
 }

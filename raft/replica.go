@@ -111,7 +111,7 @@ func (r *replica) serve(ctx context.Context) error {
 	s, err := r.host.openShard(r.Ref, &r.undecided)
 	<-r.host.opens
 	if err != nil {
-		return err
+		return unreadableIsCorrupt(err)
 	}
 	r.publish(s, nil)
 	chores := time.NewTicker(choresEvery)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -50,7 +51,7 @@ type Shard struct {
 	changed chan struct{} // asks the supervisor to look at leadership and elections
 
 	election election
-	// undecided counts candidacies that ran out since this replica last led, and outlives a
+	// undecided counts candidacies that ran out since this replica last knew a leader, and outlives a
 	// reopening. Each doubles the next one's time, so that slow disks can elect too.
 	undecided *atomic.Int32
 	imaging   atomic.Int32 // images being sent, or waiting their turn
@@ -226,11 +227,16 @@ func (s *Shard) rows() (*log.Log, error) {
 
 // stopIfDamaged passes on an error from reading the log.
 func (s *Shard) stopIfDamaged(err error) error {
-	if errors.Is(err, syscall.EIO) {
-		err = disk.Corruptf("%v", err)
-	}
-	if errors.Is(err, disk.ErrCorrupt) {
+	if err = unreadableIsCorrupt(err); errors.Is(err, disk.ErrCorrupt) {
 		s.fail(err)
+	}
+	return err
+}
+
+// unreadableIsCorrupt takes a bad sector for damage, since reopening would not cure it.
+func unreadableIsCorrupt(err error) error {
+	if failed := new(os.PathError); errors.As(err, &failed) && failed.Op == "read" && errors.Is(failed, syscall.EIO) {
+		return disk.Corruptf("%v", err)
 	}
 	return err
 }

@@ -247,3 +247,13 @@ func TestADeposedLeaderDoesNotRefuseFromStaleState(t *testing.T) {
 		t.Fatal(err)
 	}
 }
+
+func TestAFollowerOfAGoodLeaderForgetsItsFailedCandidacies(t *testing.T) {
+	c := newCluster(t, rowShard, 1, 2, 3)
+	follower := c.caughtUp(c.leader().node()%3 + 1)
+	follower.undecided.Store(4)
+	c.expectRows(c.writeRange(0, 1), follower.self.Node)
+	if n := follower.undecided.Load(); n != 0 {
+		t.Fatalf("its next candidacy could last %v", candidacyMax<<n)
+	}
+}

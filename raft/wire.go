@@ -56,10 +56,17 @@ func (s *Shard) send(ctx context.Context, to Member, m *Message) (Reply, error) 
 	return s.host.Transport.Deliver(ctx, to.Node, m)
 }
 
+// askVote asks again while the vote still counts, as the library asks only once.
 func (w wire) askVote(to hraft.ServerAddress, m *Message) (Reply, error) {
-	ctx, cancel := context.WithTimeout(w.shard.ctx, callTimeout)
+	s := w.shard
+	ctx, cancel := context.WithTimeout(s.ctx, callTimeout)
 	defer cancel()
-	return w.shard.send(ctx, memberAt(to), m)
+	for <-s.ready; ; sleep(ctx, canvassGapMax) {
+		reply, err := s.send(ctx, memberAt(to), m)
+		if err == nil || ctx.Err() != nil || s.raft.State() != hraft.Candidate || log.Term(s.raft.CurrentTerm()) != m.Term {
+			return reply, err
+		}
+	}
 }
 
 func (w wire) RequestVote(_ hraft.ServerID, to hraft.ServerAddress, req *hraft.RequestVoteRequest, resp *hraft.RequestVoteResponse) error {

@@ -18,7 +18,13 @@ import (
 	"github.com/tarnstore/tarn/rpc/format"
 )
 
-const pollRows = 4096
+const (
+	pollRows = 4096
+	// In a group, rows in hand hold up commits and hand-overs, so a slow consumer gets few at a time.
+	printTimeMax = 250 * time.Millisecond
+	// A consumer that drains its pipe in lumps can look stalled for many minutes.
+	stallMax = time.Hour
+)
 
 type readCommand struct {
 	from, group  string
@@ -36,7 +42,8 @@ so of one key, come in order.
 
 With --group, resume from that group's position and commit it as rows are printed. Readers
 in one group share the partitions. After a clean exit the position is just past the rows
-printed; after a crash some rows come again, and none is lost.`,
+printed. After a crash, or a hand-over while the output is blocked, some rows come again;
+none is lost.`,
 		Example: `  tarn read clicks --limit 10
   tarn read clicks --from 2026-02-28T08:00:00Z --format csv > clicks.csv
   tarn read clicks --from 15m --meta
@@ -87,7 +94,7 @@ func (r *readCommand) options() (options []client.SubscribeOption, err error) {
 		options = append(options, client.UntilEnd())
 	}
 	if r.group != "" {
-		options = append(options, client.InGroup(r.group))
+		options = append(options, client.InGroup(r.group), client.WithStallTimeout(stallMax))
 	}
 	return options, nil
 }
@@ -147,8 +154,9 @@ func (r *readCommand) print(ctx context.Context, sub *client.Subscription) error
 	if err != nil {
 		return err
 	}
-	for left := r.limit; left > 0; {
-		records, err := sub.Poll(ctx, int(min(left, pollRows)))
+	for left, portion := r.limit, int64(64); left > 0; {
+		records, err := sub.Poll(ctx, int(min(left, portion)))
+		polled := time.Now()
 		if err == io.EOF || err != nil && ctx.Err() != nil {
 			break
 		} else if err != nil {
@@ -168,6 +176,9 @@ func (r *readCommand) print(ctx context.Context, sub *client.Subscription) error
 			if err := w.Flush(); err != nil {
 				return err
 			}
+		}
+		if portion = min(2*portion, pollRows); r.group != "" && time.Since(polled) > printTimeMax {
+			portion = max(1, portion/8)
 		}
 	}
 	return w.Close()

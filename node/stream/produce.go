@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/tarnstore/tarn/log"
@@ -17,12 +18,17 @@ import (
 const (
 	// sharedWindowBytes is divided among the busy calls, for them to keep in flight.
 	sharedWindowBytes = 32 << 20
-	// heldBytesMax is where so many calls have one batch each that some are turned away.
-	heldBytesMax = 48 << 20
+	// grantBytesMax is for batches past their window, which wait their turn before they are sent.
+	grantBytesMax = 2 * batch.SizeMax
+	// grantLasts keeps a frozen client from holding up the others.
+	grantLasts = 10 * time.Second
+	// heldBytesMax is where clients that ignore all this are turned away.
+	heldBytesMax = sharedWindowBytes + grantBytesMax
 )
 
 // accepted is a batch that waits for its commit, or else the error that ends the call.
 type accepted struct {
+	grant      bool // in place of a batch
 	pending    raft.Pending
 	shard      raft.ShardID
 	definition *served
@@ -35,20 +41,7 @@ type accepted struct {
 func (s *Service) Produce(call pb.Tarn_ProduceServer) error {
 	ctx := call.Context()
 	queue := make(chan accepted, log.ReceiptsMax)
-	// It ends with the call, which is the only thing that interrupts Recv.
-	go func() {
-		for {
-			a := s.accept(call)
-			select {
-			case queue <- a:
-			case <-ctx.Done():
-				return
-			}
-			if a.err != nil {
-				return
-			}
-		}
-	}()
+	go s.receive(call, queue)
 	busy := false
 	setBusy := func(now bool) {
 		if now && !busy {
@@ -79,11 +72,42 @@ func (s *Service) Produce(call pb.Tarn_ProduceServer) error {
 	}
 }
 
-func (s *Service) accept(call pb.Tarn_ProduceServer) (a accepted) {
-	request, err := call.Recv()
-	if err != nil {
-		return accepted{err: err}
+// receive ends with the call, which is the only thing that interrupts Recv.
+func (s *Service) receive(call pb.Tarn_ProduceServer, queue chan<- accepted) {
+	ctx, release := call.Context(), func() {}
+	defer func() { release() }()
+	for a := (accepted{}); a.err == nil; {
+		request, err := call.Recv()
+		if a = (accepted{err: err}); err == nil && request.ReserveBytes == 0 {
+			a = s.accept(call, request)
+		}
+		if release(); request.GetReserveBytes() > 0 {
+			release, a.err = s.reserve(ctx, request)
+			a.grant = true
+		}
+		select {
+		case queue <- a:
+		case <-ctx.Done():
+			return
+		}
 	}
+}
+
+// reserve waits for room, and returns a function that gives it back and is safe to repeat.
+func (s *Service) reserve(ctx context.Context, request *pb.ProduceRequest) (release func(), err error) {
+	size := int64(min(request.ReserveBytes, batch.SizeMax))
+	if len(request.Batch) > 0 {
+		return func() {}, pb.Refuse(pb.Code_CODE_INVALID, "a request reserves room or brings a batch, not both")
+	}
+	if err := s.grants.Acquire(ctx, size); err != nil {
+		return func() {}, err
+	}
+	giveBack := sync.OnceFunc(func() { s.grants.Release(size) })
+	lapse := time.AfterFunc(grantLasts, giveBack)
+	return func() { lapse.Stop(); giveBack() }, nil
+}
+
+func (s *Service) accept(call pb.Tarn_ProduceServer, request *pb.ProduceRequest) (a accepted) {
 	a.sample = writeSample{arrived: time.Now(), storedBytes: len(request.Batch) - batch.HeaderSize, expired: request.Expired}
 	leader, definition, err := s.open(request.Shard)
 	if err != nil {
@@ -141,6 +165,9 @@ func (s *Service) check(ctx context.Context, data []byte, definition *served) (b
 }
 
 func (s *Service) acknowledge(call pb.Tarn_ProduceServer, a accepted) error {
+	if a.grant {
+		return call.Send(&pb.ProduceResponse{Granted: true})
+	}
 	receipt, err := a.pending.Wait(call.Context())
 	if err != nil {
 		e := s.cluster.Redirect(a.shard)

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/batch"
 	"github.com/tarnstore/tarn/node/catalog"
@@ -23,8 +25,9 @@ type Service struct {
 	cluster *cluster.Cluster
 	// checks holds one decompression buffer for each batch that may be checked at once.
 	checks    chan *[]byte
-	busyCalls atomic.Int64 // Produce calls with a batch that is not answered yet
-	heldBytes atomic.Int64 // of batches that are received and not proposed yet
+	grants    *semaphore.Weighted // bytes
+	busyCalls atomic.Int64        // Produce calls with a batch that is not answered yet
+	heldBytes atomic.Int64        // of batches that are received and not proposed yet
 
 	mu      sync.Mutex
 	served  map[raft.ShardID]*served
@@ -42,7 +45,7 @@ type served struct {
 // New returns the service of a node.
 func New(c *cluster.Cluster) *Service {
 	s := &Service{
-		cluster: c, checks: make(chan *[]byte, min(runtime.GOMAXPROCS(0), 8)),
+		cluster: c, grants: semaphore.NewWeighted(grantBytesMax), checks: make(chan *[]byte, min(runtime.GOMAXPROCS(0), 8)),
 		served: map[raft.ShardID]*served{}, meters: map[catalog.StreamID]*meter{}, decoded: map[catalog.StreamID]*catalog.Definition{},
 	}
 	for range cap(s.checks) {

@@ -21,6 +21,8 @@ const (
 	partialsMax = 2
 	// windowFirst is what may be in flight until the node has said how much room it has.
 	windowFirst = 256 << 10
+	// windowLasts is how long an unused window is trusted, since other writers come.
+	windowLasts = 100 * time.Millisecond
 	laneIdleMax = 10 * time.Second
 )
 
@@ -159,15 +161,23 @@ func (l *lane) exchange(a *attempt) error {
 func (l *lane) pump(a *attempt, call pb.Tarn_ProduceClient, acks <-chan *pb.ProduceResponse) (flights []flight, err error) {
 	timer := time.NewTimer(laneIdleMax)
 	defer timer.Stop()
-	for idle, window := false, windowFirst; ; {
+	for idle, window, answered := false, windowFirst, time.Now(); ; {
 		b, wait := l.next(len(flights), window)
 		if b != nil {
 			if idle {
 				a.progress()
 			}
-			flights, idle = append(flights, flight{b, time.Now()}), false
-			// A failed send has ended the call; the receiver learns why.
-			_ = call.Send(l.request(b))
+			if idle && time.Since(answered) > windowLasts {
+				window = min(window, windowFirst)
+			}
+			request := l.request(b)
+			if idle = false; len(flights) == 0 && len(request.Batch) > window {
+				if err := reserve(call, acks, len(request.Batch)); err != nil {
+					return nil, err
+				}
+			}
+			flights = append(flights, flight{b, time.Now()})
+			_ = call.Send(request) // a failure has ended the call; the receiver learns why
 			continue
 		}
 		timer.Reset(cmp.Or(wait, laneIdleMax))
@@ -183,7 +193,7 @@ func (l *lane) pump(a *attempt, call pb.Tarn_ProduceClient, acks <-chan *pb.Prod
 			} else if len(flights) == 0 || int(ack.Count) != flights[0].count {
 				return flights, errorf(ErrInternal, "a node acknowledged rows that were not sent")
 			}
-			window = int(ack.WindowBytes)
+			window, answered = int(ack.WindowBytes), time.Now()
 			l.producer.refresher.observe(ack.Revision)
 			l.finish(flights[0].outgoing, Result{Partition: l.partition, Offset: ack.Offset, Time: time.UnixMicro(ack.TimeMicros).UTC()})
 			if flights, idle = flights[1:], len(flights) == 1; idle {
@@ -193,6 +203,17 @@ func (l *lane) pump(a *attempt, call pb.Tarn_ProduceClient, acks <-chan *pb.Prod
 			}
 		}
 	}
+}
+
+// reserve waits until the node has room for a large batch. No other may be in flight.
+func reserve(call pb.Tarn_ProduceClient, acks <-chan *pb.ProduceResponse, size int) error {
+	_ = call.Send(&pb.ProduceRequest{ReserveBytes: uint32(size)}) // the receiver learns of a failure
+	if ack, open := <-acks; !open {
+		return io.EOF
+	} else if !ack.Granted {
+		return errorf(ErrInternal, "a node acknowledged rows that were not sent")
+	}
+	return nil
 }
 
 // next seals and returns the batch to send after those in flight, or else says how

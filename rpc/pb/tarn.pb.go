@@ -599,7 +599,10 @@ type ProduceRequest struct {
 	// For a retry: how long ago the first attempt with an unknown outcome began.
 	InDoubtMicros int64 `protobuf:"varint,2,opt,name=in_doubt_micros,json=inDoubtMicros,proto3" json:"in_doubt_micros,omitempty"`
 	// The batch was sent because its wait ran out before it was full. For metrics.
-	Expired       bool   `protobuf:"varint,3,opt,name=expired,proto3" json:"expired,omitempty"`
+	Expired bool `protobuf:"varint,3,opt,name=expired,proto3" json:"expired,omitempty"`
+	// Alone, in place of a batch: asks for room for one that is larger than the window.
+	// Send that once the answer says granted.
+	ReserveBytes  uint32 `protobuf:"varint,4,opt,name=reserve_bytes,json=reserveBytes,proto3" json:"reserve_bytes,omitempty"`
 	Batch         []byte `protobuf:"bytes,15,opt,name=batch,proto3" json:"batch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -656,6 +659,13 @@ func (x *ProduceRequest) GetExpired() bool {
 	return false
 }
 
+func (x *ProduceRequest) GetReserveBytes() uint32 {
+	if x != nil {
+		return x.ReserveBytes
+	}
+	return 0
+}
+
 func (x *ProduceRequest) GetBatch() []byte {
 	if x != nil {
 		return x.Batch
@@ -672,9 +682,11 @@ type ProduceResponse struct {
 	TimeMicros int64 `protobuf:"varint,3,opt,name=time_micros,json=timeMicros,proto3" json:"time_micros,omitempty"`
 	// When this passes Stream.revision, look the stream up again.
 	Revision uint64 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
-	// This call's share of the node's memory. Keep no more than this unanswered,
-	// or else one batch; an overloaded node answers CODE_UNAVAILABLE.
-	WindowBytes   uint32 `protobuf:"varint,5,opt,name=window_bytes,json=windowBytes,proto3" json:"window_bytes,omitempty"`
+	// This call's share of the node's memory: keep no more than this unanswered. It is
+	// 256 KiB at first, and after a pause. An overloaded node answers CODE_UNAVAILABLE.
+	WindowBytes uint32 `protobuf:"varint,5,opt,name=window_bytes,json=windowBytes,proto3" json:"window_bytes,omitempty"`
+	// Alone, in answer to reserve_bytes.
+	Granted       bool `protobuf:"varint,6,opt,name=granted,proto3" json:"granted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -742,6 +754,13 @@ func (x *ProduceResponse) GetWindowBytes() uint32 {
 		return x.WindowBytes
 	}
 	return 0
+}
+
+func (x *ProduceResponse) GetGranted() bool {
+	if x != nil {
+		return x.Granted
+	}
+	return false
 }
 
 type LookupProducerRequest struct {
@@ -1796,19 +1815,21 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\bcompress\x18\r \x01(\bR\bcompress\"9\n" +
 	"\tPartition\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\x04R\x05shard\x12\x16\n" +
-	"\x06leader\x18\x02 \x01(\tR\x06leader\"\x91\x01\n" +
+	"\x06leader\x18\x02 \x01(\tR\x06leader\"\xb6\x01\n" +
 	"\x0eProduceRequest\x12'\n" +
 	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x12&\n" +
 	"\x0fin_doubt_micros\x18\x02 \x01(\x03R\rinDoubtMicros\x12\x18\n" +
-	"\aexpired\x18\x03 \x01(\bR\aexpired\x12\x14\n" +
-	"\x05batch\x18\x0f \x01(\fR\x05batch\"\x9f\x01\n" +
+	"\aexpired\x18\x03 \x01(\bR\aexpired\x12#\n" +
+	"\rreserve_bytes\x18\x04 \x01(\rR\freserveBytes\x12\x14\n" +
+	"\x05batch\x18\x0f \x01(\fR\x05batch\"\xb9\x01\n" +
 	"\x0fProduceResponse\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count\x12\x1f\n" +
 	"\vtime_micros\x18\x03 \x01(\x03R\n" +
 	"timeMicros\x12\x1a\n" +
 	"\brevision\x18\x04 \x01(\x04R\brevision\x12!\n" +
-	"\fwindow_bytes\x18\x05 \x01(\rR\vwindowBytes\"\\\n" +
+	"\fwindow_bytes\x18\x05 \x01(\rR\vwindowBytes\x12\x18\n" +
+	"\agranted\x18\x06 \x01(\bR\agranted\"\\\n" +
 	"\x15LookupProducerRequest\x12'\n" +
 	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x12\x1a\n" +
 	"\bproducer\x18\x02 \x01(\fR\bproducer\"m\n" +
