@@ -54,6 +54,11 @@ func (s *Shard) answer(ctx context.Context, m *Message) (Reply, error) {
 			RPCHeader: header, Term: uint64(m.Term), LastLogIndex: uint64(m.Index), LastLogTerm: uint64(m.LogTerm),
 		})
 	case KindCanvass:
+		// The library ignores the term in a reply to a heartbeat, so an idle leader that was
+		// deposed while cut off would go on refusing every candidate.
+		if s.raft.State() == hraft.Leader && m.Term > log.Term(s.raft.CurrentTerm()) {
+			s.reopen("a later term has begun")
+		}
 		return Reply{Term: term, OK: s.wouldVote(m)}, nil
 	case KindTerm:
 		return Reply{Term: term, OK: true}, nil

@@ -155,7 +155,8 @@ func (s *Shard) seekElection() {
 	if yields || !s.election.promise(s.self.Replica) {
 		return
 	}
-	encouraged := s.poll(Message{Kind: KindCanvass, Index: tip.Index, LogTerm: tip.Term}, func(r Reply) bool { return r.OK })
+	canvass := Message{Kind: KindCanvass, Term: log.Term(s.raft.CurrentTerm()), Index: tip.Index, LogTerm: tip.Term}
+	encouraged := s.poll(canvass, func(r Reply) bool { return r.OK })
 	if !encouraged || !s.mayCampaign() || s.campaign(s.ctx) != nil {
 		s.election.rest(s.self.Replica)
 	}
