@@ -1,0 +1,43 @@
+package integration
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+// showOnTerminal runs tarn with standard error on a terminal, and returns what appeared there.
+func (c *Cluster) showOnTerminal(args ...string) string {
+	c.Helper()
+	screen, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
+	c.Check(err)
+	c.Check(unix.IoctlSetPointerInt(int(screen.Fd()), unix.TIOCSPTLCK, 0))
+	number, err := unix.IoctlGetUint32(int(screen.Fd()), unix.TIOCGPTN)
+	c.Check(err)
+	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
+	c.Check(err)
+	cmd := c.Command(args...)
+	cmd.Stderr = terminal
+	c.Check(errors.Join(cmd.Start(), terminal.Close()))
+	shown, _ := io.ReadAll(screen) // a terminal ends with EIO, not EOF
+	c.Check(errors.Join(cmd.Wait(), screen.Close()))
+	return string(shown)
+}
+
+func TestWriteShowsProgressOnlyOnATerminal(t *testing.T) {
+	t.Parallel()
+	c := StartCluster(t, 1)
+	c.Must("sql", "CREATE STREAM s (n INT)")
+	file := c.File("rows.jsonl", numbers(0, 1000))
+	if shown := c.showOnTerminal("write", "s", file); !strings.Contains(shown, "0% |") {
+		t.Errorf("on a terminal: %q", shown)
+	}
+	if o := c.Run("", "write", "s", file); o.Code != 0 || strings.Contains(o.Err, "%") {
+		t.Errorf("on a pipe: %+v", o)
+	}
+}
