@@ -43,6 +43,9 @@ func (l *Log) Read(first, last Index, bytesMax int) (Run, error) {
 
 // ReadSize is how many bytes Read would take now, or 0 if it would fail.
 func (l *Log) ReadSize(first, last Index, bytesMax int) int {
+	if last < first {
+		return 0
+	}
 	sp, _ := l.span(first, last, bytesMax)
 	return int(sp.end - sp.start)
 }

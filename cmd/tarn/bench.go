@@ -153,7 +153,6 @@ func (b *bench) fill(ctx context.Context, bytesMax int64) error {
 			r.Payload = b.payload()
 			err, done = producer.Write(ctx, &r, done), counted
 		}
-		err = cmp.Or(err, ctx.Err())
 	}
 	return cmp.Or(err, producer.Close(ctx))
 }

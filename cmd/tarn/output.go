@@ -19,8 +19,8 @@ import (
 	"github.com/tarnstore/tarn/rpc/format"
 )
 
-// stalledMax is how long, after an interrupt, output may block before it is abandoned.
-const stalledMax = time.Second
+// blockedOutputMax is how long, after an interrupt, output may block before it is abandoned.
+const blockedOutputMax = time.Second
 
 // choice is a flag with a few possible values.
 type choice struct {
@@ -139,7 +139,7 @@ func (w interruptible) Write(p []byte) (int, error) {
 			}
 			return len(p), nil
 		case <-interrupted:
-			interrupted, giveUp = nil, time.After(stalledMax)
+			interrupted, giveUp = nil, time.After(blockedOutputMax)
 		case <-giveUp:
 			return 0, errOutputStalled
 		}

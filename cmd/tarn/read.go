@@ -23,7 +23,7 @@ const (
 	// In a group, rows in hand hold up commits and hand-overs, so a slow consumer gets few at a time.
 	printTimeMax = 250 * time.Millisecond
 	// A consumer that drains its pipe in lumps can look stalled for many minutes.
-	stallMax = time.Hour
+	groupStallMax = time.Hour
 )
 
 type readCommand struct {
@@ -94,7 +94,7 @@ func (r *readCommand) options() (options []client.SubscribeOption, err error) {
 		options = append(options, client.UntilEnd())
 	}
 	if r.group != "" {
-		options = append(options, client.InGroup(r.group), client.WithStallTimeout(stallMax))
+		options = append(options, client.InGroup(r.group), client.WithStallTimeout(groupStallMax))
 	}
 	return options, nil
 }

@@ -113,17 +113,13 @@ func ReadFile(fs vfs.FS, path string) (data []byte, err error) {
 }
 
 // Replace writes a file so that a crash leaves either the old content or the new.
-func Replace(fs vfs.FS, path string, parts ...[]byte) error {
+func Replace(fs vfs.FS, path string, data []byte) error {
 	file, err := fs.Create(path+TempSuffix, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err
 	}
-	var position int64
-	for _, part := range parts {
-		if _, err := file.WriteAt(part, position); err != nil {
-			return errors.Join(err, file.Close())
-		}
-		position += int64(len(part))
+	if _, err := file.WriteAt(data, 0); err != nil {
+		return errors.Join(err, file.Close())
 	}
 	if err := errors.Join(file.Sync(), file.Close()); err != nil {
 		return err

@@ -111,15 +111,20 @@ func (c *Client) Close() {
 	c.workers.Wait()
 }
 
-// spawn runs work on a goroutine that Close waits for. After Close, work has only
-// to see that its context is done, so nobody waits.
-func (c *Client) spawn(work func()) {
+// spawn runs work on a goroutine that owner and Close wait for. After Close, work has
+// only to see that its context is done, so only owner waits.
+func (c *Client) spawn(owner *sync.WaitGroup, work func()) {
+	owner.Add(1)
+	run := func() {
+		defer owner.Done()
+		work()
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.ctx.Err() == nil {
-		c.workers.Go(work)
+		c.workers.Go(run)
 	} else {
-		go work()
+		go run()
 	}
 }
 

@@ -101,13 +101,7 @@ func (c *Client) NewProducer(ctx context.Context, stream string, options ...Prod
 	return p, nil
 }
 
-func (p *Producer) spawn(work func()) {
-	p.workers.Add(1)
-	p.client.spawn(func() {
-		defer p.workers.Done()
-		work()
-	})
-}
+func (p *Producer) spawn(work func()) { p.client.spawn(&p.workers, work) }
 
 func (p *Producer) adopt(s *Stream) {
 	p.mu.Lock()

@@ -189,13 +189,7 @@ func (sub *Subscription) locate(ctx context.Context) ([]int64, error) {
 	return starts, err
 }
 
-func (sub *Subscription) spawn(work func()) {
-	sub.workers.Add(1)
-	sub.client.spawn(func() {
-		defer sub.workers.Done()
-		work()
-	})
-}
+func (sub *Subscription) spawn(work func()) { sub.client.spawn(&sub.workers, work) }
 
 // adopt takes in partitions that were added to the stream.
 func (sub *Subscription) adopt(s *Stream) {
