@@ -60,6 +60,9 @@ func (s *Shard) answer(ctx context.Context, m *Message) (Reply, error) {
 			s.reopen("a later term has begun")
 		}
 		return Reply{Term: term, OK: s.wouldVote(m)}, nil
+	case KindWithdraw:
+		s.election.release(m.From.Replica)
+		return Reply{Term: term, OK: true}, nil
 	case KindTerm:
 		return Reply{Term: term, OK: true}, nil
 	case KindCampaign:

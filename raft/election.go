@@ -45,13 +45,19 @@ func (e *election) promise(to ReplicaID) bool {
 	return true
 }
 
-// rest withdraws this replica's own bid for a random while, to let another's through.
-func (e *election) rest(self ReplicaID) {
+func (e *election) release(from ReplicaID) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.promisedTo == self {
+	if e.promisedTo == from {
 		e.promiseEnds = time.Time{}
 	}
+}
+
+// rest withdraws this replica's own bid for a random while, to let another's through.
+func (e *election) rest(self ReplicaID) {
+	e.release(self)
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	e.nextCanvass = time.Now().Add(rand.N(canvassGapMax))
 }
 
@@ -159,6 +165,11 @@ func (s *Shard) seekElection() {
 	encouraged := s.poll(canvass, func(r Reply) bool { return r.OK })
 	if !encouraged || !s.mayCampaign() || s.campaign(s.ctx) != nil {
 		s.election.rest(s.self.Replica)
+		// Promises left standing would fail the next canvass, which would leave its own, and so
+		// on. Among three voters, a canvass that got one has succeeded.
+		if len(s.voters()) > 3 {
+			s.poll(Message{Kind: KindWithdraw}, func(Reply) bool { return true })
+		}
 	}
 }
 

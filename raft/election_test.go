@@ -1,6 +1,9 @@
 package raft
 
-import "testing"
+import (
+	"testing"
+	"time"
+)
 
 // The old leader has nothing to send, so no refused append tells it that it was deposed.
 func TestAnIdleDeposedLeaderHelpsToReplaceItsSuccessor(t *testing.T) {
@@ -27,4 +30,31 @@ func TestOnlyACanvassFromALaterTermEndsALeadership(t *testing.T) {
 		}
 		canvass.Term++
 	}
+}
+
+func TestAFailedCanvassLeavesNoPromise(t *testing.T) {
+	c := newCluster(t, rowShard, 1, 2, 3, 4, 5)
+	c.expectRows(c.writeRange(0, 1), 1, 2, 3, 4, 5)
+	leader := c.leader().node()
+	var rest []*Shard
+	for i := range NodeID(3) {
+		rest = append(rest, c.caughtUp((leader+i)%5+1))
+	}
+	// Of the bare majority, one is bound to a replica out of reach, so every canvass fails.
+	pledge := func(s *Shard, to ReplicaID) {
+		s.election.mu.Lock()
+		defer s.election.mu.Unlock()
+		s.election.promisedTo, s.election.promiseEnds = to, time.Now().Add(time.Hour)
+	}
+	candidate, willing, bound := rest[0], rest[1], rest[2]
+	pledge(bound, ReplicaID(leader))
+	pledge(willing, candidate.self.Replica)
+	c.isolate(leader, (leader+3)%5+1)
+	c.until("the promise is withdrawn", func() bool {
+		willing.election.mu.Lock()
+		defer willing.election.mu.Unlock()
+		return willing.election.promisedTo == candidate.self.Replica && willing.election.promiseEnds.IsZero()
+	})
+	bound.election.release(ReplicaID(leader))
+	c.write(1, 1)
 }
