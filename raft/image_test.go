@@ -86,8 +86,17 @@ func (c *testCluster) captureImage(s *Shard, to NodeID) (*Message, []byte) {
 
 func (c *testCluster) open(node NodeID) (s *Shard) {
 	c.Helper()
-	c.until("the replica is open", func() bool { s = c.host(node).Shard(c.shard); return s != nil && c.host(node).Alive(1) })
+	c.until("the replica is open", func() bool { s = c.host(node).Shard(c.shard); return s != nil })
 	return s
+}
+
+// receiver returns a node's host once it would take an image, which it abandons if it has
+// not heard the sender's pulse.
+func (c *testCluster) receiver(node NodeID, m *Message) *Host {
+	c.Helper()
+	c.open(node)
+	c.until("the sender is heard", func() bool { return c.host(node).Alive(m.From.Node) })
+	return c.host(node)
 }
 
 func TestAnInstallInterruptedAtAnyCallLeavesTheOldLogOrTheNew(t *testing.T) {
@@ -97,7 +106,7 @@ func TestAnInstallInterruptedAtAnyCallLeavesTheOldLogOrTheNew(t *testing.T) {
 	for call, installed := int32(0), false; !installed; call++ {
 		c.disks[2] = vfs.NewCrashableMem()
 		c.add(2, nil)
-		c.open(2)
+		receiver := c.receiver(2, m)
 		var calls atomic.Int32
 		c.setFault(2, func(errorfs.Op) error {
 			if calls.Add(1) > call {
@@ -105,7 +114,7 @@ func TestAnInstallInterruptedAtAnyCallLeavesTheOldLogOrTheNew(t *testing.T) {
 			}
 			return nil
 		})
-		reply, err := c.host(2).DeliverImage(t.Context(), m, bytes.NewReader(image))
+		reply, err := receiver.DeliverImage(t.Context(), m, bytes.NewReader(image))
 		installed = err == nil && reply.OK
 		c.cutPower(rand.New(rand.NewPCG(uint64(call), 0)), 2)
 		c.setFault(2, nil)
@@ -122,12 +131,12 @@ func TestADamagedOrCutImageIsRefused(t *testing.T) {
 	c.writeRange(0, 3)
 	m, image := c.captureImage(c.leader().shard, 2)
 	c.add(2, nil)
-	c.open(2)
+	receiver := c.receiver(2, m)
 	for at := range image {
 		flipped := bytes.Clone(image)
 		flipped[at] ^= 1
 		for _, bad := range [][]byte{flipped, image[:at]} {
-			_, err := c.host(2).DeliverImage(t.Context(), m, bytes.NewReader(bad))
+			_, err := receiver.DeliverImage(t.Context(), m, bytes.NewReader(bad))
 			if !errors.Is(err, disk.ErrCorrupt) && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 				t.Fatalf("byte %d: %v", at, err)
 			}
@@ -146,7 +155,7 @@ func TestALateImageDoesNotUndoAcknowledgedEntries(t *testing.T) {
 	// From here the leader cannot refill the log, but still counts as alive.
 	defer c.host(m.From.Node).peer(follower).appends.Release(appendBytesMax)
 	c.check(c.host(m.From.Node).peer(follower).appends.Acquire(t.Context(), appendBytesMax))
-	_, err := c.host(follower).DeliverImage(t.Context(), m, bytes.NewReader(image))
+	_, err := c.receiver(follower, m).DeliverImage(t.Context(), m, bytes.NewReader(image))
 	c.check(err)
 	if after := c.open(follower); after == closed || after.Applied().Index < before.Index {
 		t.Fatalf("the replica went back from entry %d to %d", before.Index, after.Applied().Index)
@@ -194,11 +203,11 @@ func TestAReplicaCanStopWhileItsImageHangs(t *testing.T) {
 	c.writeRange(0, 3)
 	m, image := c.captureImage(c.leader().shard, 2)
 	c.add(2, nil)
-	c.open(2)
+	receiver := c.receiver(2, m)
 	hanging, sender := io.Pipe()
 	failed := make(chan error)
 	go func() {
-		_, err := c.host(2).DeliverImage(t.Context(), m, hanging)
+		_, err := receiver.DeliverImage(t.Context(), m, hanging)
 		failed <- err
 	}()
 	_, err := sender.Write(image[:10])
