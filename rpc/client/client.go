@@ -3,7 +3,7 @@
 // [Connect] takes the address of any node. The [Client] finds each partition's
 // leader, and rides out elections and dead or frozen nodes, until its timeout passes
 // without progress. Write with a [Producer], read with a [Subscription], and run SQL
-// with [Client.Exec]. Rows and their types are in package
+// with [Client.Exec] or [Client.Query]. Rows and their types are in package
 // [github.com/tarnstore/tarn/log/row]; package
 // [github.com/tarnstore/tarn/node/tarntest] starts a node for tests.
 package client

@@ -2,14 +2,10 @@ package client
 
 import (
 	"context"
-	"io"
-	"unicode/utf8"
+	"iter"
 
 	"github.com/tarnstore/tarn/log/row"
-	"github.com/tarnstore/tarn/rpc/pb"
 )
-
-const sqlBytesMax = 16 << 20
 
 // ResultSet is what one statement gave.
 type ResultSet struct {
@@ -18,78 +14,51 @@ type ResultSet struct {
 	Notices []string
 }
 
+// ResultPart is the next piece of what a statement gives. All the parts of a statement
+// have the same Schema. Their rows stay valid for as long as they are kept.
+type ResultPart struct {
+	ResultSet
+	Statement int  // counts from 0
+	Done      bool // the statement has succeeded, and this is its last part
+}
+
 // Exec runs statements, separated by semicolons, and returns a result for each one
 // that was done. None runs if any has a syntax error, and none after one that fails.
 // The error matches ErrOutcomeUnknown if the failed statement, or a later one, may
 // have taken effect.
+//
+// Exec holds all the rows in memory. For a large result, use [Client.Query].
 func (c *Client) Exec(ctx context.Context, sql string) ([]ResultSet, error) {
-	if len(sql) > sqlBytesMax {
-		return nil, errorf(ErrTooLarge, "the SQL has %d bytes, and the limit is 16 MiB", len(sql))
-	}
-	if !utf8.ValidString(sql) {
-		return nil, errorf(ErrInvalid, "the SQL is not valid UTF-8")
-	}
 	var results []ResultSet
-	var inDoubt, readOnly bool
-	err := c.call(ctx, anyNode, func(a *attempt) error {
-		// A statement cannot be sent twice, so it is not risked on a node that is gone.
-		if err := c.ping(a.ctx, a.conn); err != nil {
-			return err
+	var partial ResultSet
+	q := query{client: c, sql: sql}
+	q.takeBack = func() { partial = ResultSet{} }
+	q.deliver = func(part ResultPart) bool {
+		partial = ResultSet{part.Schema, append(partial.Rows, part.Rows...), append(partial.Notices, part.Notices...)}
+		if part.Done {
+			results, partial = append(results, partial), ResultSet{}
 		}
-		replies, err := a.conn.api.Execute(a.ctx, &pb.ExecuteRequest{Sql: sql, Skip: uint32(len(results))})
-		if err != nil {
-			return err
-		}
-		for err == nil {
-			var result ResultSet
-			if err = result.receive(a, replies, &readOnly); err == nil {
-				results = append(results, result)
-			}
-		}
-		if err == io.EOF {
-			return nil
-		}
-		sent := pb.ErrorOf(err)
-		switch inDoubt = !sent.GetNoEffect() && !readOnly; {
-		case inDoubt && sent != nil:
-			return publicError(sent)
-		case inDoubt && (a.ctx.Err() == nil || a.conn.life.Err() != nil):
-			return errorf(ErrUnavailable, "the statement was cut off (%s)", a.conn.describe(err))
-		}
-		return err
-	})
-	if err != nil && inDoubt {
-		err = outcomeUnknown(err)
+		return true
 	}
+	err := q.run(ctx)
 	return results, err
 }
 
-func (r *ResultSet) receive(a *attempt, replies pb.Tarn_ExecuteClient, readOnly *bool) error {
-	for {
-		reply, err := replies.Recv()
-		if err != nil {
-			return err
-		}
-		if reply.ReadOnly {
-			*readOnly = true
-			continue
-		}
-		a.progress()
-		if reply.Schema != "" {
-			r.Schema = new(row.Schema)
-			if err := r.Schema.UnmarshalJSON([]byte(reply.Schema)); err != nil {
-				return err
-			}
-		}
-		for rest := reply.Rows; len(rest) > 0 && r.Schema != nil; {
-			var next row.Row
-			if next, rest, err = r.Schema.Next(rest); err != nil {
-				return err
-			}
-			r.Rows = append(r.Rows, next)
-		}
-		if r.Notices = append(r.Notices, reply.Notices...); reply.Done {
-			return nil
+// Query runs statements as [Client.Exec] does, each time it is ranged over, and yields
+// their results in parts as they arrive. An error comes last, and may follow some of
+// the failed statement's rows.
+//
+// Only a few parts are buffered: the server waits for the loop, and time spent in the
+// loop does not count towards the client's timeout. No row comes twice, so a statement
+// that is cut off after its first row fails with ErrUnavailable.
+//
+// Leaving the loop cancels the call. The server runs a little ahead of the loop, so
+// statements that were not yet Done may or may not have taken effect.
+func (c *Client) Query(ctx context.Context, sql string) iter.Seq2[ResultPart, error] {
+	return func(yield func(ResultPart, error) bool) {
+		q := query{client: c, sql: sql, deliver: func(part ResultPart) bool { return yield(part, nil) }}
+		if err := q.run(ctx); err != nil {
+			yield(ResultPart{Statement: q.next.Statement}, err)
 		}
 	}
 }
