@@ -7,7 +7,7 @@ import (
 	"github.com/tarnstore/tarn/log/row"
 )
 
-// Statement is a pointer to one of the statement types in this file. Its
+// Statement is a pointer to one of the statement types. Its
 // position is that of its first word.
 type Statement interface{ Position() Pos }
 
@@ -29,7 +29,7 @@ type Option struct {
 	Key, Value string
 }
 
-// Column declares one column of a stream.
+// Column declares one column of a stream or table.
 type Column struct {
 	Pos
 	Name    string
@@ -128,13 +128,14 @@ type ShowGroups struct {
 	Stream *Name
 }
 
-// Insert is INSERT ... VALUES. Columns is nil unless they were listed; a list
-// names no column twice. Rows may differ in length.
+// Insert is INSERT, with either Rows or Query. Columns is nil unless they were
+// listed; a list names no column twice. Rows may differ in length.
 type Insert struct {
 	Pos
 	Name    Name
 	Columns []Ident
 	Rows    iter.Seq[Tuple]
+	Query   *Select
 }
 
 // Tuple is one parenthesized row of VALUES.

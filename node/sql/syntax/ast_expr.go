@@ -44,10 +44,11 @@ type TimeLiteral struct {
 	Text string
 }
 
-// Interval is a length of time in days and smaller units.
+// Interval is a length of time: Months, and then Value.
 type Interval struct {
 	Pos
-	Value time.Duration
+	Months int
+	Value  time.Duration
 }
 
 // ColumnRef is a bare name.
@@ -56,27 +57,99 @@ type ColumnRef struct {
 	Name string
 }
 
-// Call is name(args), also when written ARRAY[args], MAP[args] or, without
-// parentheses, CURRENT_DATE. Name keeps its spelling and may be unknown.
-type Call struct {
+// Star is * or Qualifier.*, among a query's results or in count(*).
+type Star struct {
 	Pos
-	Name string
-	Args []Expr
+	Qualifier string
 }
 
-// Cast is CAST(Value AS Type).
+// Field is Value.Name: a field of a STRUCT, or a column of the table that Value names.
+// Its position is that of Name.
+type Field struct {
+	Pos
+	Value Expr
+	Name  string
+}
+
+// Index is Value[Key].
+type Index struct {
+	Pos
+	Value, Key Expr
+}
+
+// Call is name(args), also when written ARRAY[args], MAP[args], (a, b) for a struct or,
+// without parentheses, CURRENT_DATE. Name keeps its spelling and may be unknown.
+type Call struct {
+	Pos
+	Name     string
+	Distinct bool
+	Args     []Expr
+	Filter   Expr // of FILTER (WHERE ...), or nil
+}
+
+// Cast is CAST(Value AS Type), or TRY_CAST.
 type Cast struct {
 	Pos
 	Value Expr
 	Type  row.Type
+	Try   bool
 }
 
-// Unary is a sign before an expression.
+// Unary is a sign or NOT before an expression.
 type Unary struct {
 	Pos
 	Op      Op
 	Operand Expr
 }
+
+// Logical is two or more operands joined by AND, or by OR.
+type Logical struct {
+	Pos
+	Op       Op
+	Operands []Expr
+}
+
+// Is is Value IS [NOT] NULL, TRUE or FALSE. "IS DISTINCT FROM Other" has Not set.
+type Is struct {
+	Pos
+	Value, Other Expr
+	Not          bool
+}
+
+// In is Value [NOT] IN (List).
+type In struct {
+	Pos
+	Value Expr
+	List  []Expr
+	Not   bool
+}
+
+// Between is Value [NOT] BETWEEN Low AND High.
+type Between struct {
+	Pos
+	Value, Low, High Expr
+	Not              bool
+}
+
+// Like is Value [NOT] LIKE, ILIKE or RLIKE Pattern. Escape is "" unless it was given.
+type Like struct {
+	Pos
+	Op             Op
+	Value, Pattern Expr
+	Escape         string
+	Not            bool
+}
+
+// Case is CASE. Value and Else may be nil.
+type Case struct {
+	Pos
+	Value    Expr
+	Branches []Branch
+	Else     Expr
+}
+
+// Branch is WHEN ... THEN ....
+type Branch struct{ When, Then Expr }
 
 // Binary is Left Op Right. Its position is the operator's.
 type Binary struct {
@@ -95,5 +168,21 @@ const (
 	OpTimes     Op = "*"
 	OpDivide    Op = "/"
 	OpRemainder Op = "%"
+	OpDiv       Op = "DIV"
 	OpConcat    Op = "||"
+
+	OpEqual          Op = "="
+	OpNotEqual       Op = "<>"
+	OpLess           Op = "<"
+	OpLessOrEqual    Op = "<="
+	OpGreater        Op = ">"
+	OpGreaterOrEqual Op = ">="
+	OpSame           Op = "<=>" // equality under which NULL is a value like any other
+
+	OpAnd   Op = "AND"
+	OpOr    Op = "OR"
+	OpNot   Op = "NOT"
+	OpLike  Op = "LIKE"
+	OpIlike Op = "ILIKE"
+	OpRlike Op = "RLIKE"
 )

@@ -7,21 +7,42 @@
 //	              [WITH options | TBLPROPERTIES options]
 //	          | ALTER STREAM [IF EXISTS] name SET [TBLPROPERTIES] options
 //	          | ALTER STREAM [IF EXISTS] name RESET (key, ...)
-//	          | DROP STREAM [IF EXISTS] name
+//	          | CREATE TABLE [IF NOT EXISTS] name (column [primary] | primary (ident, ...), ...)
+//	              {USING paimon | COMMENT string | PARTITIONED BY (ident [type], ...)
+//	              | (WITH | TBLPROPERTIES | OPTIONS) options}
+//	          | ALTER TABLE, with SET or RESET as for a stream
+//	          | ALTER TABLE name DROP [IF EXISTS] PARTITION (ident = expr, ...), ...
+//	          | DROP (STREAM | TABLE) [IF EXISTS] name | COMPACT TABLE name
 //	          | DROP GROUP [IF EXISTS] (ident | string) ON name
-//	          | DESCRIBE [STREAM] name | SHOW CREATE [STREAM] name
-//	          | SHOW DATABASES | SHOW NODES | SHOW STREAMS [FROM ident]
-//	          | SHOW PARTITIONS [FROM] name | SHOW GROUPS [FROM name]
+//	          | (DESCRIBE | SHOW CREATE) [STREAM | TABLE] name
+//	          | SHOW DATABASES | SHOW NODES | SHOW (STREAMS | TABLES) [FROM ident]
+//	          | SHOW (PARTITIONS | BUCKETS) [FROM] name | SHOW GROUPS [FROM name]
 //	          | INSERT INTO name [(ident, ...)] VALUES (expr, ...), ...
+//	          | [EXPLAIN] [INSERT INTO name [(ident, ...)]] query
+//	          | [EXPLAIN] UPDATE name [alias] SET ident = expr, ... [WHERE expr]
+//	          | [EXPLAIN] DELETE FROM name [alias] [WHERE expr]
+//	query     = SELECT [DISTINCT] ([ident .] * | expr [alias]), ... [FROM name [alias]]
+//	              [WHERE expr] [GROUP BY expr, ...] [HAVING expr]
+//	              [ORDER BY expr [ASC | DESC] [NULLS (FIRST | LAST)], ...] [LIMIT n] [OFFSET n]
+//	alias     = [AS] ident
+//	primary   = [CONSTRAINT ident] PRIMARY KEY, which NOT ENFORCED may end
 //	name      = [ident .] ident [@ ident]
 //	column    = ident type [COMMENT string]
 //	watermark = WATERMARK FOR ident AS ident [- interval]
 //	options   = (key = value, ...)
 //	type      = (scalar | ARRAY<type> | MAP<type, type> | STRUCT<ident: type, ...>)
 //	              [NOT NULL | NULL]
-//	expr      = literal | interval | ident | ident(expr, ...) | (expr)
-//	          | ARRAY[expr, ...] | MAP[expr, ...] | CAST(expr AS type)
-//	          | (+ | -) expr | expr (* | / | %) expr | expr (+ | - | "||") expr
+//	expr      = literal | interval | ident | (expr, ...) | ARRAY[expr, ...] | MAP[expr, ...]
+//	          | ident([DISTINCT] expr, ...) [FILTER (WHERE expr)] | ident(*)
+//	          | (CAST | TRY_CAST)(expr AS type) | EXTRACT(ident FROM expr)
+//	          | CASE [expr] {WHEN expr THEN expr} [ELSE expr] END
+//	          | expr . ident | expr[expr] | (+ | -) expr
+//	          | expr (* | / | % | DIV) expr | expr (+ | - | "||") expr
+//	          | expr (= | == | <> | != | < | <= | > | >= | <=>) expr
+//	          | expr IS [NOT] (NULL | TRUE | FALSE | DISTINCT FROM expr)
+//	          | expr [NOT] (IN (expr, ...) | BETWEEN expr AND expr | RLIKE expr)
+//	          | expr [NOT] (LIKE | ILIKE) expr [ESCAPE string]
+//	          | NOT expr | expr AND expr | expr OR expr
 //	interval  = INTERVAL '5' SECOND | INTERVAL 1 DAY 2 HOURS | INTERVAL '2 hours'
 //	          | INTERVAL '1 02:30' DAY TO MINUTE
 //

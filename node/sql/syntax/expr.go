@@ -3,19 +3,46 @@ package syntax
 // Binding strengths. As in Spark, || binds like + and -.
 const (
 	precedenceNone = iota
+	precedenceOr
+	precedenceAnd
+	precedenceNot
+	precedenceComparison
 	precedenceSum
 	precedenceProduct
 	precedenceSign
+	precedenceAccess
 )
 
-func infixPrecedence(t token) int {
-	switch Op(t.text) {
+// infix returns the binding strength of the current token, and the operator if it makes a [Binary].
+func (p *parser) infix() (Op, int) {
+	t := p.token
+	switch op := Op(t.text); op {
+	case ",", ")":
+		return "", precedenceNone // most of a large INSERT
 	case OpPlus, OpMinus, OpConcat:
-		return precedenceSum
+		return op, precedenceSum
 	case OpTimes, OpDivide, OpRemainder:
-		return precedenceProduct
+		return op, precedenceProduct
+	case OpEqual, OpNotEqual, OpLess, OpLessOrEqual, OpGreater, OpGreaterOrEqual, OpSame:
+		return op, precedenceComparison
+	case "==":
+		return OpEqual, precedenceComparison
+	case "!=":
+		return OpNotEqual, precedenceComparison
+	case ".", "[":
+		return "", precedenceAccess
 	}
-	return precedenceNone
+	switch {
+	case t.is("OR"):
+		return "", precedenceOr
+	case t.is("AND"):
+		return "", precedenceAnd
+	case t.is("DIV"):
+		return OpDiv, precedenceProduct
+	case t.is("IS") || t.startsPredicate() || t.is("NOT") && p.peek().startsPredicate():
+		return "", precedenceComparison
+	}
+	return "", precedenceNone
 }
 
 func (p *parser) expr() Expr { return p.exprAbove(precedenceNone) }
@@ -34,10 +61,20 @@ func (p *parser) exprAbove(floor int) Expr {
 	p.exprHeight = -1 // so that a value without operands has height 0
 	left := p.operand()
 	p.raiseExpr(pos)
-	for infixPrecedence(p.token) > floor {
-		op := p.advance()
-		left = &Binary{Pos: op.pos, Op: Op(op.text), Left: left, Right: p.exprAbove(infixPrecedence(op))}
-		p.raiseExpr(op.pos)
+	for op, precedence := p.infix(); precedence > floor; op, precedence = p.infix() {
+		pos = p.token.pos
+		switch {
+		case op != "":
+			p.advance()
+			left = &Binary{Pos: pos, Op: op, Left: left, Right: p.exprAbove(precedence)}
+		case precedence == precedenceAccess:
+			left = p.access(left)
+		case precedence == precedenceComparison:
+			left = p.predicate(left)
+		default:
+			left = p.logical(left, precedence)
+		}
+		p.raiseExpr(pos)
 	}
 
 	p.exprDepth--
@@ -46,9 +83,7 @@ func (p *parser) exprAbove(floor int) Expr {
 }
 
 func (p *parser) countOperand(pos Pos) {
-	if p.exprDepth == 0 {
-		p.operands = 0
-	} else if p.operands++; p.operands > ExprOperandsMax {
+	if p.operands++; p.operands > ExprOperandsMax {
 		fail(pos, "the expression has more values than the limit of %d; load rows this large with tarn write", ExprOperandsMax)
 	}
 }
@@ -80,13 +115,30 @@ func (p *parser) operand() Expr {
 	case t.is("-") || t.is("+"):
 		return p.signed()
 	case t.is("("):
-		p.advance()
-		inner := p.expr()
-		p.expect(")")
-		return inner
+		return p.parenthesized()
 	}
 	p.failExpected("a value")
 	return nil
+}
+
+func (p *parser) parenthesized() Expr {
+	tuple := &Call{Pos: p.token.pos, Name: "struct"}
+	p.list("(", ")", func() { tuple.Args = append(tuple.Args, p.expr()) })
+	if len(tuple.Args) == 1 {
+		return tuple.Args[0]
+	}
+	return tuple
+}
+
+func (p *parser) access(value Expr) Expr {
+	opening := p.advance()
+	if opening.is(".") {
+		name := p.ident("a name")
+		return &Field{Pos: name.Pos, Value: value, Name: name.Name}
+	}
+	e := &Index{Pos: opening.pos, Value: value, Key: p.expr()}
+	p.expect("]")
+	return e
 }
 
 func (p *parser) signed() Expr {
@@ -100,41 +152,44 @@ func (p *parser) signed() Expr {
 // wordOperand parses an operand that starts with a word. What follows the word
 // tells DATE '2026-01-01' from a column called date.
 func (p *parser) wordOperand() Expr {
+	p.refuseKeyword()
 	word := p.advance()
 	switch pos := word.pos; {
 	case word.is("NULL"):
 		return &Null{Pos: pos}
 	case word.is("TRUE") || word.is("FALSE"):
 		return &Bool{Pos: pos, Value: word.is("TRUE")}
+	case word.is("NOT") && p.token.startsValue():
+		return &Unary{Pos: pos, Op: OpNot, Operand: p.exprAbove(precedenceNot)}
+	case word.is("CASE") && p.token.startsValue():
+		return p.caseExpr(pos)
 	case word.is("INTERVAL") && p.atInterval():
-		return &Interval{Pos: pos, Value: p.interval()}
+		return p.interval(pos)
 	case p.token.kind == tokenString:
 		return &TimeLiteral{Pos: pos, Kind: timeLiteralKind(word), Text: unquote(p.advance())}
-	case word.is("CAST") && p.token.is("("):
-		return p.cast(pos)
+	case word.isAny("CAST", "TRY_CAST") && p.token.is("("):
+		return p.cast(word)
 	case p.token.is("("):
-		return &Call{Pos: pos, Name: word.text, Args: p.arguments("(", ")")}
-	case (word.is("ARRAY") || word.is("MAP")) && p.token.is("["):
-		return &Call{Pos: pos, Name: word.text, Args: p.arguments("[", "]")}
-	case word.is("CURRENT_TIMESTAMP") || word.is("CURRENT_DATE") || word.is("LOCALTIMESTAMP"):
+		return p.call(word)
+	case word.isAny("ARRAY", "MAP") && p.token.is("["):
+		return &Call{Pos: pos, Name: word.text, Args: p.bracketed()}
+	case word.isAny("CURRENT_TIMESTAMP", "CURRENT_DATE", "LOCALTIMESTAMP"):
 		return &Call{Pos: pos, Name: word.text}
 	}
 	return &ColumnRef{Pos: word.pos, Name: word.text}
 }
 
-func (p *parser) cast(pos Pos) Expr {
-	p.expect("(")
-	value := p.expr()
-	p.expect("AS")
-	target := p.dataType()
-	p.expect(")")
-	return &Cast{Pos: pos, Value: value, Type: target}
-}
-
-func (p *parser) arguments(opening, closing string) []Expr {
-	var args []Expr
-	if !p.acceptPair(opening, closing) {
-		p.list(opening, closing, func() { args = append(args, p.expr()) })
+// refuseKeyword reports a missing value, as in "SELECT a, FROM t", where taking the
+// keyword for a column would move the error elsewhere.
+func (p *parser) refuseKeyword() {
+	if !p.token.isStructural() {
+		return
 	}
-	return args
+	next := p.peek()
+	if p.token.is("SELECT") && (next.startsValue() || next.is("*")) {
+		failSubquery(p.token.pos)
+	}
+	if next.is("BY") || next.kind != tokenEnd && next.kind != tokenSymbol && !next.isStructural() && !next.is("NOT") {
+		p.failExpected("a value")
+	}
 }

@@ -6,16 +6,20 @@ func (p *parser) insert(pos Pos) Statement {
 	if !p.accept("INTO") {
 		return p.failUnsupported("INSERT ", "OVERWRITE")
 	}
-	if !p.peek().is("VALUES") {
+	if !p.peek().isAny("VALUES", "SELECT") {
 		_ = p.acceptBeforeName("STREAM") || p.acceptBeforeName("TABLE")
 	}
-	s := &Insert{Pos: pos, Name: p.streamName()}
-	if p.token.is("(") {
+	s := &Insert{Pos: pos, Name: p.datasetName()}
+	if p.token.is("PARTITION") {
+		fail(p.token.pos, "this version of Tarn has no INSERT ... PARTITION; give the partition columns like any others")
+	}
+	if p.token.is("(") && !p.atParenthesizedQuery() {
 		names := newNameSet("column")
 		p.list("(", ")", func() { s.Columns = append(s.Columns, names.add(p.declaredIdent("a column name"))) })
 	}
 	if !p.accept("VALUES") {
-		return p.failUnsupported("INSERT ... ", "SELECT")
+		s.Query = p.insertedQuery()
+		return s
 	}
 	// The rows are checked now and parsed again when wanted, since all their trees at once
 	// would take forty times the text.
@@ -23,6 +27,20 @@ func (p *parser) insert(pos Pos) Statement {
 	s.Rows = func(yield func(Tuple) bool) { (&parser{text: text, token: first}).tuples(yield) }
 	p.tuples(func(Tuple) bool { return true })
 	return s
+}
+
+func (p *parser) atParenthesizedQuery() bool {
+	return p.token.is("(") && p.peek().is("SELECT") && !scan(p.text, p.peek().end()).isAny(",", ")")
+}
+
+func (p *parser) insertedQuery() *Select {
+	if !p.atParenthesizedQuery() {
+		return p.query()
+	}
+	p.advance()
+	query := p.query()
+	p.expect(")")
+	return query
 }
 
 func (p *parser) tuples(yield func(Tuple) bool) {
@@ -33,6 +51,7 @@ func (p *parser) tuples(yield func(Tuple) bool) {
 			if len(tuple.Values) == row.ColumnsMax {
 				fail(p.token.pos, "a row has at most %d values", row.ColumnsMax)
 			}
+			p.operands = -1 // only one value at a time is in memory, so each is counted alone
 			tuple.Values = append(tuple.Values, p.expr())
 		})
 		width, more = len(tuple.Values), yield(tuple) && p.accept(",")

@@ -10,9 +10,13 @@ import (
 	"github.com/tarnstore/tarn/log/suggest"
 )
 
+// intervalMonthsMax spans the whole calendar.
+const intervalMonthsMax = 12 * 10_000
+
 type intervalUnit struct {
-	name string
-	size time.Duration
+	name   string
+	size   time.Duration
+	months int // for the units that have no fixed size
 
 	// For the forms like '1 02:30' DAY TO MINUTE: what comes before this field
 	// when it is not the first.
@@ -20,13 +24,15 @@ type intervalUnit struct {
 }
 
 var intervalUnits = []intervalUnit{
-	{"WEEK", 7 * 24 * time.Hour, ""},
-	{"DAY", 24 * time.Hour, ""},
-	{"HOUR", time.Hour, " "},
-	{"MINUTE", time.Minute, ":"},
-	{"SECOND", time.Second, ":"},
-	{"MILLISECOND", time.Millisecond, ""},
-	{"MICROSECOND", time.Microsecond, ""},
+	{name: "YEAR", months: 12},
+	{name: "MONTH", months: 1, separator: "-"},
+	{name: "WEEK", size: 7 * 24 * time.Hour},
+	{name: "DAY", size: 24 * time.Hour},
+	{name: "HOUR", size: time.Hour, separator: " "},
+	{name: "MINUTE", size: time.Minute, separator: ":"},
+	{name: "SECOND", size: time.Second, separator: ":"},
+	{name: "MILLISECOND", size: time.Millisecond},
+	{name: "MICROSECOND", size: time.Microsecond},
 }
 
 // amountPattern bounds the digits so that an amount is cheap to read exactly.
@@ -44,13 +50,13 @@ func (p *parser) atInterval() bool {
 }
 
 // interval parses what follows INTERVAL.
-func (p *parser) interval() time.Duration {
+func (p *parser) interval(pos Pos) *Interval {
 	sum := intervalSum{pos: p.token.pos}
 	if _, isUnit := findUnit(p.peek().text); p.token.kind == tokenString && !isUnit {
 		if text := unquote(p.token); strings.ContainsAny(strings.TrimSpace(text), " \t") {
 			p.advance()
 			sum.addPhrase(text)
-			return sum.duration()
+			return &Interval{Pos: pos, Months: sum.wholeMonths(), Value: sum.duration()}
 		}
 	}
 	for more := true; more; more = p.atInterval() {
@@ -61,7 +67,7 @@ func (p *parser) interval() time.Duration {
 		}
 		sum.add(amount, intervalUnits[unit])
 	}
-	return sum.duration()
+	return &Interval{Pos: pos, Months: sum.wholeMonths(), Value: sum.duration()}
 }
 
 func (p *parser) intervalAmount() string {
@@ -98,9 +104,6 @@ func requireUnit(word string, pos Pos) int {
 	if ok {
 		return index
 	}
-	if isUnitName(word, "MONTH") || isUnitName(word, "YEAR") {
-		fail(pos, "months and years vary in length; give the INTERVAL in days")
-	}
 	names := make([]string, len(intervalUnits))
 	for i, unit := range intervalUnits {
 		names[i] = unit.name
@@ -111,8 +114,8 @@ func requireUnit(word string, pos Pos) int {
 
 // intervalSum adds up the parts of one interval exactly.
 type intervalSum struct {
-	pos   Pos
-	nanos big.Rat
+	pos           Pos
+	months, nanos big.Rat
 }
 
 func (s *intervalSum) add(amount string, unit intervalUnit) {
@@ -120,6 +123,7 @@ func (s *intervalSum) add(amount string, unit intervalUnit) {
 		fail(s.pos, "%q is not a number of %ss", Excerpt(amount), strings.ToLower(unit.name))
 	}
 	part, _ := new(big.Rat).SetString(amount) // the pattern admits only numbers
+	s.months.Add(&s.months, new(big.Rat).Mul(part, big.NewRat(int64(unit.months), 1)))
 	s.nanos.Add(&s.nanos, part.Mul(part, big.NewRat(int64(unit.size), 1)))
 }
 
@@ -141,8 +145,8 @@ func (s *intervalSum) addPhrase(text string) {
 
 // addClock adds text like "1 02:30", whose fields run from one unit to another.
 func (s *intervalSum) addClock(text string, first, last int) {
-	if first >= last || intervalUnits[first+1].separator == "" || intervalUnits[last].separator == "" {
-		fail(s.pos, "TO must join a larger to a smaller of DAY, HOUR, MINUTE and SECOND")
+	if first >= last || slices.ContainsFunc(intervalUnits[first+1:last+1], func(u intervalUnit) bool { return u.separator == "" }) {
+		fail(s.pos, "TO must join a larger to a smaller of DAY, HOUR, MINUTE and SECOND, or YEAR to MONTH")
 	}
 	sign := ""
 	if rest, negative := strings.CutPrefix(text, "-"); negative {
@@ -158,6 +162,13 @@ func (s *intervalSum) addClock(text string, first, last int) {
 		text = rest
 	}
 	s.add(sign+text, intervalUnits[last])
+}
+
+func (s *intervalSum) wholeMonths() int {
+	if !s.months.IsInt() || s.months.Num().CmpAbs(big.NewInt(intervalMonthsMax)) > 0 {
+		fail(s.pos, "an INTERVAL of months must be whole months, and at most 10000 years")
+	}
+	return int(s.months.Num().Int64())
 }
 
 func (s *intervalSum) duration() time.Duration {

@@ -36,12 +36,16 @@ func (p *parser) declaredIdent(what string) Ident {
 
 func (p *parser) databaseName() Ident { return p.declaredIdent("a database name") }
 
-func (p *parser) streamName() Name {
-	first := p.declaredIdent("a stream name")
+func (p *parser) streamName() Name  { return p.qualifiedName("a stream name") }
+func (p *parser) tableName() Name   { return p.qualifiedName("a table name") }
+func (p *parser) datasetName() Name { return p.qualifiedName("a stream or table name") }
+
+func (p *parser) qualifiedName(what string) Name {
+	first := p.declaredIdent(what)
 	name := Name{Pos: first.Pos, Name: first.Name}
 	if p.token.is(".") {
 		p.advance()
-		name.Database, name.Name = first.Name, p.declaredIdent("a stream name").Name
+		name.Database, name.Name = first.Name, p.declaredIdent(what).Name
 	}
 	if p.token.is("@") {
 		p.advance()

@@ -2,9 +2,25 @@ package syntax
 
 import "strings"
 
-func (p *parser) options() []Option {
-	var options []Option
-	keys := newNameSet("option")
+// optionChanges parses the SET or RESET of ALTER. Both results are nil if neither is next.
+func (p *parser) optionChanges() (set []Option, reset []Ident) {
+	switch {
+	case p.accept("SET"):
+		p.accept("TBLPROPERTIES")
+		set = p.options()
+	case p.accept("RESET", "UNSET"):
+		p.accept("TBLPROPERTIES")
+		p.ifExists()
+		keys := newNameSet("option")
+		p.list("(", ")", func() { reset = append(reset, keys.add(p.optionKey())) })
+	}
+	return set, reset
+}
+
+func (p *parser) options() []Option { return p.optionsBeside(newNameSet("option")) }
+
+// optionsBeside parses options that are not yet among keys.
+func (p *parser) optionsBeside(keys nameSet) (options []Option) {
 	p.list("(", ")", func() {
 		key := keys.add(p.optionKey())
 		p.expect("=")

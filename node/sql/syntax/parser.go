@@ -12,8 +12,8 @@ const (
 	StatementBytesMax = 16 << 20 // for each statement, with the comments before it
 	ExprDepthMax      = 200      // operators, calls and parentheses above a value
 
-	// ExprOperandsMax bounds the memory to compute one expression, which for a
-	// statement that is all ARRAY(1,1,1,...) would run to gigabytes.
+	// ExprOperandsMax bounds the memory to compute one statement's expressions, or one
+	// value of VALUES, which if it is all ARRAY(1,1,1,...) would run to gigabytes.
 	ExprOperandsMax = 1_000_000
 )
 
@@ -37,6 +37,7 @@ func Parse(text string) (statements []Statement, err error) {
 			p.advance()
 			continue
 		}
+		p.operands = 0
 		statements = append(statements, p.statement())
 		if p.token.kind != tokenEnd {
 			p.expect(";")
@@ -73,6 +74,7 @@ func fail(pos Pos, format string, args ...any) {
 type parser struct {
 	text  string
 	token token // the first token not yet consumed
+	end   int   // of the last token consumed
 
 	// tried lists the keywords and symbols that token failed to be, which are
 	// just the ones to offer if it turns out to be a mistake.
@@ -81,13 +83,13 @@ type parser struct {
 	typeDepth  int
 	exprDepth  int // expressions begun and not yet finished
 	exprHeight int // of the tallest finished operand of the current expression
-	operands   int // in the outermost expression so far
+	operands   int // toward ExprOperandsMax
 }
 
 // advance consumes the current token and returns it.
 func (p *parser) advance() token {
 	consumed := p.token
-	p.token, p.tried = p.peek(), p.tried[:0]
+	p.token, p.end, p.tried = p.peek(), consumed.end(), p.tried[:0]
 	if p.token.kind == tokenUnclosed {
 		failUnclosed(p.token)
 	}
@@ -175,11 +177,18 @@ func (p *parser) failExpected(wanted string) {
 // list parses one or more items, separated by commas, between two symbols.
 func (p *parser) list(opening, closing string, item func()) {
 	p.expect(opening)
+	p.separated(item)
+	p.expect(closing)
+}
+
+func (p *parser) separated(item func()) {
 	for item(); p.accept(","); {
 		item()
 	}
-	p.expect(closing)
 }
+
+// textFrom returns the source from pos through the last token consumed.
+func (p *parser) textFrom(pos Pos) string { return p.text[pos:p.end] }
 
 // stringLiteral consumes a string, which an error calls what.
 func (p *parser) stringLiteral(what string) string {

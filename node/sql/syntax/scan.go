@@ -17,7 +17,7 @@ const (
 	tokenNumber               // with any letters that follow it
 	tokenString               // 'text', "text" or r'text'
 	tokenBytes                // X'c0ffee'
-	tokenSymbol               // "||", or any other single character
+	tokenSymbol               // an operator such as "<=", or any other single character
 	tokenUnclosed             // a quote or comment that runs to the end of the text
 )
 
@@ -116,7 +116,9 @@ func measure(s string) (tokenKind, int) {
 		return tokenWord, wordSize(s)
 	case first == '/' && second == '*':
 		return tokenUnclosed, len(s)
-	case first == '|' && second == '|':
+	case strings.HasPrefix(s, "<=>"):
+		return tokenSymbol, 3
+	case first == '|' && second == '|', first == '<' && second == '>', second == '=' && strings.ContainsRune("<>=!", first):
 		return tokenSymbol, 2
 	}
 	return tokenSymbol, size

@@ -17,39 +17,56 @@ func (p *parser) statement() Statement {
 	case p.accept("SHOW"):
 		return p.show(pos)
 	case p.accept("DESCRIBE", "DESC"):
-		return &Describe{Pos: pos, Name: p.describedStream()}
+		return &Describe{Pos: pos, Name: p.describedName()}
 	case p.accept("INSERT"):
 		return p.insert(pos)
-	case p.token.is("SELECT") || p.token.is("WITH"):
-		fail(pos, "this version of Tarn has no SELECT; to see a stream's rows, run: tarn read NAME")
+	case p.accept("UPDATE"):
+		return p.update(pos)
+	case p.accept("DELETE"):
+		return p.delete(pos)
+	case p.accept("COMPACT"):
+		p.expect("TABLE")
+		return &CompactTable{Pos: pos, Name: p.tableName()}
+	case p.accept("EXPLAIN"):
+		return p.explain(pos)
+	case p.token.isAny("SELECT", "WITH"):
+		return p.query()
 	}
-	return p.failUnsupported("", "UPDATE", "DELETE", "MERGE", "TRUNCATE", "COMPACT", "ARCHIVE", "RESTORE",
-		"PAUSE", "RESUME", "EXPLAIN", "GRANT", "REVOKE", "USE", "SET", "BEGIN", "COMMIT", "ROLLBACK")
+	p.tried = append(p.tried, "SELECT")
+	return p.failUnsupported("", "MERGE", "TRUNCATE", "ARCHIVE", "RESTORE",
+		"PAUSE", "RESUME", "GRANT", "REVOKE", "USE", "SET", "BEGIN", "COMMIT", "ROLLBACK")
 }
 
 func (p *parser) create(pos Pos) Statement {
 	switch {
 	case p.accept("STREAM"):
 		return p.createStream(pos)
+	case p.accept("TABLE"):
+		return p.createTable(pos)
 	case p.accept("DATABASE", "SCHEMA"):
 		return &CreateDatabase{Pos: pos, IfNotExists: p.ifNotExists(), Name: p.databaseName()}
 	case p.token.is("OR"):
 		fail(p.token.pos, "this version of Tarn has no CREATE OR REPLACE; use DROP, then CREATE")
 	}
-	return p.failUnsupported("CREATE ", "TABLE", "JOB", "USER", "VIEW", "INDEX")
+	return p.failUnsupported("CREATE ", "JOB", "USER", "VIEW", "INDEX")
 }
 
 func (p *parser) alter(pos Pos) Statement {
 	if p.accept("STREAM") {
 		return p.alterStream(pos)
 	}
-	return p.failUnsupported("ALTER ", "TABLE", "CLUSTER", "JOB", "USER", "DATABASE")
+	if p.accept("TABLE") {
+		return p.alterTable(pos)
+	}
+	return p.failUnsupported("ALTER ", "CLUSTER", "JOB", "USER", "DATABASE")
 }
 
 func (p *parser) drop(pos Pos) Statement {
 	switch {
 	case p.accept("STREAM"):
 		return &DropStream{Pos: pos, IfExists: p.ifExists(), Name: p.streamName()}
+	case p.accept("TABLE"):
+		return &DropTable{Pos: pos, IfExists: p.ifExists(), Name: p.tableName()}
 	case p.accept("DATABASE", "SCHEMA"):
 		s := &DropDatabase{Pos: pos, IfExists: p.ifExists(), Name: p.databaseName()}
 		if s.Cascade = p.accept("CASCADE"); !s.Cascade {
@@ -59,10 +76,10 @@ func (p *parser) drop(pos Pos) Statement {
 	case p.accept("GROUP"):
 		s := &DropGroup{Pos: pos, IfExists: p.ifExists(), Group: p.groupName()}
 		p.expect("ON")
-		s.Stream = p.streamName()
+		s.Stream = p.datasetName()
 		return s
 	}
-	return p.failUnsupported("DROP ", "TABLE", "JOB", "USER", "VIEW", "INDEX")
+	return p.failUnsupported("DROP ", "JOB", "USER", "VIEW", "INDEX")
 }
 
 func (p *parser) groupName() Ident {
@@ -79,38 +96,41 @@ func (p *parser) groupName() Ident {
 func (p *parser) show(pos Pos) Statement {
 	switch {
 	case p.accept("STREAMS"):
-		s := &ShowStreams{Pos: pos}
-		if p.accept("FROM", "IN") {
-			s.Database = new(p.databaseName())
-		}
-		return s
+		return &ShowStreams{Pos: pos, Database: p.shownDatabase()}
+	case p.accept("TABLES"):
+		return &ShowTables{Pos: pos, Database: p.shownDatabase()}
 	case p.accept("DATABASES", "SCHEMAS"):
 		return &ShowDatabases{Pos: pos}
 	case p.accept("NODES"):
 		return &ShowNodes{Pos: pos}
 	case p.accept("PARTITIONS"):
-		if !p.acceptBeforeName("FROM") {
-			p.acceptBeforeName("IN")
-		}
-		return &ShowPartitions{Pos: pos, Name: p.streamName()}
+		_ = p.acceptBeforeName("FROM") || p.acceptBeforeName("IN")
+		return &ShowPartitions{Pos: pos, Name: p.datasetName()}
+	case p.accept("BUCKETS"):
+		_ = p.acceptBeforeName("FROM") || p.acceptBeforeName("IN")
+		return &ShowBuckets{Pos: pos, Name: p.tableName()}
 	case p.accept("GROUPS"):
 		s := &ShowGroups{Pos: pos}
 		if p.accept("FROM", "IN") {
-			s.Stream = new(p.streamName())
+			s.Stream = new(p.datasetName())
 		}
 		return s
 	case p.accept("CREATE"):
-		return &ShowCreate{Pos: pos, Name: p.describedStream()}
+		return &ShowCreate{Pos: pos, Name: p.describedName()}
 	}
-	return p.failUnsupported("SHOW ", "TABLES", "USERS", "BUCKETS", "VERSIONS", "JOBS", "REJECTS", "CHECKPOINTS")
+	return p.failUnsupported("SHOW ", "USERS", "VERSIONS", "JOBS", "REJECTS", "CHECKPOINTS")
 }
 
-func (p *parser) describedStream() Name {
-	if pos := p.token.pos; p.acceptBeforeName("TABLE") {
-		fail(pos, "this version of Tarn has no tables; write STREAM, or just the name")
+func (p *parser) shownDatabase() *Ident {
+	if !p.accept("FROM", "IN") {
+		return nil
 	}
-	p.acceptBeforeName("STREAM")
-	return p.streamName()
+	return new(p.databaseName())
+}
+
+func (p *parser) describedName() Name {
+	_ = p.acceptBeforeName("STREAM") || p.acceptBeforeName("TABLE")
+	return p.datasetName()
 }
 
 func (p *parser) ifExists() bool {

@@ -29,14 +29,32 @@ func (p *parser) createStream(pos Pos) Statement {
 
 func (p *parser) column(names nameSet) Column {
 	p.refusePrimaryKey()
-	name := names.add(p.declaredIdent("a column name"))
+	column := p.typedColumn(names.add(p.declaredIdent("a column name")))
+	p.refusePrimaryKey()
+	return column
+}
+
+// typedColumn parses what follows a column's name, in a stream or a table.
+func (p *parser) typedColumn(name Ident) Column {
+	if p.token.is("AS") {
+		fail(p.token.pos, "this version of Tarn has no computed columns; give the column a type")
+	}
 	column := Column{Pos: name.Pos, Name: name.Name, Type: p.dataType()}
+	if p.token.is("METADATA") {
+		fail(p.token.pos, "this version of Tarn has no METADATA FROM")
+	}
+	if p.token.is("DEFAULT") {
+		fail(p.token.pos, "this version of Tarn has no DEFAULT; a column that a write leaves out is null")
+	}
+	p.columnComment(&column)
+	return column
+}
+
+func (p *parser) columnComment(column *Column) {
 	if p.accept("COMMENT") {
 		column.Comment = p.stringLiteral("a comment")
 		column.Type.NotNull = column.Type.NotNull || p.notNull()
 	}
-	p.refusePrimaryKey()
-	return column
 }
 
 func (p *parser) refusePrimaryKey() {
@@ -55,7 +73,11 @@ func (p *parser) watermark() *Watermark {
 	if p.accept("-") {
 		pos := p.token.pos
 		p.expect("INTERVAL")
-		if w.Delay = p.interval(); w.Delay < 0 {
+		delay := p.interval(pos)
+		if delay.Months != 0 {
+			fail(pos, "months and years vary in length; give the INTERVAL in days")
+		}
+		if w.Delay = delay.Value; w.Delay < 0 {
 			fail(pos, "a watermark's delay cannot be negative")
 		}
 	}
@@ -64,15 +86,7 @@ func (p *parser) watermark() *Watermark {
 
 func (p *parser) alterStream(pos Pos) Statement {
 	s := &AlterStream{Pos: pos, IfExists: p.ifExists(), Name: p.streamName()}
-	switch {
-	case p.accept("SET"):
-		p.accept("TBLPROPERTIES")
-		s.Set = p.options()
-	case p.accept("RESET", "UNSET"):
-		p.accept("TBLPROPERTIES")
-		keys := newNameSet("option")
-		p.list("(", ")", func() { s.Reset = append(s.Reset, keys.add(p.optionKey())) })
-	default:
+	if s.Set, s.Reset = p.optionChanges(); s.Set == nil && s.Reset == nil {
 		return p.failUnsupported("ALTER STREAM ... ", "ADD", "DROP", "RENAME", "ALTER", "CREATE")
 	}
 	return s

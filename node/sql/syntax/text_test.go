@@ -38,13 +38,13 @@ func TestInvisibleText(t *testing.T) {
 	for _, c := range []struct{ name, sql, want string }{
 		{"only blanks", " ;; -- a\n/* b */ ;", ""},
 		{"a Windows file", "\uFEFFSHOW NODES; -- a\r\nSHOW\tNODES;\r\n", "ShowNodes{}\nShowNodes{}"},
-		{"the mark is no column", "\uFEFFDESC ?\r\n", "line 1, column 6: expected a stream name, found \"?\"\nDESC ?\n     ^"},
-		{"CRLF", "DESC\r\n\t?\r\n", "line 2, column 2: expected a stream name, found \"?\"\n ?\n ^"},
-		{"an escape code", "DESC \x1b[2J", "line 1, column 6: expected a stream name, found \"\\x1b\"\nDESC \uFFFD[2J\n     ^"},
-		{"wide letters", "DESC 天気.", "line 1, column 9: expected a stream name, found the end of the text\nDESC 天気.\n          ^"},
+		{"the mark is no column", "\uFEFFDESC ?\r\n", "line 1, column 6: expected a stream or table name, found \"?\"\nDESC ?\n     ^"},
+		{"CRLF", "DESC\r\n\t?\r\n", "line 2, column 2: expected a stream or table name, found \"?\"\n ?\n ^"},
+		{"an escape code", "DESC \x1b[2J", "line 1, column 6: expected a stream or table name, found \"\\x1b\"\nDESC \uFFFD[2J\n     ^"},
+		{"wide letters", "DESC 天気.", "line 1, column 9: expected a stream or table name, found the end of the text\nDESC 天気.\n          ^"},
 		{"Latin-1", "DESC `caf\xe9`", "line 1, column 10: byte 0xE9 is not UTF-8; " +
 			"save the text as UTF-8, or write bytes as X'...'\nDESC `caf\uFFFD`\n         ^"},
-		{"a long line", "DESC " + long + ".?" + long, "line 1, column 507: expected a stream name, found \"?\"\n" +
+		{"a long line", "DESC " + long + ".?" + long, "line 1, column 507: expected a stream or table name, found \"?\"\n" +
 			"..." + long[:58] + ".?" + long[:58] + "...\n" + strings.Repeat(" ", 33) + "^"},
 	} {
 		if got := outcome(c.sql); got != c.want {

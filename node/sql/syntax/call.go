@@ -1,0 +1,77 @@
+package syntax
+
+// call parses the parentheses after a function's name, and what may follow them.
+func (p *parser) call(name token) Expr {
+	e := &Call{Pos: name.pos, Name: name.text}
+	p.expect("(")
+	switch {
+	case p.token.is(")"):
+	case p.token.is("*"):
+		e.Args = []Expr{&Star{Pos: p.advance().pos}}
+	case name.is("EXTRACT") && p.token.kind == tokenWord && p.peek().is("FROM"):
+		field := p.advance()
+		p.advance()
+		e.Args = []Expr{&String{Pos: field.pos, Value: field.text}, p.expr()}
+	case name.is("TRIM"):
+		p.trimArguments(e)
+	case name.is("POSITION"):
+		e.Args = []Expr{p.exprAbove(precedenceComparison)}
+		for p.accept(",", "IN") {
+			e.Args = append(e.Args, p.expr())
+		}
+	default:
+		e.Distinct = p.distinct()
+		e.Args = []Expr{p.expr()}
+		for p.accept(",") || name.isAny("SUBSTRING", "SUBSTR") && p.accept("FROM", "FOR") {
+			e.Args = append(e.Args, p.expr())
+		}
+	}
+	p.expect(")")
+	if p.acceptPair("FILTER", "(") {
+		p.expect("WHERE")
+		e.Filter = p.expr()
+		p.expect(")")
+	}
+	if p.token.is("OVER") && p.peek().startsValue() {
+		fail(p.token.pos, "this version of Tarn has no window functions")
+	}
+	return e
+}
+
+// trimArguments turns TRIM([BOTH | LEADING | TRAILING] [characters] FROM text) into a
+// call of btrim, ltrim or rtrim.
+func (p *parser) trimArguments(e *Call) {
+	name, sided := "btrim", p.token.isAny("BOTH", "LEADING", "TRAILING") && (p.peek().is("FROM") || p.peek().startsValue())
+	if sided {
+		switch side := p.advance(); {
+		case side.is("LEADING"):
+			name = "ltrim"
+		case side.is("TRAILING"):
+			name = "rtrim"
+		}
+	}
+	if !sided || !p.token.is("FROM") {
+		e.Args = []Expr{p.expr()}
+	}
+	if sided || p.token.is("FROM") {
+		p.expect("FROM")
+		e.Name, e.Args = name, append([]Expr{p.expr()}, e.Args...)
+	}
+}
+
+func (p *parser) cast(word token) Expr {
+	p.expect("(")
+	value := p.expr()
+	p.expect("AS")
+	target := p.dataType()
+	p.expect(")")
+	return &Cast{Pos: word.pos, Value: value, Type: target, Try: word.is("TRY_CAST")}
+}
+
+// bracketed parses the elements of ARRAY[...] or MAP[...].
+func (p *parser) bracketed() (elements []Expr) {
+	if !p.acceptPair("[", "]") {
+		p.list("[", "]", func() { elements = append(elements, p.expr()) })
+	}
+	return elements
+}
