@@ -1,0 +1,57 @@
+package merge
+
+import (
+	"slices"
+
+	"github.com/tarnstore/tarn/log/cell"
+)
+
+// Remove deletes a Live row under any engine, as SQL's DELETE does. Under sequence.field it
+// leaves a Tombstone with the key's highest sequence value.
+func (f *Folder) Remove() { f.removeAt(f.highest) }
+
+// Replace makes values the Live row as they are, as SQL's UPDATE does. A changed sequence
+// column or group version becomes the stored one, even if it is lower, and every changed
+// column counts as set by the key's newest record.
+func (f *Folder) Replace(values [][]byte) {
+	f.settle()
+	changed := func(i int) bool { return cell.Compare(f.engine.columns[i].typ, f.values[i], values[i]) != 0 }
+
+	if slices.ContainsFunc(f.engine.config.Sequence, changed) {
+		f.highest = f.sequenceRank(values)
+		f.removed = f.removed.atMost(f.highest)
+	}
+	for g := range f.engine.config.Groups {
+		group := &f.engine.config.Groups[g]
+		newest := f.versionRank(group, values, f.highest)
+		if slices.ContainsFunc(group.Version, changed) || slices.ContainsFunc(group.Members, changed) {
+			f.groupRanks[g] = newest
+		} else {
+			f.groupRanks[g] = f.groupRanks[g].atMost(newest)
+		}
+	}
+	for _, i := range f.engine.picked {
+		switch {
+		case !changed(i):
+			f.columnRanks[i] = f.columnRanks[i].atMost(f.newestRank(i))
+		case values[i] == nil && f.engine.columns[i].Function == FirstNonNullValue:
+			f.columnRanks[i] = nil
+		default:
+			f.columnRanks[i] = f.newestRank(i)
+		}
+	}
+	for i, value := range values {
+		f.values[i] = f.keep(value)
+	}
+	f.resetAccumulators()
+}
+
+// keep copies a value, which may be part of a row that State returned and will overwrite.
+func (f *Folder) keep(value []byte) []byte {
+	if value == nil {
+		return nil
+	}
+	start := len(f.arena)
+	f.arena = append(f.arena, value...)
+	return f.arena[start:]
+}
