@@ -11,16 +11,23 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// showOnTerminal runs tarn with standard error on a terminal, and returns what appeared there.
-func (c *Cluster) showOnTerminal(args ...string) string {
+// openTerminal returns the two ends of a pseudo-terminal: the user's and the program's.
+func (c *Cluster) openTerminal() (screen, terminal *os.File) {
 	c.Helper()
 	screen, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
 	c.Check(err)
 	c.Check(unix.IoctlSetPointerInt(int(screen.Fd()), unix.TIOCSPTLCK, 0))
 	number, err := unix.IoctlGetUint32(int(screen.Fd()), unix.TIOCGPTN)
 	c.Check(err)
-	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
+	terminal, err = os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
 	c.Check(err)
+	return screen, terminal
+}
+
+// showOnTerminal runs tarn with standard error on a terminal, and returns what appeared there.
+func (c *Cluster) showOnTerminal(args ...string) string {
+	c.Helper()
+	screen, terminal := c.openTerminal()
 	cmd := c.Command(args...)
 	cmd.Stderr = terminal
 	c.Check(errors.Join(cmd.Start(), terminal.Close()))

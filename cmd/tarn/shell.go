@@ -1,132 +1,148 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
-	"slices"
+	"path/filepath"
 	"strings"
 	"syscall"
-	"unicode/utf8"
+	"time"
 
-	"golang.org/x/term"
-
+	"github.com/tarnstore/tarn/cmd/tarn/lineedit"
 	"github.com/tarnstore/tarn/node/sql/syntax"
 	"github.com/tarnstore/tarn/rpc/client"
 )
 
-const (
-	prompt         = "tarn> "
-	continuePrompt = "   -> "
+const shellHelp = statementsHelp + `
 
-	// lineRunesMax is where the line editor starts to drop what is typed.
-	lineRunesMax = 4096
-	ctrlC        = 3
-)
-
-var (
-	errLongLine = errors.New("a line in the shell has fewer than 4096 characters; break it up, or use tarn sql -f")
-	errCleared  = errors.New("the statement was cleared")
-)
+End each statement with a semicolon.
+  Tab                complete a keyword, function or name
+  Up, Down, Ctrl-R   recall or search earlier statements
+  Alt-Enter          start a new line, even in a finished statement
+  Ctrl-C             cancel the running statement, or clear what was typed
+  \? or help         show this
+  \q or Ctrl-D       leave`
 
 // shell runs statements as they are typed. Ctrl-C ends the present one, not the shell.
 func shell(c *client.Client, out output) error {
-	notef("End each statement with a semicolon. Ctrl-D or \\q leaves.")
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
-	e := newEditor(os.Stdin, os.Stderr)
-	for text := ""; ; {
-		if e.SetPrompt(prompt); text != "" {
-			e.SetPrompt(continuePrompt)
-		}
-		line, err := e.nextRaw(ctx)
-		word := strings.ToLower(strings.Trim(line, "; \t"))
-		switch {
-		case err == io.EOF || ctx.Err() != nil || text == "" && slices.Contains([]string{`\q`, "quit", "exit"}, word):
-			return nil
-		case err == errLongLine || err == errCleared:
-			notef("%v", err)
-			text = ""
-		case err != nil:
-			return err
-		case text != "" || strings.TrimSpace(line) != "":
-			text += line + "\n"
-		}
-		if syntax.Complete(text) {
-			running, stop := signal.NotifyContext(ctx, os.Interrupt)
-			if err := execute(running, c, out, text); err != nil {
-				notef("error: %v", err)
-			}
-			stop()
-			text = ""
-		}
-	}
-}
+	// Between statements too, an interrupt must not kill the shell with the terminal in its modes.
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 
-// editor mends the places where term.Terminal would alter a statement, or quit.
-type editor struct {
-	*term.Terminal
-	in      io.Reader
-	cleared bool
-}
-
-func newEditor(in io.Reader, out io.Writer) *editor {
-	e := &editor{in: in}
-	e.Terminal = term.NewTerminal(struct {
-		io.Reader
-		io.Writer
-	}{e, out}, prompt)
-	e.AutoCompleteCallback = func(line string, at int, key rune) (string, int, bool) {
-		if key != '\t' {
-			return "", 0, false
-		}
-		return line[:at] + "\t" + line[at:], at + 1, true
+	screen, names, history := os.Stderr, &catalogNames{client: c}, lineedit.LoadHistory(historyPath())
+	if !isTerminal(screen) {
+		screen = os.Stdin
 	}
-	return e
-}
-
-// Read gives one key at a time, and turns Ctrl-C into the end of a line that next discards.
-func (e *editor) Read(p []byte) (int, error) {
-	n, err := e.in.Read(p[:1])
-	if n == 1 && p[0] == ctrlC {
-		p[0], e.cleared = '\r', true
-	}
-	return n, err
-}
-
-func (e *editor) next() (string, error) {
-	e.cleared = false
-	line, err := e.ReadLine()
-	switch {
-	case e.cleared:
-		return "", errCleared
-	case utf8.RuneCountInString(line) >= lineRunesMax:
-		return "", errLongLine
-	}
-	return line, err
-}
-
-// nextRaw keeps the terminal raw only while a line is edited.
-func (e *editor) nextRaw(ctx context.Context) (string, error) {
-	fd := int(os.Stdin.Fd())
-	state, err := term.MakeRaw(fd)
-	if err != nil {
-		return "", err
-	}
-	if width, height, err := term.GetSize(fd); err == nil && width > 0 {
-		_ = e.SetSize(width, height) // fails only in writing, as ReadLine then will
-	}
-	lines := make(chan string, 1)
-	err = untilInterrupted(ctx, func() error {
-		line, err := e.next()
-		lines <- line
-		return err
+	editor, err := lineedit.Open(os.Stdin, screen, lineedit.Config{
+		Prompt: "tarn> ", ContinuePrompt: "   -> ", Finished: isFinished, History: history,
+		Complete: func(text string, cursor int) *lineedit.Completion { return complete(ctx, names, text, cursor) },
 	})
-	if err := cmp.Or(term.Restore(fd, state), err); err != nil {
-		return "", err
+	if err != nil {
+		return err
 	}
-	return <-lines, nil
+	defer editor.Close() //nolint:errcheck // fails only if the terminal is gone
+	notef(`End each statement with a semicolon. \? gives help, and Ctrl-D or \q leaves.`)
+	for {
+		text, err := editor.Read(ctx)
+		if errors.Is(err, io.EOF) || ctx.Err() != nil {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		switch command := shellCommand(text); command {
+		case `\q`:
+			return nil
+		case `\?`:
+			notef("%s", shellHelp)
+		case "":
+			if strings.TrimSpace(text) != "" {
+				history.Add(text)
+				runTyped(ctx, c, out, editor, text)
+				names.forget()
+			}
+		default:
+			notef(`error: unknown command %s; \? gives help`, syntax.Excerpt(command))
+		}
+	}
+}
+
+// shellCommand returns the command that text is, by its usual name, or "" for SQL.
+func shellCommand(text string) string {
+	text = strings.Trim(text, "; \t\n")
+	if len(text) > len("help") && text[0] != '\\' {
+		return ""
+	}
+	switch strings.ToLower(text) {
+	case "quit", "exit", `\quit`:
+		return `\q`
+	case "help", "?", `\h`, `\help`:
+		return `\?`
+	}
+	if strings.HasPrefix(text, `\`) {
+		return text
+	}
+	return ""
+}
+
+func isFinished(text string) bool {
+	// Looking for a semicolon first spares a long paste from being scanned at each of its lines.
+	return strings.TrimSpace(text) == "" || shellCommand(text) != "" || strings.Contains(text, ";") && syntax.Complete(text)
+}
+
+// historyPath is empty if there is to be no file.
+func historyPath() string {
+	if path, set := os.LookupEnv("TARN_HISTORY"); set {
+		return path
+	}
+	state := os.Getenv("XDG_STATE_HOME")
+	if !filepath.IsAbs(state) {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return ""
+		}
+		state = filepath.Join(home, ".local", "state")
+	}
+	return filepath.Join(state, "tarn", "history")
+}
+
+// runTyped says how each statement went.
+func runTyped(ctx context.Context, c *client.Client, out output, editor *lineedit.Editor, sql string) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+	defer stop()
+	started := time.Now()
+	err := executeReporting(ctx, c, out, sql, func(last client.ResultPart, rows int64) {
+		outcome := "done"
+		if last.Schema != nil {
+			outcome = count(rows, "row")
+		}
+		notef("%s in %s", outcome, spellDuration(time.Since(started)))
+		started = time.Now()
+	})
+	switch {
+	case err == nil:
+	case ctx.Err() == nil:
+		notef("error: %s", fitCaret(err.Error(), editor.Width()))
+	case errors.Is(err, client.ErrOutcomeUnknown):
+		notef("canceled after %s; %v", spellDuration(time.Since(started)), client.ErrOutcomeUnknown)
+	default:
+		notef("canceled after %s", spellDuration(time.Since(started)))
+	}
+	if ctx.Err() != nil {
+		editor.DiscardInput()
+	}
+}
+
+func spellDuration(d time.Duration) string {
+	switch {
+	case d < time.Millisecond:
+		return fmt.Sprintf("%.1f ms", d.Seconds()*1000)
+	case d < time.Second:
+		return fmt.Sprintf("%d ms", d.Milliseconds())
+	}
+	return fmt.Sprintf("%.2f s", d.Seconds())
 }

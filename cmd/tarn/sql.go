@@ -2,12 +2,10 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -15,17 +13,40 @@ import (
 	"github.com/tarnstore/tarn/rpc/client"
 )
 
+const statementsHelp = `Rows:
+  SELECT … FROM name [WHERE …] [GROUP BY …] [HAVING …] [ORDER BY …] [LIMIT n]
+  INSERT INTO name [(column, …)] VALUES (…), … | SELECT …
+  UPDATE table SET column = …, … [WHERE …]
+  DELETE FROM table [WHERE …]
+  EXPLAIN SELECT | INSERT | UPDATE | DELETE …
+Definitions:
+  CREATE TABLE name (column TYPE, …, PRIMARY KEY (…)) [PARTITIONED BY (…)] [WITH (…)]
+  CREATE STREAM name (column TYPE, …) [WITH ('option' = 'value', …)]
+  CREATE DATABASE name
+  ALTER TABLE | STREAM name SET ('option' = 'value', …) | RESET ('option', …)
+  ALTER TABLE name DROP PARTITION (column = value, …)
+  DROP TABLE | STREAM | DATABASE | GROUP …
+  COMPACT TABLE name
+Information:
+  SHOW TABLES | STREAMS | DATABASES | GROUPS | NODES
+  SHOW BUCKETS FROM table
+  SHOW PARTITIONS FROM stream
+  SHOW CREATE TABLE | STREAM name
+  DESCRIBE name`
+
 func newSQL() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   `sql ["STATEMENT; …" | -f FILE]`,
 		Short: "Run SQL statements, or open a shell",
-		Long: `Run SQL statements in order, up to the first that fails. With neither statements nor a
-file, read them from standard input, or on a terminal open a shell.
+		Long: `Run SQL statements in order, up to the first that fails, and print rows as they arrive.
+With neither statements nor a file, read them from standard input, or on a terminal open a
+shell, in which \? gives help.
 
-Statements: CREATE and DROP of STREAM and DATABASE; ALTER STREAM … SET; INSERT INTO … VALUES;
-DESCRIBE; SHOW STREAMS, DATABASES, NODES, GROUPS, PARTITIONS and CREATE; DROP GROUP.`,
-		Example: `  tarn sql "CREATE STREAM clicks (ts TIMESTAMP, page STRING) WITH ('partitions' = '4', 'key' = 'page')"
-  tarn sql "INSERT INTO clicks VALUES (now(), '/home'); SHOW PARTITIONS FROM clicks"
+` + statementsHelp,
+		Example: `  tarn sql "CREATE TABLE users (id BIGINT, name STRING, PRIMARY KEY (id))"
+  tarn sql "INSERT INTO users VALUES (1, 'Ada'); SELECT * FROM users WHERE id = 1"
+  tarn sql "CREATE STREAM clicks (ts TIMESTAMP, page STRING) WITH ('partitions' = '4')"
+  tarn sql --format csv "SELECT page, count(*) AS n FROM clicks GROUP BY page ORDER BY n DESC"
   tarn sql -f schema.sql`,
 		Args: takes(0, 1),
 	}
@@ -48,7 +69,7 @@ DESCRIBE; SHOW STREAMS, DATABASES, NODES, GROUPS, PARTITIONS and CREATE; DROP GR
 			case *file == "" && isTerminal(in):
 				return shell(c, out)
 			}
-			return untilInterrupted(ctx, func() error { return executeScript(ctx, c, out, in) })
+			return executeScript(ctx, c, out, in)
 		})
 	}
 	return cmd
@@ -74,28 +95,15 @@ func untilInterrupted(ctx context.Context, work func() error) error {
 	}
 }
 
-// execute prints what the statements before a failed one gave. A closed pipe neither hides
-// that failure nor stops a script.
-func execute(ctx context.Context, c *client.Client, out output, sql string) error {
-	results, err := c.Exec(ctx, sql)
-	for _, result := range results {
-		if result.Schema != nil {
-			if printErr := out.print(result.Schema, result.Rows...); !errors.Is(printErr, syscall.EPIPE) {
-				err = errors.Join(err, printErr)
-			}
-		}
-		for _, notice := range result.Notices {
-			notef("%s", notice)
-		}
-	}
-	return err
-}
-
 // executeScript sends a script whole, so that a syntax error anywhere stops all of it. One
 // too long for that goes in parts, cut after a statement.
 func executeScript(ctx context.Context, c *client.Client, out output, in io.Reader) error {
 	for text, line := "", 1; ; {
-		more, err := io.ReadAll(io.LimitReader(in, int64(syntax.StatementBytesMax+1-len(text))))
+		var more []byte
+		err := untilInterrupted(ctx, func() (err error) {
+			more, err = io.ReadAll(io.LimitReader(in, int64(syntax.StatementBytesMax+1-len(text))))
+			return err
+		})
 		if err != nil {
 			return err
 		}
