@@ -4,6 +4,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"sort"
 
 	"github.com/tarnstore/tarn/bucket/merge"
 	"github.com/tarnstore/tarn/log/row"
@@ -53,40 +54,41 @@ func readChanges(schema *row.Schema, set []Option, reset []string) (given, error
 }
 
 func (c *compiler) alter(changes given) (*compiler, error) {
-	d := Definition{PrimaryKey: slices.Clone(c.PrimaryKey), Partition: slices.Clone(c.Partition), Options: maps.Clone(c.Options)}
 	keys := map[string][]string{optPrimaryKey: c.PrimaryKey, optPartition: c.Partition}
-	// The fixed options go first and one at a time, so that a refusal names the right one.
+	var fixed, free []string
 	for _, name := range changes.names() {
-		reason := changes.known[name].fixed
-		if reason == "" {
-			continue
-		}
-		var harmless bool
-		if columns, isKey := keys[name]; isKey {
-			harmless = changes.values[name] == joinNames(columns)
-		} else {
-			harmless = !changes.apply(name, d) || c.storesAlike(d)
-		}
-		if !harmless {
-			return nil, refuse(name, "it cannot change, since %s; create a new table, and copy the rows with INSERT INTO … SELECT", reason)
+		switch columns, isKey := keys[name]; {
+		case isKey && changes.values[name] != joinNames(columns):
+			return nil, changes.refuseFixed(name)
+		case isKey:
+		case changes.known[name].fixed != "":
+			fixed = append(fixed, name)
+		default:
+			free = append(free, name)
 		}
 	}
-	for name, k := range changes.known {
-		if k.fixed == "" {
-			changes.apply(name, d)
-		}
+	if len(fixed) > 0 && !c.storesAlike(changes.apply(c.Definition, fixed)) {
+		culprit := sort.Search(len(fixed), func(i int) bool { return !c.storesAlike(changes.apply(c.Definition, fixed[:i+1])) })
+		return nil, changes.refuseFixed(fixed[culprit])
 	}
-	return compile(c.table.Schema, d)
+	return compile(c.table.Schema, changes.apply(c.Definition, slices.Concat(fixed, free)))
 }
 
-// apply sets or resets one option in d, and reports whether that changed d.
-func (g given) apply(name string, d Definition) bool {
-	old, had := d.Options[name]
-	value, set := g.values[name]
-	if delete(d.Options, name); set {
-		d.Options[name] = value
+func (g given) refuseFixed(name string) error {
+	return refuse(name, "it cannot change, since %s; create a new table, and copy the rows with INSERT INTO … SELECT", g.known[name].fixed)
+}
+
+// apply returns a copy of d with the named options set or reset.
+func (g given) apply(d Definition, names []string) Definition {
+	d = Definition{PrimaryKey: slices.Clone(d.PrimaryKey), Partition: slices.Clone(d.Partition), Options: maps.Clone(d.Options)}
+	for _, name := range names {
+		if value, set := g.values[name]; set {
+			d.Options[name] = value
+		} else {
+			delete(d.Options, name)
+		}
 	}
-	return had != set || old != value
+	return d
 }
 
 // storesAlike reports whether d places and merges rows as the compiled definition does, as it
