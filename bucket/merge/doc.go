@@ -13,7 +13,7 @@
 //  4. After a removal the key starts empty. Under sequence.field, records older than the
 //     removal have no effect, also once the key has a row again.
 //  5. Under sequence.field, the arrival order of adds with different sequence values does not
-//     matter to deduplicate, partial-update, or the first and last functions.
+//     matter to deduplicate, to partial-update's plain columns, or to a first or last function.
 //  6. Folding takes time in proportion to the stored row plus the records.
 //
 // # Ranks

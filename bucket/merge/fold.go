@@ -22,7 +22,13 @@ func (f *Folder) Add(op row.Op, values [][]byte) error {
 			return err
 		}
 	}
+	if len(f.arena) > arenaBytesMax {
+		f.arena = nil
+	}
 	r := record{op: op, values: values, rank: f.sequenceRank(values)}
+	if len(r.rank)*len(f.groupRanks) > row.SizeMax { // each group's rank holds a copy
+		return errMemoryTooLarge
+	}
 	if r.rank.below(f.removed) {
 		return nil
 	}

@@ -28,7 +28,13 @@ type State struct {
 	Memory []byte // what the engine must know besides; see the package comment
 }
 
-var errTooLarge = fmt.Errorf("the merged row would be over the limit of %d MiB", row.SizeMax>>20)
+// arenaBytesMax is where a long fold starts a new arena, so that outdated ranks can be freed.
+const arenaBytesMax = 1 << 20
+
+var (
+	errTooLarge       = fmt.Errorf("the merged row would be over the limit of %d MiB", row.SizeMax>>20)
+	errMemoryTooLarge = fmt.Errorf("the sequence values and retractions kept for the key would be over the limit of %d MiB", row.SizeMax>>20)
+)
 
 // Folder merges the records of one key at a time, and reuses its buffers from key to key.
 // It is for one goroutine.
@@ -116,7 +122,7 @@ func (f *Folder) State() (State, error) {
 		s.Row = f.row
 	}
 	if s.Memory = f.remember(); len(s.Memory) > row.SizeMax {
-		return State{}, fmt.Errorf("the key's sequence values and retractions would be over the limit of %d MiB", row.SizeMax>>20)
+		return State{}, errMemoryTooLarge
 	}
 	return s, nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/tarnstore/tarn/log/cell"
+	"github.com/tarnstore/tarn/log/row"
 )
 
 const memoryVersion = 1
@@ -63,6 +64,9 @@ func (f *Folder) writeUnlessImplied(tag byte, subject int, actual, implied rank)
 }
 
 func (f *Folder) writeEntry(tag byte, subject int, content []byte) {
+	if len(f.memory) > row.SizeMax { // State refuses it already
+		return
+	}
 	f.memory = binary.AppendUvarint(append(f.memory, tag), uint64(subject))
 	f.memory = append(binary.AppendUvarint(f.memory, uint64(len(content))), content...)
 }
