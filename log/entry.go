@@ -29,6 +29,7 @@ const (
 	KindRows     Kind = 3 // a batch
 	KindSettings Kind = 4 // the dataset's definition
 	KindCommand  Kind = 5 // for the shard's state machine
+	KindChanges  Kind = 6 // a bucket's results, after the header of the batch that caused them
 )
 
 const (
@@ -127,7 +128,7 @@ func parseFrameHeader(data []byte) (Entry, int, error) {
 		Offset: Offset(le.Uint64(data[36:])),
 		Time:   Micros(le.Uint64(data[44:])),
 	}}
-	if e.Kind > KindCommand {
+	if e.Kind > KindChanges {
 		return Entry{}, 0, fmt.Errorf("entry %d is of kind %d, %w", e.Index, e.Kind, disk.ErrNewer)
 	}
 	size := le.Uint32(data[12:])

@@ -29,6 +29,7 @@ type Config struct {
 	// NewMachine returns an empty Machine for a shard of commands, and nil for a
 	// shard of rows.
 	NewMachine func(ShardID) Machine
+	Keyed      KeyedStore // may be nil if no shard will have changes
 
 	SegmentBytes int64 // 0 for the default
 	MarkerBytes  int   // applied between markers; 0 for the default

@@ -17,7 +17,8 @@ import (
 
 // An image is a series of chunks, each after its length as a little-endian u32.
 // The first is sealed, and holds the Tip that the entries follow and a marker.
-// The others are frames, up to the marker's entry. A shard of commands sends none.
+// Then come frames, up to the marker's entry; a shard of commands sends none. If the
+// first chunk says so, the chunks of an Export end it.
 const (
 	incomingDir   = "log.new"
 	outgoingDir   = "log.old"
@@ -71,7 +72,15 @@ func (s *Shard) sendImage(ctx context.Context, to Member, term log.Term) (Reply,
 	defer cancel()
 	stuck := time.AfterFunc(callTimeout, cancel)
 	defer stuck.Stop()
-	m, write := s.image(to, term)
+	var export Export
+	if s.LastChange() > 0 {
+		var err error
+		if export, err = s.keyed.Export(); err != nil {
+			return Reply{}, err
+		}
+		defer export.Close() //nolint:errcheck // only read
+	}
+	m, write := s.image(to, term, export)
 	reply, err := s.host.Transport.DeliverImage(ctx, to.Node, m, func(w io.Writer) error { return write(watchedWriter{w, s.host, stuck}) })
 	if err == nil && reply.OK {
 		s.noteProgress(to, term, m.Index, time.Time{})
@@ -97,7 +106,7 @@ func (w watchedWriter) Write(p []byte) (int, error) {
 
 // image describes all that is applied now, and returns a function that streams it. That
 // needs no lock, since committed entries never change.
-func (s *Shard) image(to Member, term log.Term) (*Message, func(io.Writer) error) {
+func (s *Shard) image(to Member, term log.Term, export Export) (*Message, func(io.Writer) error) {
 	base, _ := s.store.Bounds()
 	s.mu.Lock()
 	tip, state := s.state.tip, s.state.encode()
@@ -107,7 +116,11 @@ func (s *Shard) image(to Member, term log.Term) (*Message, func(io.Writer) error
 	}
 	m := &Message{Kind: KindImage, Shard: s.id, From: s.self, To: to.Replica, Term: term, Index: tip.Index, LogTerm: tip.Term}
 	return m, func(w io.Writer) error {
-		err := writeChunk(w, imageFormat.Seal(disk.AppendBytes(encodeTip(base), state)))
+		var exports uint64
+		if export != nil {
+			exports = 1
+		}
+		err := writeChunk(w, imageFormat.Seal(disk.AppendUints(disk.AppendBytes(encodeTip(base), state), exports)))
 		for next := base.Index + 1; err == nil && next <= tip.Index; {
 			var run log.Run
 			if run, err = s.store.Read(next, tip.Index, readBytesMax); err != nil {
@@ -115,7 +128,10 @@ func (s *Shard) image(to Member, term log.Term) (*Message, func(io.Writer) error
 			}
 			err, next = writeChunk(w, run.Frames), next+log.Index(len(run.Entries))
 		}
-		return err
+		if err != nil || export == nil {
+			return err
+		}
+		return export.Chunks(func(chunk []byte) error { return writeChunk(w, chunk) })
 	}
 }
 
@@ -130,15 +146,26 @@ func (h *Host) DeliverImage(ctx context.Context, m *Message, image io.Reader) (R
 	incoming := h.FS.PathJoin(h.replicaDir(r.Ref), incomingDir)
 	image, abandon := r.interruptible(image, m.From.Node)
 	defer abandon()
-	if err := r.receive(incoming, m, image); err != nil {
+	var keyed Received
+	withExport, err := r.receive(incoming, m, image)
+	if err == nil && withExport {
+		var chunk []byte
+		keyed, err = h.Keyed.Receive(r.Replica, func() (_ []byte, err error) {
+			chunk, err = readChunk(image, chunk)
+			return chunk, err
+		})
+	}
+	if err != nil {
 		return Reply{}, errors.Join(err, h.FS.RemoveAll(incoming))
+	} else if keyed != nil {
+		defer keyed.Close() //nolint:errcheck // the next start removes what is left
 	}
 	var reply Reply
 	installed := make(chan error, 1)
 	select {
 	case r.whileClosed <- func(closed *Shard, err error) {
 		if err == nil {
-			reply, err = closed.install(m)
+			reply, err = closed.install(m, keyed)
 		}
 		installed <- err
 	}:
@@ -164,46 +191,47 @@ func (r *replica) interruptible(image io.Reader, from NodeID) (io.Reader, contex
 	return reader, func() { cancel(); reader.CloseWithError(nil) }
 }
 
-func (r *replica) receive(dir string, m *Message, image io.Reader) (err error) {
+// receive stores an image up to its export, and reports whether it has one.
+func (r *replica) receive(dir string, m *Message, image io.Reader) (withExport bool, err error) {
 	chunk, err := readChunk(image, nil)
 	if err != nil {
-		return err
+		return false, err
 	}
 	header, err := imageFormat.Unseal(chunk)
 	if err != nil {
-		return err
+		return false, err
 	}
 	f := disk.ReadFields(header)
-	tip, state := readTip(f), f.Bytes()
+	tip, state, withExport := readTip(f), f.Bytes(), f.Uint() != 0
 	if err := errors.Join(f.Finish(imageFormat.Name), r.host.FS.RemoveAll(dir)); err != nil {
-		return err
+		return false, err
 	}
 	store, err := r.host.createStore(r.Shard, dir, tip)
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer func() { err = errors.Join(err, store.Close()) }()
 	for chunk = nil; tip.Index < m.Index; _, tip = store.Bounds() {
 		if chunk, err = readChunk(image, chunk); err != nil {
-			return err
+			return false, err
 		}
 		run, err := log.ParseRun(chunk)
 		if err == nil {
 			err = store.Append(run.Entries)
 		}
 		if err != nil {
-			return err
+			return false, err
 		}
 	}
 	if marked := readTip(disk.ReadFields(state)); tip != marked || tip.Index != m.Index || tip.Term != m.LogTerm {
-		return disk.Corruptf("an image ends at %+v, and its marker at %+v", tip, marked)
+		return false, disk.Corruptf("an image ends at %+v, and its marker at %+v", tip, marked)
 	}
-	return markerFormat.Store(r.host.FS, r.host.FS.PathJoin(dir, markerFile), state)
+	return withExport, markerFormat.Store(r.host.FS, r.host.FS.PathJoin(dir, markerFile), state)
 }
 
 // install runs on a closed shard. A log that reaches the image's end is kept, as
 // it may hold later entries that this replica has acknowledged.
-func (s *Shard) install(m *Message) (Reply, error) {
+func (s *Shard) install(m *Message, keyed Received) (Reply, error) {
 	fs := s.host.FS
 	current, err := s.votes.raiseTerm(uint64(m.Term))
 	if err != nil {
@@ -213,6 +241,12 @@ func (s *Shard) install(m *Message) (Reply, error) {
 	term, held := s.store.Term(m.Index)
 	if !reply.OK || held && term == m.LogTerm || s.Applied().Index >= m.Index {
 		return reply, fs.RemoveAll(fs.PathJoin(s.dir, incomingDir))
+	}
+	// Keyed state may be ahead of its log but not before its start, so it goes first.
+	if keyed != nil {
+		if err := keyed.Install(); err != nil {
+			return Reply{}, err
+		}
 	}
 	if err := disk.Rename(fs, fs.PathJoin(s.dir, logDir), fs.PathJoin(s.dir, outgoingDir)); err != nil {
 		return Reply{}, err

@@ -47,7 +47,7 @@ func (st *state) encode() []byte {
 	if st.machine != nil {
 		machine = st.machine.Encode()
 	}
-	body := disk.AppendUints(encodeTip(st.tip), uint64(st.membersIndex), uint64(st.settingsIndex))
+	body := disk.AppendUints(encodeTip(st.tip), uint64(st.membersIndex), uint64(st.settingsIndex), uint64(st.lastChange))
 	for _, part := range [][]byte{st.members, st.settings, st.producers.Encode(nil), machine} {
 		body = disk.AppendBytes(body, part)
 	}
@@ -58,7 +58,7 @@ func (st *state) encode() []byte {
 func (st *state) decode(body []byte) (err error) {
 	f := disk.ReadFields(body)
 	st.tip, st.membersIndex, st.settingsIndex = readTip(f), log.Index(f.Uint()), log.Index(f.Uint())
-	st.members, st.settings = f.Bytes(), f.Bytes()
+	st.lastChange, st.members, st.settings = log.Index(f.Uint()), f.Bytes(), f.Bytes()
 	producers, machine := f.Bytes(), f.Bytes()
 	if err := f.Finish(markerFormat.Name); err != nil {
 		return err

@@ -28,7 +28,8 @@ type proposal struct {
 	reserved int64     // of the host's budget
 	producer batch.ProducerID
 	done     chan struct{}
-	err      error // read only after done
+	err      error     // read only after done
+	index    log.Index // likewise; 0 if it failed
 }
 
 // pendingProducer is a producer as it will be once last commits.
@@ -63,32 +64,46 @@ func (p Pending) Wait(ctx context.Context) (log.Receipt, error) {
 // long ago an attempt with an unknown outcome began, or 0. After an error, this
 // attempt surely stored nothing. It blocks while too much is uncommitted.
 func (l *Leader) Append(ctx context.Context, data []byte, h batch.Header, inDoubt time.Duration) (Pending, error) {
-	e := log.NewEntry(log.Header{Kind: log.KindRows, Count: h.Count}, data)
-	pending, err := l.propose(ctx, len(data), func() (Pending, error) {
-		known := l.producerLocked(h.Producer)
-		if h.Producer != (batch.ProducerID{}) {
-			switch first, err := known.Judge(h); {
-			case err != nil:
-				return Pending{}, err
-			case first != nil:
-				return Pending{Repeat: true, receipt: *first, after: known.last}, nil
-			case known.Next() == 0 && l.mayHaveForgottenLocked(inDoubt):
-				return Pending{}, log.ErrUnknownProducer
-			}
+	return l.append(ctx, log.NewEntry(log.Header{Kind: log.KindRows, Count: h.Count}, data), h, inDoubt)
+}
+
+func (l *Leader) append(ctx context.Context, e log.Entry, h batch.Header, inDoubt time.Duration) (Pending, error) {
+	pending, err := l.propose(ctx, len(e.Payload), func() (Pending, error) {
+		if first, err := l.judgeLocked(h, inDoubt); err != nil || first.Repeat {
+			return first, err
 		}
-		p := l.enqueueLocked(e, len(data))
+		p := l.enqueueLocked(e, len(e.Payload))
 		if p.producer = h.Producer; p.producer != (batch.ProducerID{}) {
-			l.ahead[h.Producer] = pendingProducer{known.After(h, p.entry.Offset, p.entry.Time), p}
+			l.ahead[h.Producer] = pendingProducer{l.producerLocked(h.Producer).After(h, p.entry.Offset, p.entry.Time), p}
 		}
 		return Pending{receipt: log.Receipt{Offset: p.entry.Offset, Count: h.Count, Time: p.entry.Time}, after: p}, nil
 	})
-	// These refusals are final, so they must not come from a deposed leader's stale state.
+	return pending, l.confirmRefusal(ctx, err)
+}
+
+// judgeLocked returns neither a repeat nor an error for the batch that comes next.
+func (l *Leader) judgeLocked(h batch.Header, inDoubt time.Duration) (Pending, error) {
+	if h.Producer == (batch.ProducerID{}) {
+		return Pending{}, nil
+	}
+	known := l.producerLocked(h.Producer)
+	first, err := known.Judge(h)
+	if first != nil {
+		return Pending{Repeat: true, receipt: *first, after: known.last}, nil
+	} else if err == nil && known.Next() == 0 && l.mayHaveForgottenLocked(inDoubt) {
+		err = log.ErrUnknownProducer
+	}
+	return Pending{}, err
+}
+
+// confirmRefusal keeps a final refusal from coming out of a deposed leader's stale state.
+func (l *Leader) confirmRefusal(ctx context.Context, err error) error {
 	if errors.Is(err, log.ErrSequence) || errors.Is(err, log.ErrUnknownProducer) {
 		if _, deposed := l.Confirm(ctx); deposed != nil {
-			err = deposed
+			return deposed
 		}
 	}
-	return pending, err
+	return err
 }
 
 func (l *Leader) producerLocked(id batch.ProducerID) pendingProducer {
@@ -218,7 +233,7 @@ func (l *Leader) redeemLocked(ticket uint64, h log.Header) *proposal {
 	return p
 }
 
-func (l *Leader) committedLocked(p *proposal) {
+func (l *Leader) committedLocked(p *proposal, index log.Index) {
 	if l.ended {
 		return
 	}
@@ -231,6 +246,7 @@ func (l *Leader) committedLocked(p *proposal) {
 		l.ready = true
 		signal(l.shard.host.leading)
 	}
+	p.index = index
 	p.finishLocked(nil)
 }
 

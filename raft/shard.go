@@ -41,6 +41,7 @@ type Shard struct {
 	opened time.Time
 
 	store entryStore
+	keyed Keyed
 	votes *votes
 	raft  *hraft.Raft
 	inbox chan hraft.RPC
@@ -90,12 +91,17 @@ func (h *Host) openShard(ref Ref, undecided *atomic.Int32) (*Shard, error) {
 		return nil, err
 	}
 	if err = s.loadState(); err == nil {
+		if h.Keyed != nil && s.Machine() == nil {
+			s.keyed = h.Keyed.Open(s)
+		}
 		s.raft, err = hraft.NewRaft(s.libraryConfig(), commitListener{s}, logStore{s}, s.votes, markerStore{s}, wire{s})
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.store.Close())
 	}
-	close(s.ready)
+	if close(s.ready); s.LastChange() > 0 {
+		s.keyed.Changed()
+	}
 	return s, nil
 }
 
@@ -117,6 +123,9 @@ func (s *Shard) close() error {
 	s.fail(errClosed)
 	s.resign()
 	err := s.raft.Shutdown().Error()
+	if s.keyed != nil {
+		s.keyed.Close()
+	}
 	if cause := s.Err(); cause != errClosed {
 		err = cause
 	} else if err == nil {

@@ -29,6 +29,7 @@ type state struct {
 	membersIndex  log.Index
 	settings      []byte
 	settingsIndex log.Index
+	lastChange    log.Index
 	producers     *log.Producers
 	machine       Machine // nil for a shard of rows
 }
@@ -37,7 +38,7 @@ type state struct {
 type summary struct {
 	log.Header
 	size     int
-	batch    batch.Header // of rows
+	batch    batch.Header // of rows or changes
 	payload  []byte       // of any other kind
 	proposal *proposal    // on the leader that made it
 }
@@ -45,9 +46,12 @@ type summary struct {
 func summarize(e *log.Entry) (summary, error) {
 	s := summary{Header: e.Header, size: e.Size()}
 	var err error
-	if e.Kind == log.KindRows {
+	switch e.Kind {
+	case log.KindRows:
 		s.batch, err = batch.ParseHeader(e.Payload)
-	} else {
+	case log.KindChanges:
+		s.batch, err = cause(e.Payload)
+	default:
 		s.payload = bytes.Clone(e.Payload)
 	}
 	return s, err
@@ -57,6 +61,9 @@ func (st *state) apply(e *summary) error {
 	switch e.Kind {
 	case log.KindRows:
 		st.producers.Record(e.batch, e.Offset, e.Time)
+	case log.KindChanges:
+		st.producers.Record(e.batch, e.Offset, e.Time)
+		st.lastChange = e.Index
 	case log.KindMembers:
 		st.members, st.membersIndex = e.payload, e.Index
 	case log.KindSettings:
@@ -77,7 +84,7 @@ func (st *state) apply(e *summary) error {
 func (s *Shard) applyThrough(index log.Index) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	n := 0
+	n, lastChange := 0, s.state.lastChange
 	for ; n < len(s.unapplied) && s.unapplied[n].Index <= index && s.Err() == nil; n++ {
 		e := &s.unapplied[n]
 		if err := s.state.apply(e); err != nil {
@@ -86,12 +93,14 @@ func (s *Shard) applyThrough(index log.Index) {
 		}
 		s.unmarkedBytes += e.size
 		if e.proposal != nil {
-			e.proposal.leader.committedLocked(e.proposal)
+			e.proposal.leader.committedLocked(e.proposal, e.Index)
 		}
 	}
 	clear(s.unapplied[:n])
 	s.unapplied = s.unapplied[n:]
-	s.notifyLocked()
+	if s.notifyLocked(); s.state.lastChange > lastChange {
+		s.keyed.Changed()
+	}
 }
 
 // commitListener is the library's state machine. It hears only how far the log

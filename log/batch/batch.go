@@ -8,7 +8,8 @@
 //	| crc u32 | version u8 | codec u8 | spread u16 | schema u32 | count u32 |
 //	| raw size u32 | digest u32 | sequence u64 | producer 16 bytes | rows |
 //
-// The rows are Avro records, back to back, and as a whole compressed by codec.
+// The rows are Avro records, back to back, and as a whole compressed by codec. In a batch
+// for a table, or from its changelog, each row follows its op, as an Avro enum of +I, -U, +U, -D.
 package batch
 
 import (
@@ -81,8 +82,14 @@ func ParseHeader(data []byte) (Header, error) {
 	if data[4] != version {
 		return Header{}, fmt.Errorf("batch format version %d is unknown; this version of Tarn reads %d", data[4], version)
 	}
+	h := DecodeHeader(data)
+	return h, h.check(len(data) - HeaderSize)
+}
+
+// DecodeHeader reads HeaderSize bytes that were checked before, and may now stand alone.
+func DecodeHeader(data []byte) Header {
 	le := binary.LittleEndian
-	h := Header{
+	return Header{
 		Checksum: le.Uint32(data),
 		Codec:    Codec(data[5]),
 		Spread:   le.Uint16(data[6:]),
@@ -93,7 +100,6 @@ func ParseHeader(data []byte) (Header, error) {
 		Sequence: le.Uint64(data[24:]),
 		Producer: ProducerID(data[32:HeaderSize]),
 	}
-	return h, h.check(len(data) - HeaderSize)
 }
 
 func (h Header) check(storedSize int) error {

@@ -54,6 +54,15 @@ func (f *Fields) Bytes() []byte {
 	return data
 }
 
+// More reports whether any bytes are left.
+func (f *Fields) More() bool { return len(f.rest) > 0 }
+
+// Rest reads all that is left, which aliases the input.
+func (f *Fields) Rest() (data []byte) {
+	data, f.rest = f.rest, nil
+	return data
+}
+
 // Finish reports whether the input held exactly the fields that were read.
 func (f *Fields) Finish(name string) error {
 	if f.failed || len(f.rest) > 0 {

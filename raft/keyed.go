@@ -1,0 +1,107 @@
+package raft
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tarnstore/tarn/log"
+	"github.com/tarnstore/tarn/log/batch"
+)
+
+// KeyedStore holds the state that entries of KindChanges build, which is too large for a
+// marker. It follows each shard's committed entries at its own pace, and knows how far it
+// has got, so it may be behind the marker or ahead of it.
+type KeyedStore interface {
+	// Open is called for every shard of rows, so it must cost nothing until there are changes.
+	Open(*Shard) Keyed
+	// Receive stores, beside a replica's own state, the chunks that an Export gave. It
+	// knows which is the last.
+	Receive(replica ReplicaID, next func() ([]byte, error)) (Received, error)
+}
+
+// Keyed is one open replica's part of a KeyedStore.
+type Keyed interface {
+	// Changed tells that Shard.LastChange has risen. It must not block, nor call the shard.
+	Changed()
+	// Export captures the state as it is now.
+	Export() (Export, error)
+	// Close returns once the shard is no longer read.
+	Close()
+}
+
+// Export is keyed state on its way into an image.
+type Export interface {
+	// Chunks may reuse a chunk's memory for the next.
+	Chunks(emit func(chunk []byte) error) error
+	Close() error
+}
+
+// Received is keyed state from an image.
+type Received interface {
+	// Install durably puts it in place of the state of a closed replica.
+	Install() error
+	// Close discards it, unless it was installed.
+	Close() error
+}
+
+// Keyed is nil for a shard of commands.
+func (s *Shard) Keyed() Keyed { return s.keyed }
+
+// Replica names this copy of the shard.
+func (s *Shard) Replica() ReplicaID { return s.self.Replica }
+
+// LastChange is the index of the latest entry of KindChanges that is known to be committed.
+func (s *Shard) LastChange() log.Index {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.state.lastChange
+}
+
+// Entries returns about bytesMax of the entries from first on, which must be committed.
+func (s *Shard) Entries(first log.Index, bytesMax int) (log.Run, error) {
+	run, err := s.store.Read(first, s.Applied().Index, bytesMax)
+	return run, s.stopIfDamaged(err)
+}
+
+// Fail stops the replica, for a fault in its keyed state.
+func (s *Shard) Fail(err error) { s.fail(unreadableIsCorrupt(err)) }
+
+// Judge is the part of Append that finds a repeat or refuses, for a caller that has work to
+// do on a new batch before it calls AppendChanges. Such a caller must be the shard's only writer.
+func (l *Leader) Judge(ctx context.Context, h batch.Header, inDoubt time.Duration) (Pending, error) {
+	l.shard.mu.Lock()
+	pending, err := Pending{}, ErrNotLeader
+	if !l.ended {
+		pending, err = l.judgeLocked(h, inDoubt)
+	}
+	l.shard.mu.Unlock()
+	return pending, l.confirmRefusal(ctx, err)
+}
+
+// AppendChanges is Append for an entry of KindChanges, which takes count offsets.
+func (l *Leader) AppendChanges(ctx context.Context, payload []byte, count int) (Pending, error) {
+	h, err := cause(payload)
+	if err != nil {
+		return Pending{}, err
+	}
+	return l.append(ctx, log.NewEntry(log.Header{Kind: log.KindChanges, Count: uint32(count)}, payload), h, 0)
+}
+
+// cause returns the header of the batch that some changes result from. It is all zero if none does.
+func cause(payload []byte) (batch.Header, error) {
+	if len(payload) < batch.HeaderSize {
+		return batch.Header{}, fmt.Errorf("an entry of changes has only %d bytes", len(payload))
+	}
+	return batch.DecodeHeader(payload), nil
+}
+
+// Index is 0 until the entry is committed.
+func (p Pending) Index() log.Index {
+	select {
+	case <-p.after.done:
+		return p.after.index
+	default:
+		return 0
+	}
+}
