@@ -1,0 +1,192 @@
+package bucket
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/tarnstore/tarn/log"
+	"github.com/tarnstore/tarn/log/disk"
+	"github.com/tarnstore/tarn/raft"
+)
+
+// applyBytes is about how much of the log goes into one Pebble batch, for which reads wait.
+const applyBytes = 1 << 20
+
+// Bucket is one open replica's rows. It implements raft.Keyed.
+type Bucket struct {
+	store *Store
+	shard *raft.Shard
+	open  func() error // reads space and applied, once
+	space space
+
+	ctx      context.Context
+	cancel   context.CancelFunc
+	start    sync.Once
+	follower sync.WaitGroup
+	wake     chan struct{}
+
+	// mu is held to write while an entry goes into Pebble and the cache, so a read sees all
+	// of it or none. It guards the rest.
+	mu       sync.RWMutex
+	applied  position
+	advanced chan struct{} // closed, and replaced, when applied rises
+	leader   *Leader
+	closed   bool
+}
+
+// position is how much of the log some rows reflect.
+type position struct {
+	index log.Index
+	end   log.Offset
+}
+
+// Open implements raft.KeyedStore.
+func (s *Store) Open(shard *raft.Shard) raft.Keyed {
+	b := &Bucket{store: s, shard: shard, wake: make(chan struct{}, 1), advanced: make(chan struct{})}
+	b.ctx, b.cancel = context.WithCancel(context.Background())
+	b.open = sync.OnceValue(func() error { return b.fail(b.load()) })
+	return b
+}
+
+func (b *Bucket) load() (err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.closed {
+		return raft.ErrNotLeader
+	}
+	if b.space, err = b.store.spaceOf(b.shard.Replica()); err != nil {
+		return err
+	}
+	stored, err := get(b.store.db, b.space.key([]byte{appliedKey}))
+	if stored == nil {
+		return err
+	}
+	f := disk.ReadFields(stored)
+	b.applied = position{log.Index(f.Uint()), log.Offset(f.Uint())}
+	return f.Finish("a bucket's applied index")
+}
+
+// fail stops the replica for an error of the store, if there is one, and passes it on.
+func (b *Bucket) fail(err error) error {
+	if err = fromPebble(err); err != nil {
+		b.shard.Fail(err)
+	}
+	return err
+}
+
+// Changed implements raft.Keyed.
+func (b *Bucket) Changed() {
+	b.start.Do(func() { b.follower.Go(b.follow) })
+	select {
+	case b.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Close implements raft.Keyed.
+func (b *Bucket) Close() {
+	b.start.Do(func() {})
+	b.cancel()
+	b.follower.Wait()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.closed = true
+	b.replaceLeaderLocked(nil)
+}
+
+// follow applies committed entries, and frees what a Leader held once it has ended.
+func (b *Bucket) follow() {
+	for b.open() == nil && b.fail(b.catchUp()) == nil {
+		var deposed <-chan struct{}
+		b.mu.Lock()
+		if b.leader != nil && b.leader.ended() {
+			b.replaceLeaderLocked(nil)
+		} else if b.leader != nil {
+			deposed = b.leader.raft.Done()
+		}
+		b.mu.Unlock()
+		select {
+		case <-b.wake:
+		case <-deposed:
+		case <-b.ctx.Done():
+			return
+		}
+	}
+}
+
+func (b *Bucket) catchUp() error {
+	for b.applied.index < b.shard.LastChange() && b.ctx.Err() == nil {
+		run, err := b.shard.Entries(b.applied.index+1, applyBytes)
+		if errors.Is(err, log.ErrAbsent) {
+			return disk.Corruptf("the bucket's rows end at entry %d, before its log starts", b.applied.index)
+		} else if err != nil {
+			return err
+		}
+		if err := b.apply(run.Entries); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *Bucket) apply(entries []log.Entry) (err error) {
+	var mutations []mutation
+	for i := range entries {
+		if entries[i].Kind != log.KindChanges {
+			continue
+		}
+		if mutations, err = decodeMutations(mutations, entries[i].Payload); err != nil {
+			return err
+		}
+	}
+	tip := entries[len(entries)-1].Tip()
+	write := b.store.db.NewBatch()
+	defer func() { err = errors.Join(err, write.Close()) }()
+	err = write.Set(b.space.key([]byte{appliedKey}), disk.AppendUints(nil, uint64(tip.Index), uint64(tip.End)), nil)
+	var key []byte
+	for i := 0; i < len(mutations) && err == nil; i++ {
+		if key = b.space.appendKey(key[:0], mutations[i].key); len(mutations[i].value) == 0 {
+			err = write.Delete(key, nil)
+		} else {
+			err = write.Set(key, mutations[i].value, nil)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if err := write.Commit(pebble.NoSync); err != nil {
+		return err
+	}
+	b.applied = position{tip.Index, tip.End}
+	if b.leader != nil {
+		b.leader.cache.put(b.leader.epoch, mutations...)
+		b.leader.retireLocked()
+	}
+	close(b.advanced)
+	b.advanced = make(chan struct{})
+	return nil
+}
+
+// await returns once the rows reflect every entry that is known to be committed.
+func (b *Bucket) await(ctx context.Context) error {
+	for index := b.shard.LastChange(); ; {
+		b.mu.RLock()
+		reached, advanced := b.applied.index >= index, b.advanced
+		b.mu.RUnlock()
+		if reached {
+			return nil
+		}
+		select {
+		case <-advanced:
+		case <-b.ctx.Done():
+			return raft.ErrNotLeader
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

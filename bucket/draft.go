@@ -1,0 +1,213 @@
+package bucket
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/tarnstore/tarn/bucket/merge"
+	"github.com/tarnstore/tarn/bucket/spec"
+	"github.com/tarnstore/tarn/log"
+	"github.com/tarnstore/tarn/log/cell"
+	"github.com/tarnstore/tarn/log/row"
+)
+
+// draftBytesMax leaves room in an entry for the summary and the slots.
+const draftBytesMax = log.PayloadBytesMax - 4<<20
+
+// draft is an entry that is being built, with the turn held. It handles each key at most
+// once, and so never reads its own puts.
+type draft struct {
+	entry
+	leader  *Leader
+	table   *Table
+	now     log.Micros
+	summary summary
+	folder  *merge.Folder
+
+	stored *pebble.Iterator // opened at the first miss
+	values [][]byte         // scratch
+	key    []byte           // scratch
+
+	slots  map[string]*slots // by the key of a partition's
+	needed int               // buckets, for the keys that were assigned
+}
+
+// build runs fill on a new draft. It needs the turn.
+func (l *Leader) build(ctx context.Context, fill func(*draft) error) (*draft, error) {
+	if err := l.bucket.store.drafts.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer l.bucket.store.drafts.Release(1)
+	l.prune()
+	t := l.table.Load()
+	d := &draft{leader: l, table: t, now: now(), summary: *l.summary.Load(), folder: t.Engine.NewFolder()}
+	err := fill(d)
+	if d.stored != nil {
+		err = errors.Join(err, l.bucket.fail(d.stored.Close()))
+	}
+	if err == nil {
+		err = d.finishSlots()
+	}
+	if err == nil && d.size > draftBytesMax {
+		err = ErrResultTooLarge
+	}
+	return d, err
+}
+
+func now() log.Micros { return log.Micros(time.Now().UnixMicro()) }
+
+// get reads a key as it will be once all that is proposed is applied.
+func (d *draft) get(key []byte) (_ []byte, err error) {
+	l, b := d.leader, d.leader.bucket
+	if m := l.overlay[string(key)]; m != nil {
+		return m.value, nil
+	} else if value, known := l.cache.get(l.epoch, key); known {
+		return value, nil
+	}
+	if d.stored == nil {
+		// Keys come in order, so one iterator saves most of each search. New keys are common,
+		// so the last level's filters pay too.
+		options := b.space.within()
+		options.UseL6Filters = true
+		if d.stored, err = b.store.db.NewIter(options); err != nil {
+			return nil, b.fail(err)
+		}
+	}
+	if d.key = b.space.appendKey(d.key[:0], key); !d.stored.SeekPrefixGE(d.key) {
+		return nil, b.fail(d.stored.Error())
+	}
+	value, err := d.stored.ValueAndErr()
+	if err == nil && key[0] == locatorKey {
+		l.cache.put(l.epoch, mutation{key, value}) // other values get there by being written
+	}
+	return bytes.Clone(value), b.fail(err)
+}
+
+// split is valid until the next call.
+func (d *draft) split(encoded []byte) [][]byte {
+	d.values, _ = cell.Split(d.values[:0], d.table.Fields, encoded)
+	return d.values
+}
+
+// found is a key as a draft finds it.
+type found struct {
+	record
+	id      []byte
+	key     []byte // of the record, if there is one or the place cannot change
+	level   int
+	located bool // it has a locator
+}
+
+// find takes a function that reads keys.
+func find(t *Table, id []byte, get func([]byte) ([]byte, error)) (f found, err error) {
+	f.id = id
+	locate := func() error {
+		data, err := get(keyOf(locatorKey, id))
+		at := decodeLocator(data)
+		if f.located, f.level = len(data) > 0, at.level; len(at.place) > 0 {
+			f.key = keyOf(recordKey, at.place)
+		}
+		return err
+	}
+	if !t.Layout.Cross() {
+		f.key = keyOf(recordKey, id)
+	} else if err := locate(); err != nil || f.key == nil {
+		return f, err
+	}
+	data, err := get(f.key)
+	if err != nil {
+		return f, err
+	} else if len(data) == 0 && t.home() {
+		return f, locate()
+	}
+	f.record, err = decodeRecord(data)
+	return f, err
+}
+
+// moved reports whether two rows of a key lie in different partitions.
+func (d *draft) moved(from, to []byte) bool {
+	layout := d.table.Layout
+	if from == nil || to == nil || !layout.Cross() {
+		return false
+	}
+	d.key = layout.AppendPartition(d.key[:0], d.split(from))
+	size := len(d.key)
+	d.key = layout.AppendPartition(d.key, d.split(to))
+	return !bytes.Equal(d.key[:size], d.key[size:])
+}
+
+// logDifference gives the changes that turn one row of a key, or none, into another.
+func (d *draft) logDifference(before, after []byte) {
+	if before == nil || after == nil || d.moved(before, after) {
+		if before != nil {
+			d.log(row.Delete, before)
+		}
+		if after != nil {
+			d.log(row.Insert, after)
+		}
+	} else if d.table.Engine.Kind() != merge.FirstRow && !d.table.Redundant(before, after) {
+		d.log(row.UpdateBefore, before)
+		d.log(row.UpdateAfter, after)
+	}
+}
+
+// store replaces a key's record. It also does the part of the producers that compare rows;
+// the others must have logged already.
+func (d *draft) store(f *found, after record) error {
+	switch d.table.Producer {
+	case spec.Lookup:
+		d.logDifference(f.visible(), after.visible())
+	case spec.FullCompaction:
+		if err := d.keepBefore(f); err != nil {
+			return err
+		}
+	}
+	if after.status == merge.Tombstone && (f.status != merge.Tombstone || !bytes.Equal(f.memory, after.memory)) {
+		after.removedAt = d.now
+		d.put(timedKey(tombstoneKey, d.now, f.id), []byte{0})
+	} else if after.status == merge.Tombstone {
+		after.removedAt = f.removedAt
+	}
+	d.write(f, after)
+	return nil
+}
+
+// write changes a record, its locator and the counts, and logs nothing.
+func (d *draft) write(f *found, after record) {
+	t, key := d.table, f.key
+	d.count(f.visible(), -1)
+	d.count(after.visible(), 1)
+	if t.Layout.Cross() {
+		var at locator
+		if key = nil; after.status != merge.Absent {
+			key = t.Layout.AppendPlace([]byte{recordKey}, d.split(after.row))
+			at.place = key[1:]
+		}
+		if f.key != nil && !bytes.Equal(key, f.key) {
+			d.put(f.key, nil)
+		}
+		if key == nil && !t.home() {
+			d.put(keyOf(locatorKey, f.id), nil)
+		} else if !f.located || !bytes.Equal(key, f.key) {
+			d.put(keyOf(locatorKey, f.id), at.encode())
+		}
+	} else if after.status == merge.Absent && t.home() && !f.located {
+		// If the key came back to another bucket, readers could get its changes out of order.
+		d.put(keyOf(locatorKey, f.id), locator{}.encode())
+	}
+	same := f.status == after.status && f.updated == after.updated && f.removedAt == after.removedAt &&
+		bytes.Equal(f.memory, after.memory) && (after.status == merge.Absent || bytes.Equal(f.row, after.row))
+	if key != nil && !same {
+		d.put(key, after.encode())
+	}
+}
+
+func (d *draft) count(visible []byte, sign int64) {
+	if visible != nil {
+		d.summary.rows, d.summary.bytes = d.summary.rows+sign, d.summary.bytes+sign*int64(len(visible))
+	}
+}

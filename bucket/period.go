@@ -1,0 +1,78 @@
+package bucket
+
+import (
+	"bytes"
+	"context"
+	"errors"
+
+	"github.com/tarnstore/tarn/bucket/spec"
+)
+
+// errPeriodOpen means that the producer was changed, and the old one still owes changes.
+var errPeriodOpen = errors.New("a period of full-compaction is open")
+
+func (d *draft) countBatch() {
+	if d.table.Producer != spec.FullCompaction {
+		return
+	}
+	if !d.summary.periodOpen() {
+		d.summary.periodStart = d.now
+	}
+	d.summary.batches++
+}
+
+func (s summary) periodFull(t *Table) bool {
+	return t.DeltaCommits > 0 && s.batches-s.logged >= uint64(t.DeltaCommits)
+}
+
+func (s summary) periodOver(t *Table) bool {
+	late := t.CompactEvery > 0 && s.periodStart <= ago(now(), t.CompactEvery)
+	return s.periodOpen() && (late || s.periodFull(t) || t.Producer != spec.FullCompaction)
+}
+
+// keepBefore remembers a key's row when a period first touches it.
+func (d *draft) keepBefore(f *found) error {
+	key := keyOf(beforeKey, f.id)
+	kept, err := d.get(key)
+	if len(kept) == 0 {
+		d.put(key, keyOf(0, f.visible()))
+	}
+	return err
+}
+
+// beforeRow is nil if the key had none.
+func beforeRow(kept []byte) []byte {
+	if len(kept) <= 1 {
+		return nil
+	}
+	return kept[1:]
+}
+
+// endPeriod logs the difference for every key that has a before-image, in entries of a bounded
+// size. It needs the turn. With share it lets writers in between the entries; what they do to
+// keys that were passed already falls in the next period.
+func (l *Leader) endPeriod(ctx context.Context, share bool) error {
+	opened, started := *l.summary.Load(), now()
+	if !opened.periodOpen() {
+		return nil
+	}
+	err := l.sweep(ctx, []byte{beforeKey}, []byte{beforeKey + 1}, share, func(d *draft, key []byte) error {
+		kept, err := d.get(key)
+		if err != nil || len(kept) == 0 {
+			return err
+		}
+		f, err := find(d.table, bytes.Clone(key[1:]), d.get)
+		d.logDifference(beforeRow(kept), f.visible())
+		d.put(key, nil)
+		return l.bucket.fail(err)
+	})
+	if err != nil {
+		return err
+	}
+	return l.commit(ctx, func(d *draft) error {
+		if opened.batches > d.summary.logged {
+			d.summary.logged, d.summary.periodStart = opened.batches, started
+		}
+		return nil
+	})
+}

@@ -1,0 +1,169 @@
+package bucket
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/tarnstore/tarn/log"
+	"github.com/tarnstore/tarn/log/disk"
+	"github.com/tarnstore/tarn/raft"
+)
+
+const (
+	storeVersion = 1
+	// damagedFile asks the next start for a new store, since compactions cannot get past a bad block.
+	damagedFile   = "DAMAGED"
+	damagedSuffix = ".damaged"
+
+	memtableBytesDefault = 64 << 20
+	// The memtables are taken out of this.
+	blockCacheBytes = 256 << 20
+
+	// unappliedBytesMax bounds the results that all leaders keep until Pebble has them.
+	unappliedBytesMax = 2 * log.PayloadBytesMax
+	// draftsMax bounds the entries that are being built at once.
+	draftsMax = 4
+)
+
+// Options say where a Store is.
+type Options struct {
+	FS            vfs.FS
+	Dir           string
+	Logger        *slog.Logger
+	MemtableBytes uint64 // 0 for the default
+}
+
+// Store holds the rows of all of a node's buckets. It implements raft.KeyedStore.
+type Store struct {
+	Options
+	db        *pebble.DB
+	unapplied *semaphore.Weighted
+	drafts    *semaphore.Weighted
+
+	mu        sync.Mutex // guards the rest
+	spaces    map[raft.ReplicaID]space
+	lastSpace space
+	caches    map[uint64]*cache // by table
+}
+
+// OpenStore sets a damaged store aside and starts an empty one. Each bucket then replays its
+// log, or, if that no longer starts at the beginning, is rebuilt from another replica.
+func OpenStore(o Options) (*Store, error) {
+	s, err := openStore(o)
+	if errors.Is(err, disk.ErrCorrupt) {
+		o.Logger.Error("rebuilding the tables' rows", "error", err, "old", o.Dir+damagedSuffix)
+		if err = o.FS.RemoveAll(o.Dir + damagedSuffix); err == nil {
+			err = disk.Rename(o.FS, o.Dir, o.Dir+damagedSuffix)
+		}
+		if err == nil {
+			s, err = openStore(o)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", o.Dir, err)
+	}
+	return s, nil
+}
+
+func openStore(o Options) (*Store, error) {
+	if _, err := o.FS.Stat(o.FS.PathJoin(o.Dir, damagedFile)); err == nil {
+		return nil, disk.Corruptf("a damaged block was found before the restart")
+	}
+	s := &Store{
+		Options: o, unapplied: semaphore.NewWeighted(unappliedBytesMax), drafts: semaphore.NewWeighted(draftsMax),
+		spaces: map[raft.ReplicaID]space{}, caches: map[uint64]*cache{},
+	}
+	if err := disk.MakeDir(o.FS, o.Dir); err != nil {
+		return nil, err
+	}
+	var err error
+	if s.db, err = pebble.Open(o.Dir, s.pebbleOptions()); err != nil {
+		return nil, disk.MissingIsCorrupt(fromPebble(err))
+	}
+	if err = s.checkVersion(); err == nil {
+		err = s.loadSpaces()
+	}
+	if err != nil {
+		return nil, errors.Join(fromPebble(err), s.db.Close())
+	}
+	return s, nil
+}
+
+func (s *Store) pebbleOptions() *pebble.Options {
+	o := &pebble.Options{
+		FS: s.FS, Logger: pebbleLogger{s.Logger}, DisableWAL: true, FormatMajorVersion: pebble.FormatTableFormatV6,
+		CacheSize: blockCacheBytes, MemTableSize: memtableBytesDefault,
+		// Writes stall at twelve levels in L0, which a bulk load reaches long before reads suffer.
+		L0StopWritesThreshold: 24, LBaseMaxBytes: 256 << 20,
+		CompactionConcurrencyRange: func() (int, int) { return 1, 2 },
+		// Pebble's default is to end the process. The read that met the damage fails as well.
+		EventListener: &pebble.EventListener{DataCorruption: s.noteDamage},
+	}
+	if s.MemtableBytes != 0 {
+		o.MemTableSize = s.MemtableBytes
+	}
+	o.Levels[0].FilterPolicy, o.TargetFileSizes[0] = bloom.FilterPolicy(10), 16<<20
+	return o
+}
+
+func (s *Store) noteDamage(info pebble.DataCorruptionInfo) {
+	file, err := s.FS.Create(s.FS.PathJoin(s.Dir, damagedFile), vfs.WriteCategoryUnspecified)
+	if err == nil {
+		err = file.Close()
+	}
+	s.Logger.Error("a file of the tables is damaged; restart this node to rebuild them", "file", info.Path, "error", errors.Join(info.Details, err))
+}
+
+func (s *Store) checkVersion() error {
+	stored, err := get(s.db, directory.key(nil))
+	if err != nil {
+		return err
+	} else if stored == nil {
+		return s.db.Set(directory.key(nil), binary.AppendUvarint(nil, storeVersion), pebble.NoSync)
+	}
+	if version, _ := binary.Uvarint(stored); version > storeVersion {
+		return disk.Newer("the store of tables", uint32(version), storeVersion)
+	}
+	return nil
+}
+
+// Close must follow that of every shard and View. It flushes, so that the next start replays nothing.
+func (s *Store) Close() error { return errors.Join(s.flush(), s.db.Close()) }
+
+// get returns nil for an absent key. No stored value is empty.
+func get(from pebble.Reader, key []byte) ([]byte, error) {
+	value, closer, err := from.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fromPebble(err)
+	}
+	return append([]byte(nil), value...), closer.Close()
+}
+
+func fromPebble(err error) error {
+	if pebble.IsCorruptionError(err) {
+		return disk.Corruptf("%v", err)
+	}
+	return err
+}
+
+type pebbleLogger struct{ *slog.Logger }
+
+func (l pebbleLogger) Infof(format string, args ...any)  { l.Debug(fmt.Sprintf(format, args...)) }
+func (l pebbleLogger) Errorf(format string, args ...any) { l.Error(fmt.Sprintf(format, args...)) }
+
+// Fatalf must not return. Pebble calls it when it cannot write its manifest.
+func (l pebbleLogger) Fatalf(format string, args ...any) {
+	l.Errorf("the store of tables cannot go on: "+format, args...)
+	os.Exit(1)
+}
