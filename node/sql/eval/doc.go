@@ -1,12 +1,22 @@
-// Package eval computes the constant expressions of INSERT ... VALUES:
-// literals, arithmetic, ||, CAST, the clock, and ARRAY, MAP and STRUCT values.
+// Package eval is Tarn's one expression engine. A [Compiler] checks an expression's names
+// and types against a list of columns, and the [Expr] that it returns is then computed for
+// each encoded row. [Constant] does both at once, for INSERT ... VALUES.
 //
-// It follows Spark SQL's ANSI mode in the time zone UTC, but is stricter about
-// storing: only CAST rounds a decimal or drops a fraction, and a column refuses
-// a value that it cannot hold. There are two exceptions. FLOAT and DOUBLE take
-// the nearest number they have, and the clock is read to a column's precision.
+// It follows Spark SQL's ANSI mode in the time zone UTC, but is stricter about storing:
+// only CAST rounds a decimal or drops a fraction, and a column refuses a value that it
+// cannot hold. There are two exceptions. FLOAT and DOUBLE take the nearest number they
+// have, and the clock is read to a column's precision.
 //
-// Whole numbers without a suffix are BIGINT, or DECIMAL if too large for it.
-// Dividing exact numbers gives a DECIMAL, so 7 / 2 is 3.5. A number with an
-// exponent is stored exactly, but counts as a DOUBLE in arithmetic.
+// In VALUES, numbers keep every digit until they are stored. Whole ones without a suffix
+// are BIGINT, or DECIMAL if too large for it. Dividing exact numbers gives a DECIMAL. A
+// number with an exponent is stored exactly, but counts as a DOUBLE in arithmetic.
+//
+// Invariants:
+//  1. An Expr never changes, and reads nothing but its [Row]. Goroutines may share it, and
+//     it gives the same result on every node.
+//  2. An Expr's value is NULL or fits its type, so encoding it cannot fail.
+//  3. No computed value is larger than a row may be.
+//  4. Every error, from compiling or from computing, is a [*syntax.Error].
+//  5. A part without columns is computed once, when it is compiled. Its error is reported
+//     then, unless a condition may keep it from being reached.
 package eval

@@ -136,7 +136,7 @@ func TestValues(t *testing.T) {
 var mistakes = []struct{ columnType, expr, want string }{
 	{"STRING", "^hello", `"hello" is a name, not a value; if it is text, put it in quotes: 'hello'`},
 	{"INT", "^aray(1)", `unknown function "aray"; did you mean "array"?`},
-	{"INT", "^upper('a')", `unknown function "upper"; this version of Tarn has array,`},
+	{"INT", "^sum(1)", "sum is an aggregate function, which only a query can use"},
 	{"INT NOT NULL", "^NULL", "NULL does not fit INT NOT NULL"},
 	{"INT", "^true", "true does not fit INT"},
 	{"BOOLEAN", "^1", "1 does not fit BOOLEAN"},
@@ -182,6 +182,7 @@ var mistakes = []struct{ columnType, expr, want string }{
 	{"ARRAY<ARRAY<TINYINT>>", "ARRAY(ARRAY(1), ARRAY(2, ^300))", "300 does not fit TINYINT"},
 	{"ARRAY<INT NOT NULL>", "ARRAY(1, ^NULL)", "NULL does not fit INT NOT NULL"},
 	{"MAP<INT, INT>", "MAP(1, 2, ^3)", "this key has no value"},
+	{"MAP<INT, INT>", "^MAP(1, 1, 1, 2)", "the MAP has the duplicate key 1"},
 	{"MAP<INT, INT>", "MAP(^NULL, 2)", "a MAP's key cannot be NULL"},
 	{"ROW<a INT, b INT>", "^STRUCT(1)", "expected 2 fields, found 1"},
 	{"ROW<city INT>", "NAMED_STRUCT(^'ctiy', 1)", `has no field "ctiy"; did you mean "city"?`},
@@ -214,9 +215,8 @@ func TestMistakes(t *testing.T) {
 
 func TestBuilderHasTheLastWord(t *testing.T) {
 	for columnType, expr := range map[string]string{
-		"INT":           "'one'",
-		"TIMESTAMP(0)":  "'2026-02-28 08:00:00.5'",
-		"MAP<INT, INT>": "MAP(1, 1, 1, 2)",
+		"INT":          "'one'",
+		"TIMESTAMP(0)": "'2026-02-28 08:00:00.5'",
 	} {
 		_, err := insert(columnType, expr)
 		if _, ok := errors.AsType[*row.ValueError](err); !ok {

@@ -1,7 +1,9 @@
 package eval
 
 import (
+	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -10,69 +12,133 @@ import (
 	"github.com/tarnstore/tarn/node/sql/syntax"
 )
 
-type function func(ev evaluator, call *syntax.Call, args []value) (any, error)
+const many = math.MaxInt
 
-var functions = map[string]function{
-	"array":             makeArray,
-	"map":               makeMap,
-	"struct":            makeStruct,
-	"row":               makeStruct,
-	"named_struct":      makeNamedStruct,
-	"now":               clock(row.KindTimestampLTZ),
-	"current_timestamp": clock(row.KindTimestampLTZ),
-	"localtimestamp":    clock(row.KindTimestamp),
-	"current_date":      clock(row.KindDate),
+type function struct {
+	argsMin, argsMax int
+	build            builder
 }
 
-func (ev evaluator) call(e *syntax.Call) (any, error) {
-	f, ok := functions[strings.ToLower(e.Name)]
-	if !ok {
-		known := slices.Sorted(maps.Keys(functions))
-		hint := suggest.Hint(e.Name, append(known, "cast"))
-		if hint == "" {
-			hint = "; this version of Tarn has " + strings.Join(known, ", ")
-		}
-		return nil, syntax.Errorf(e.Pos, "unknown function %q%s", syntax.Excerpt(e.Name), hint)
+// A builder checks the types of a call's arguments, which it may replace, and returns its node.
+type builder func(c *Compiler, at site, args []*Expr) *Expr
+
+var functions = func() map[string]function {
+	all := map[string]function{}
+	for _, family := range []map[string]function{
+		conditionalFunctions, comparingFunctions, stringFunctions, patternFunctions, mathFunctions,
+		timeFunctions, timeTextFunctions, constructors, collectionFunctions, aggregateFunctions,
+	} {
+		maps.Copy(all, family)
 	}
-	args, err := ev.evalAll(e.Args)
+	return all
+}()
+
+// Functions returns the names of all functions, in lower case and sorted.
+func Functions() []string { return slices.Sorted(maps.Keys(functions)) }
+
+func (c *Compiler) call(e *syntax.Call) *Expr {
+	at := site{e.Pos, strings.ToLower(e.Name)}
+	f, known := functions[at.name]
+	if !known {
+		fail(e.Pos, "unknown function %q%s", syntax.Excerpt(e.Name), suggest.Hint(e.Name, append(Functions(), "cast")))
+	}
+	f.checkCount(at, e.Args)
+	if _, aggregates := aggregateFunctions[at.name]; aggregates {
+		return c.aggregateCall(at, f, e)
+	} else if !plainCall(e) {
+		fail(e.Pos, "DISTINCT and FILTER are for aggregate functions, and %s is not one", at.name)
+	}
+	_, conditional := conditionalFunctions[at.name]
+	args := make([]*Expr, len(e.Args))
+	for i, arg := range e.Args {
+		if conditional && i > 0 {
+			args[i] = c.guarded(arg)
+		} else {
+			args[i] = c.compile(arg)
+		}
+	}
+	return f.build(c, at, args)
+}
+
+func plainCall(e *syntax.Call) bool { return !e.Distinct && e.Filter == nil }
+
+func (f function) checkCount(at site, args []syntax.Expr) {
+	if len(args) > f.argsMax {
+		at.pos = args[f.argsMax].Position()
+	} else if len(args) >= f.argsMin {
+		return
+	}
+	count := fmt.Sprintf("%d to %d arguments", f.argsMin, f.argsMax)
+	switch {
+	case f.argsMax == 0:
+		count = "no arguments"
+	case f.argsMax == 1 && f.argsMin == 1:
+		count = "one argument"
+	case f.argsMax == f.argsMin:
+		count = fmt.Sprintf("%d arguments", f.argsMin)
+	case f.argsMax == many:
+		count = fmt.Sprintf("%d or more arguments", f.argsMin)
+	}
+	fail(at.pos, "%s takes %s", at.name, count)
+}
+
+// A parameter is a class of types that a function takes.
+type parameter struct {
+	noun     string
+	takes    func(row.Kind) bool // as it is
+	converts func(row.Kind) bool // to the type below, as NULL is
+	to       row.Type
+}
+
+func is(kind row.Kind) func(row.Kind) bool { return func(k row.Kind) bool { return k == kind } }
+
+var (
+	aString  = parameter{"a STRING", is(row.KindString), hasText, stringType}
+	aWhole   = parameter{"a whole number", isInteger, is(row.KindString), bigintType}
+	aNumber  = parameter{"a number", isNumeric, is(row.KindString), doubleType}
+	aMoment  = parameter{"a DATE or timestamp", isTemporal, is(row.KindString), timestampType}
+	aDate    = parameter{"a DATE", is(row.KindDate), func(k row.Kind) bool { return k == row.KindString || isTimestamp(k) }, dateType}
+	anArray  = parameter{"an ARRAY", is(row.KindArray), is(kindNull), arrayOf(row.Type{})}
+	aMap     = parameter{"a MAP", is(row.KindMap), is(kindNull), mapOf(row.Type{}, row.Type{})}
+	someData = parameter{"a STRING or BINARY", func(k row.Kind) bool { return k == row.KindString || k == row.KindBinary }, hasText, stringType}
+)
+
+// pass makes args fit the parameters, of which there may be more.
+func (c *Compiler) pass(at site, args []*Expr, parameters ...parameter) {
+	for i, arg := range args[:min(len(args), len(parameters))] {
+		switch p, kind := parameters[i], arg.Type.Kind; {
+		case p.takes(kind):
+		case kind == kindNull || p.converts(kind):
+			args[i] = c.coerce(arg, p.to)
+		default:
+			fail(arg.Pos, "%s takes %s here, not %s", at.name, p.noun, arg)
+		}
+	}
+}
+
+// simple makes a function with a fixed result type, which is NULL if an argument is.
+func simple(result row.Type, f operation, parameters ...parameter) function {
+	return function{len(parameters), len(parameters), func(c *Compiler, at site, args []*Expr) *Expr {
+		c.pass(at, args, parameters...)
+		return c.strict(at, result, args, f)
+	}}
+}
+
+// optional lets a call leave out the last count arguments.
+func (f function) optional(count int) function {
+	f.argsMin -= count
+	return f
+}
+
+// prepared returns a way to get from a STRING argument, such as a pattern, to what it means.
+// For a constant that is done once, so that a mistake shows before any row is read.
+func prepared[T any](arg *Expr, prepare func(text string) (T, error)) func(Value) (T, error) {
+	if !arg.known || arg.value.IsNull() {
+		return func(v Value) (T, error) { return prepare(string(v.bytes)) }
+	}
+	meaning, err := prepare(string(arg.value.bytes))
 	if err != nil {
-		return nil, err
+		fail(arg.Pos, "%v", err)
 	}
-	return f(ev, e, args)
-}
-
-func clock(kind row.Kind) function {
-	return func(ev evaluator, call *syntax.Call, args []value) (any, error) {
-		if len(args) > 0 {
-			return nil, syntax.Errorf(args[0].pos, "%s takes no arguments", call.Name)
-		}
-		if kind == row.KindDate {
-			return moment{kind: kind, time: ev.now.Truncate(day)}, nil
-		}
-		return moment{kind: kind, time: ev.now, fromClock: true}, nil
-	}
-}
-
-func makeArray(_ evaluator, _ *syntax.Call, args []value) (any, error) { return array(args), nil }
-
-func makeMap(_ evaluator, _ *syntax.Call, args []value) (any, error) {
-	if len(args)%2 == 1 {
-		return nil, syntax.Errorf(args[len(args)-1].pos, "this key has no value; write MAP(key, value, ...)")
-	}
-	return mapping(args), nil
-}
-
-func makeStruct(_ evaluator, _ *syntax.Call, args []value) (any, error) {
-	return record{fields: args}, nil
-}
-
-func makeNamedStruct(_ evaluator, _ *syntax.Call, args []value) (any, error) {
-	var r record
-	for pair := range slices.Chunk(args, 2) {
-		if _, named := pair[0].data.(string); !named || len(pair) < 2 {
-			return nil, syntax.Errorf(pair[0].pos, "expected a name in quotes and its value; write NAMED_STRUCT('name', value, ...)")
-		}
-		r.names, r.fields = append(r.names, pair[0]), append(r.fields, pair[1])
-	}
-	return r, nil
+	return func(Value) (T, error) { return meaning, nil }
 }

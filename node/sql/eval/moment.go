@@ -1,70 +1,75 @@
 package eval
 
 import (
-	"math"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/tarnstore/tarn/log/row"
-	"github.com/tarnstore/tarn/node/sql/syntax"
 )
 
-const day = 24 * time.Hour
+const (
+	microsPerSecond = 1_000_000
+	microsPerMinute = 60 * microsPerSecond
+	microsPerHour   = 60 * microsPerMinute
+	microsPerDay    = 24 * microsPerHour
+
+	microsMin = -62135596800 * microsPerSecond   // 0001-01-01T00:00:00
+	microsMax = 253402300800*microsPerSecond - 1 // 9999-12-31T23:59:59.999999
+)
 
 // A moment is a DATE or a timestamp.
-type moment struct {
-	kind row.Kind
-	time time.Time // in UTC
-
-	// fromClock marks a reading of the clock. Nobody wrote its last digits, so
-	// nobody loses them when a column has fewer.
-	fromClock bool
+func momentValue(kind row.Kind, micros int64) (Value, error) {
+	if micros < microsMin || micros > microsMax {
+		return Value{}, errCalendar
+	}
+	return Value{kind: kind, n: micros}, nil
 }
 
-func (m moment) String() string {
-	if m.kind == row.KindDate {
-		return m.time.Format(time.DateOnly)
+// roundDown counts from year 1, which began on a Monday, so that it works for weeks too.
+func roundDown(micros, step int64) int64 { return micros - (micros-microsMin)%step }
+
+// truncated returns a moment as a value of the temporal type t.
+func truncated(micros int64, t *row.Type) Value {
+	if t.Kind == row.KindDate {
+		return Value{kind: t.Kind, n: roundDown(micros, microsPerDay)}
 	}
-	return m.time.Format("2006-01-02 15:04:05.999999999")
+	return Value{kind: t.Kind, n: roundDown(micros, powersOfTen[secondDigitsMax-t.Precision])}
 }
 
-func (m moment) add(by time.Duration, pos syntax.Pos) (any, error) {
-	if m.kind == row.KindDate && by%day != 0 {
-		m.kind = row.KindTimestamp
+// shifted returns the moment that is count units later.
+func shifted(kind row.Kind, micros, count, unitMicros int64) (Value, error) {
+	if by, fits := multiplyInt64(count, unitMicros); fits {
+		if sum, fits := addInt64(micros, by); fits {
+			return momentValue(kind, sum)
+		}
 	}
-	if m.time = m.time.Add(by); !inCalendar(m.time) {
-		return nil, syntax.Errorf(pos, "the result is outside the years 1 to 9999")
-	}
-	return m, nil
+	return Value{}, errCalendar
 }
 
-// truncate returns m as a value of the temporal type t.
-func (m moment) truncate(t row.Type) moment {
-	step := day
-	if t.Kind != row.KindDate {
-		step = time.Second / time.Duration(math.Pow10(t.Precision))
+// addMonths keeps the day of the month, or takes the last of a month that is too short.
+func addMonths(v Value, months int64) (Value, error) {
+	if months < -12*10_000 || months > 12*10_000 {
+		return Value{}, errCalendar
 	}
-	return moment{kind: t.Kind, time: m.time.Truncate(step)}
+	from := v.time()
+	to := from.AddDate(0, int(months), 0)
+	if to.Day() != from.Day() {
+		to = to.AddDate(0, 0, -to.Day())
+	}
+	return momentValue(v.kind, to.UnixMicro())
 }
 
 func inCalendar(t time.Time) bool { return 1 <= t.Year() && t.Year() <= 9999 }
 
-func timeLiteral(e *syntax.TimeLiteral) (any, error) {
-	t, ok := parseTime(e.Text)
-	if !ok || e.Kind == row.KindDate && !t.Equal(t.Truncate(day)) {
-		return nil, notTime(value{e.Pos, e.Text}, e.Kind)
-	}
-	return moment{kind: e.Kind, time: t}, nil
-}
-
-func notTime(v value, kind row.Kind) error {
+func notTime(v Value, kind row.Kind) error {
 	example := "2026-02-28 08:00:00"
 	if kind == row.KindDate {
 		example = "2026-02-28"
 	}
-	return syntax.Errorf(v.pos, "%s is not a valid %s; write it like '%s'", v, kind, example)
+	return fmt.Errorf("%s is not a valid %s; write it like '%s'", v, kind, example)
 }
 
 var timePattern = regexp.MustCompile(`^(\d{4})-(\d\d?)-(\d\d?)` +

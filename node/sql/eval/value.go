@@ -1,89 +1,69 @@
 package eval
 
 import (
-	"fmt"
-	"strconv"
+	"math"
 	"time"
 
+	"github.com/cockroachdb/apd/v3"
+
 	"github.com/tarnstore/tarn/log/row"
-	"github.com/tarnstore/tarn/node/sql/syntax"
 )
 
-// A value remembers where it was written, so that an error about one element of
-// a large ARRAY can point at that element.
-type value struct {
-	pos syntax.Pos
+// Value is the result of an expression. The zero Value is NULL. It may share memory with
+// the row that it was computed from.
+type Value struct {
+	kind  row.Kind
+	scale int32 // of a DECIMAL
 
-	// data is nil, a bool, exact, float, string, []byte, moment, time.Duration,
-	// array, mapping or record.
-	data any
+	// n is a BOOLEAN, an integer, a float's bits, a DECIMAL times 10^scale, an interval,
+	// or the microseconds since 1970 of a DATE or timestamp.
+	n int64
+
+	// bytes is a STRING or BINARY, or the encoded form of an ARRAY, MAP or STRUCT.
+	bytes []byte
+
+	// big is a DECIMAL that n cannot hold. For another literal in VALUES, it is the number
+	// as written where n is not quite that: 1e-30, or -0.
+	big *apd.Decimal
 }
 
-type (
-	array   []value
-	mapping []value // each key, then its value
-	record  struct {
-		names  []value // strings; nil if the fields go by position
-		fields []value
+// IsNull reports whether v is NULL.
+func (v Value) IsNull() bool { return v.kind == kindNull }
+
+func (v Value) isTrue() bool { return v.kind == row.KindBoolean && v.n != 0 }
+
+func booleanValue(b bool) Value {
+	if b {
+		return Value{kind: row.KindBoolean, n: 1}
 	}
-)
+	return Value{kind: row.KindBoolean}
+}
 
-// text returns what CAST(v AS STRING) gives, if v is a scalar other than BINARY.
-func (v value) text() (string, bool) {
-	switch data := v.data.(type) {
-	case string:
-		return data, true
-	case bool:
-		return strconv.FormatBool(data), true
-	case exact:
-		return data.String(), true
-	case float:
-		return data.String(), true
-	case moment:
-		return data.String(), true
+func intValue(n int) Value          { return Value{kind: row.KindInt, n: int64(n)} }
+func bigintValue(n int64) Value     { return Value{kind: row.KindBigInt, n: n} }
+func doubleValue(f float64) Value   { return floatValue(row.KindDouble, f) }
+func stringValue(text []byte) Value { return Value{kind: row.KindString, bytes: text} }
+func (v Value) time() time.Time     { return time.UnixMicro(v.n).UTC() }
+
+// floatValue rounds f to the size of kind.
+func floatValue(kind row.Kind, f float64) Value {
+	if kind == row.KindFloat {
+		f = float64(float32(f))
 	}
-	return "", false
+	return Value{kind: kind, n: int64(math.Float64bits(f))}
 }
 
-// String describes v for an error message.
-func (v value) String() string {
-	switch data := v.data.(type) {
-	case nil:
-		return "NULL"
-	case string:
-		return syntax.QuoteString(syntax.Excerpt(data))
-	case moment:
-		return fmt.Sprintf("%s '%s'", data.kind, data)
-	case []byte:
-		return "a BINARY value"
-	case time.Duration:
-		return "an INTERVAL"
-	case array:
-		return "an ARRAY"
-	case mapping:
-		return "a MAP"
-	case record:
-		return "a STRUCT"
+// float returns any number as the nearest DOUBLE.
+func (v Value) float() float64 {
+	switch {
+	case isFloat(v.kind):
+		return math.Float64frombits(uint64(v.n))
+	case v.kind != row.KindDecimal:
+		return float64(v.n)
+	case v.big == nil && v.scale <= 22 && -1<<53 < v.n && v.n < 1<<53:
+		return float64(v.n) / math.Pow10(int(v.scale)) // both are exact, so this rounds once
 	}
-	text, _ := v.text()
-	return syntax.Excerpt(text)
+	return parseFloat(v.decimal(), row.KindDouble)
 }
 
-// misfit reports that v is no value of type t. A reason, if any, starts with its
-// own punctuation.
-func (v value) misfit(t row.Type, reason string) error {
-	return syntax.Errorf(v.pos, "%s does not fit %s%s", v, syntax.Excerpt(t.String()), reason)
-}
-
-const (
-	outOfRange = ": it is out of range"
-	tooPrecise = " without losing digits; use CAST if you mean to lose them"
-)
-
-func isInteger(k row.Kind) bool { return integerMax[k] != 0 }
-func isFloat(k row.Kind) bool   { return k == row.KindFloat || k == row.KindDouble }
-func isNumeric(k row.Kind) bool { return isInteger(k) || isFloat(k) || k == row.KindDecimal }
-
-func isTemporal(k row.Kind) bool {
-	return k == row.KindDate || k == row.KindTimestamp || k == row.KindTimestampLTZ
-}
+func isFinite(f float64) bool { return math.Abs(f) <= math.MaxFloat64 }

@@ -29,6 +29,7 @@ func FuzzParse(f *testing.F) {
 			if create, ok := statement.(*syntax.CreateStream); ok {
 				checkTypesParseBack(t, create.Columns)
 			}
+			checkTextParsesBack(t, sql, statement)
 		}
 	})
 }
@@ -40,6 +41,22 @@ func checkError(t *testing.T, sql string, err *syntax.Error) {
 	described := err.Describe(sql)
 	if !utf8.ValidString(err.Message) || strings.Count(described, "\n") != 2 || len(described) > 1500 {
 		t.Errorf("not three short lines of UTF-8: %q", described)
+	}
+}
+
+func checkTextParsesBack(t *testing.T, sql string, statement syntax.Statement) {
+	if insert, ok := statement.(*syntax.Insert); ok && insert.Query != nil {
+		statement = insert.Query
+	}
+	text := reflect.ValueOf(statement).Elem().FieldByName("Text")
+	if !text.IsValid() {
+		return
+	}
+	if !strings.HasPrefix(sql[statement.Position():], text.String()) {
+		t.Errorf("%q does not start at the statement's position", text)
+	}
+	if got, want := outcome(text.String()), dump(reflect.ValueOf(&statement).Elem()); got != want {
+		t.Errorf("%q parses to %s, not %s", text, got, want)
 	}
 }
 

@@ -29,6 +29,10 @@ func TestLimits(t *testing.T) {
 		"calls":       {syntax.ExprDepthMax, nested("f(1, ", ", 1)")},
 		"casts":       {syntax.ExprDepthMax, nested("CAST(", " AS INT)")},
 		"a chain":     {syntax.ExprDepthMax, nested("1+", "")},
+		"NOT":         {syntax.ExprDepthMax, nested("NOT ", "")},
+		"CASE":        {syntax.ExprDepthMax, nested("CASE WHEN a THEN ", " END")},
+		"fields":      {syntax.ExprDepthMax, nested("", ".b")},
+		"tests":       {syntax.ExprDepthMax, nested("", " IS NULL")},
 		"a chain above a chain": {syntax.ExprDepthMax, func(n int) string {
 			return insertOf("f(1" + strings.Repeat("*1", 99) + ", 1)" + strings.Repeat("+1", n-100))
 		}},

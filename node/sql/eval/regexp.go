@@ -1,0 +1,134 @@
+package eval
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	regexpsyntax "regexp/syntax"
+
+	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/node/sql/syntax"
+)
+
+const (
+	patternBytesMax = 16 << 10
+
+	// matchesMax bounds the list of the matches in one text, each group counting as one.
+	matchesMax = 1 << 20
+)
+
+var errLongPattern = fmt.Errorf("the pattern is longer than the limit of %d KiB", patternBytesMax>>10)
+
+var patternFunctions = map[string]function{
+	"regexp_like":    {2, 2, regexpLike},
+	"regexp_extract": {2, 3, matching(stringType, regexpExtract, aWhole)},
+	"regexp_replace": {3, 3, matching(stringType, regexpReplace, aString)},
+	"split":          {2, 3, matching(textsType, split, aWhole)},
+}
+
+var textsType = arrayOf(stringType)
+
+var regexpLike = matching(booleanType, func(pattern *regexp.Regexp, args []Value) (Value, error) {
+	return booleanValue(pattern.Match(args[0].bytes)), nil
+})
+
+// matching builds a function of a text, a regular expression, and perhaps more.
+func matching(result row.Type, f func(*regexp.Regexp, []Value) (Value, error), more ...parameter) builder {
+	return func(c *Compiler, at site, args []*Expr) *Expr {
+		c.pass(at, args, append([]parameter{aString, aString}, more...)...)
+		pattern := prepared(args[1], compileRegexp)
+		return c.strict(at, result, args, func(args []Value) (Value, error) {
+			compiled, err := pattern(args[1])
+			if err != nil {
+				return Value{}, err
+			}
+			return f(compiled, args)
+		})
+	}
+}
+
+func compileRegexp(pattern string) (*regexp.Regexp, error) {
+	if len(pattern) > patternBytesMax {
+		return nil, errLongPattern
+	}
+	compiled, err := regexp.Compile(pattern)
+	if mistake, ok := errors.AsType[*regexpsyntax.Error](err); ok {
+		return nil, fmt.Errorf("the regular expression is not valid RE2: %s: %s", mistake.Code, syntax.Excerpt(mistake.Expr))
+	}
+	return compiled, err
+}
+
+func allMatches(pattern *regexp.Regexp, text []byte) ([][]int, error) {
+	most := matchesMax / (1 + pattern.NumSubexp())
+	matches := pattern.FindAllSubmatchIndex(text, most+1)
+	if len(matches) > most {
+		return nil, fmt.Errorf("the pattern matches more often than the limit of %d in one text", most)
+	}
+	return matches, nil
+}
+
+// group returns what a group matched, which is nothing if it took no part.
+func group(pattern *regexp.Regexp, text []byte, match []int, number int) ([]byte, error) {
+	if number < 0 || number > pattern.NumSubexp() {
+		return nil, fmt.Errorf("the pattern has no group %d; 0 is the whole match", number)
+	} else if match == nil || match[2*number] < 0 {
+		return nil, nil
+	}
+	return text[match[2*number]:match[2*number+1]], nil
+}
+
+func regexpExtract(pattern *regexp.Regexp, args []Value) (Value, error) {
+	text, err := group(pattern, args[0].bytes, pattern.FindSubmatchIndex(args[0].bytes), wholeOr(args, 2, 1))
+	return stringValue(text), err
+}
+
+// regexpReplace reads the replacement as Java does: $1 is a group, and a backslash quotes.
+func regexpReplace(pattern *regexp.Regexp, args []Value) (Value, error) {
+	text, replacement := args[0].bytes, args[2].bytes
+	matches, err := allMatches(pattern, text)
+	if err != nil {
+		return Value{}, err
+	}
+	var out []byte
+	copied := 0
+	for _, match := range matches {
+		out, copied = append(out, text[copied:match[0]]...), match[1]
+		for i := 0; i < len(replacement); i++ {
+			part := replacement[i : i+1]
+			if next := i + 1; next < len(replacement) && part[0] == '\\' {
+				part, i = replacement[next:next+1], next
+			} else if next < len(replacement) && part[0] == '$' && replacement[next]-'0' <= 9 {
+				if part, err = group(pattern, text, match, int(replacement[next]-'0')); err != nil {
+					return Value{}, err
+				}
+				i = next
+			}
+			if out = append(out, part...); len(out) > row.SizeMax {
+				return Value{}, errOversized
+			}
+		}
+	}
+	return stringValue(append(out, text[copied:]...)), nil
+}
+
+func split(pattern *regexp.Regexp, args []Value) (Value, error) {
+	text, partsMax := args[0].bytes, wholeOr(args, 2, 0)
+	matches, err := allMatches(pattern, text)
+	if err != nil {
+		return Value{}, err
+	}
+	out, start := collection{t: &textsType}, 0
+	for _, match := range matches {
+		if out.count == partsMax-1 {
+			break
+		} else if match[1] == 0 || match[0] == len(text) {
+			continue // an empty match at either end splits nothing off
+		}
+		if err := out.add(stringValue(text[start:match[0]])); err != nil {
+			return Value{}, err
+		}
+		start = match[1]
+	}
+	err = out.add(stringValue(text[start:]))
+	return out.value(), err
+}

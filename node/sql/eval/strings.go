@@ -1,0 +1,210 @@
+package eval
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/tarnstore/tarn/log/row"
+)
+
+const (
+	opStartsWith = "startswith"
+
+	// trimmedBytesMax bounds a set that is searched once for each character of a text.
+	trimmedBytesMax = 1024
+)
+
+// Lengths and positions count characters, from 1, except in a BINARY.
+var stringFunctions = map[string]function{
+	"lower":        mapping(bytes.ToLower),
+	"lcase":        mapping(bytes.ToLower),
+	"upper":        mapping(bytes.ToUpper),
+	"ucase":        mapping(bytes.ToUpper),
+	"reverse":      mapping(reverse),
+	"trim":         mapping(trimSpaces),
+	"btrim":        trimming(bytes.Trim),
+	"ltrim":        trimming(bytes.TrimLeft),
+	"rtrim":        trimming(bytes.TrimRight),
+	"length":       simple(intType, length, someData),
+	"char_length":  simple(intType, length, someData),
+	"octet_length": simple(intType, func(args []Value) (Value, error) { return intValue(len(args[0].bytes)), nil }, someData),
+	"substring":    {2, 3, substring},
+	"substr":       {2, 3, substring},
+	"left":         simple(stringType, left, aString, aWhole),
+	"right":        simple(stringType, right, aString, aWhole),
+	"lpad":         padding(true),
+	"rpad":         padding(false),
+	"repeat":       simple(stringType, repeat, aString, aWhole),
+	"replace":      simple(stringType, replace, aString, aString, aString).optional(1),
+	"split_part":   simple(stringType, splitPart, aString, aString, aWhole),
+	"concat":       {1, many, concat},
+	"concat_ws":    {1, many, concatWithSeparator},
+	"instr":        simple(intType, func(args []Value) (Value, error) { return locate([]Value{args[1], args[0]}) }, aString, aString),
+	"locate":       simple(intType, locate, aString, aString, aWhole).optional(1),
+	"position":     simple(intType, locate, aString, aString, aWhole).optional(1),
+	opStartsWith:   searching(bytes.HasPrefix),
+	"endswith":     searching(bytes.HasSuffix),
+	"contains":     searching(bytes.Contains),
+}
+
+func mapping(f func([]byte) []byte) function {
+	return simple(stringType, func(args []Value) (Value, error) { return stringValue(f(args[0].bytes)), nil }, aString)
+}
+
+func searching(f func(text, part []byte) bool) function {
+	return simple(booleanType, func(args []Value) (Value, error) {
+		return booleanValue(f(args[0].bytes, args[1].bytes)), nil
+	}, aString, aString)
+}
+
+func trimming(trim func(text []byte, characters string) []byte) function {
+	return simple(stringType, func(args []Value) (Value, error) {
+		if len(args) > 1 && len(args[1].bytes) > trimmedBytesMax {
+			return Value{}, fmt.Errorf("the characters to trim take more than the limit of %d bytes", trimmedBytesMax)
+		}
+		return stringValue(trim(args[0].bytes, string(textOr(args, 1, " ")))), nil
+	}, aString, aString).optional(1)
+}
+
+// textOr returns an optional argument.
+func textOr(args []Value, i int, absent string) []byte {
+	if i < len(args) {
+		return args[i].bytes
+	}
+	return []byte(absent)
+}
+
+// wholeOr returns an optional count or position, limited so that sums of them cannot overflow.
+func wholeOr(args []Value, i, absent int) int {
+	if i < len(args) {
+		return int(min(max(args[i].n, -1<<30), 1<<30))
+	}
+	return absent
+}
+
+func trimSpaces(text []byte) []byte { return bytes.Trim(text, " ") }
+
+func reverse(text []byte) []byte {
+	reversed := make([]byte, 0, len(text))
+	for len(text) > 0 {
+		_, size := utf8.DecodeLastRune(text)
+		reversed, text = append(reversed, text[len(text)-size:]...), text[:len(text)-size]
+	}
+	return reversed
+}
+
+func (v Value) length() int {
+	if v.kind == row.KindBinary {
+		return len(v.bytes)
+	}
+	return utf8.RuneCount(v.bytes)
+}
+
+// cut splits v after count characters, or as near to that as it can.
+func (v Value) cut(count int) (before, after Value) {
+	at := min(max(count, 0), len(v.bytes))
+	if v.kind == row.KindString {
+		for at = 0; count > 0 && at < len(v.bytes); count-- {
+			_, size := utf8.DecodeRune(v.bytes[at:])
+			at += size
+		}
+	}
+	return Value{kind: v.kind, bytes: v.bytes[:at]}, Value{kind: v.kind, bytes: v.bytes[at:]}
+}
+
+func length(args []Value) (Value, error) { return intValue(args[0].length()), nil }
+
+func substring(c *Compiler, at site, args []*Expr) *Expr {
+	c.pass(at, args, someData, aWhole, aWhole)
+	return c.strict(at, args[0].Type, args, func(args []Value) (Value, error) {
+		start := wholeOr(args, 1, 0)
+		if start > 0 {
+			start--
+		} else if start < 0 {
+			start += args[0].length()
+		}
+		_, rest := args[0].cut(start)
+		if len(args) > 2 {
+			rest, _ = rest.cut(wholeOr(args, 2, 0) + min(start, 0))
+		}
+		return rest, nil
+	})
+}
+
+func left(args []Value) (Value, error) {
+	start, _ := args[0].cut(wholeOr(args, 1, 0))
+	return start, nil
+}
+
+func right(args []Value) (Value, error) {
+	_, end := args[0].cut(args[0].length() - wholeOr(args, 1, 0))
+	return end, nil
+}
+
+func padding(before bool) function {
+	return simple(stringType, func(args []Value) (Value, error) {
+		pad, missing := stringValue(textOr(args, 2, " ")), wholeOr(args, 1, 0)-args[0].length()
+		if missing <= 0 || len(pad.bytes) == 0 {
+			return left(args)
+		}
+		times := missing / pad.length()
+		last, _ := pad.cut(missing % pad.length())
+		if err := checkSize(times * len(pad.bytes)); err != nil {
+			return Value{}, err
+		} else if before {
+			return stringValue(slices.Concat(bytes.Repeat(pad.bytes, times), last.bytes, args[0].bytes)), nil
+		}
+		return stringValue(slices.Concat(args[0].bytes, bytes.Repeat(pad.bytes, times), last.bytes)), nil
+	}, aString, aWhole, aString).optional(1)
+}
+
+func repeat(args []Value) (Value, error) {
+	times := max(wholeOr(args, 1, 0), 0)
+	if err := checkSize(times * len(args[0].bytes)); err != nil {
+		return Value{}, err
+	}
+	return stringValue(bytes.Repeat(args[0].bytes, times)), nil
+}
+
+func replace(args []Value) (Value, error) {
+	text, old, replacement := args[0].bytes, args[1].bytes, textOr(args, 2, "")
+	if len(old) == 0 {
+		return args[0], nil
+	}
+	if err := checkSize(len(text) + bytes.Count(text, old)*(len(replacement)-len(old))); err != nil {
+		return Value{}, err
+	}
+	return stringValue(bytes.ReplaceAll(text, old, replacement)), nil
+}
+
+func splitPart(args []Value) (Value, error) {
+	text, separator, wanted := args[0].bytes, args[1].bytes, wholeOr(args, 2, 0)
+	if wanted == 0 {
+		return Value{}, errors.New("split_part counts from 1, or from -1 at the end")
+	}
+	if len(separator) == 0 {
+		separator = []byte{0xff} // in no text, so there is one part
+	}
+	if wanted < 0 {
+		wanted += bytes.Count(text, separator) + 2
+	}
+	for part := range bytes.SplitSeq(text, separator) {
+		if wanted--; wanted == 0 {
+			return stringValue(part), nil
+		}
+	}
+	return stringValue(nil), nil
+}
+
+func locate(args []Value) (Value, error) {
+	start := wholeOr(args, 2, 1)
+	_, rest := args[1].cut(start - 1)
+	at := bytes.Index(rest.bytes, args[0].bytes)
+	if start < 1 || at < 0 {
+		return intValue(0), nil
+	}
+	return intValue(1 + utf8.RuneCount(args[1].bytes[:len(args[1].bytes)-len(rest.bytes)+at])), nil
+}
