@@ -1,0 +1,17 @@
+// Package query plans SELECT, INSERT ... SELECT, UPDATE, DELETE and DROP PARTITION, and has
+// the operators that run them. It does no I/O.
+//
+// A [Plan] has two parts. A [Local] runs at each shard: it filters rows, and ships only the
+// values that the rest needs. One [Final] takes what all shards ship:
+//
+//	source row ─ filter ─ ship ═▶ group ─ having ─ distinct ─ sort ─ limit ─ result row
+//	└───────── Local ────────┘    └─────────────────── Final ─────────────────────────┘
+//
+// Invariants:
+//  1. A Plan depends only on the statement, the source and the time, so every node makes the
+//     same one. It never changes, and goroutines may share it.
+//  2. [Plan.Ranges] and [Local.MayMatchPartition] never exclude a row that the filter keeps.
+//  3. Every row that is shipped, edited or emitted passes its schema's Check.
+//  4. Memory that grows with the number of rows is taken from the [Budget].
+//  5. A mistake in the statement, even one that only a row reveals, is a [*syntax.Error].
+package query
