@@ -10,6 +10,7 @@ import (
 
 	"github.com/tarnstore/tarn/cmd/tarn/lineedit"
 	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/node/sql/eval"
 	"github.com/tarnstore/tarn/node/sql/syntax"
 )
 
@@ -19,9 +20,6 @@ const (
 	// triedBytesMax bounds the statement that is parsed again with each keyword.
 	triedBytesMax = 16 << 10
 )
-
-// functionNames are the functions that Tab offers.
-var functionNames = []string{"avg", "coalesce", "count", "date_trunc", "max", "min", "now", "sum"}
 
 // nameSource is what completion needs of catalogNames.
 type nameSource interface {
@@ -84,7 +82,7 @@ func (c completer) candidates(ctx context.Context) []string {
 		}
 	}
 	if c.accepts("1") {
-		candidates = append(candidates, c.starting(functionNames, "(")...)
+		candidates = append(candidates, c.starting(eval.Functions(), "(")...)
 	}
 	return append(candidates, c.keywords()...)
 }

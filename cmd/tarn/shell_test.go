@@ -41,6 +41,7 @@ func TestTabOffersWhatFitsThePlace(t *testing.T) {
 		{"SELECT 'FROM clicks', t.z| -- FROM clicks", ""},
 		{"SELECT t.| FROM odd t", "`not`, `null`, date, key"},
 		{"SELECT coal|", "coalesce("},
+		{"SELECT av|", "avg("},
 		{"se|", "select"},
 		{"SHOW TA|", "TABLES"},
 		{"SELECT * FROM demo WHE|", "WHERE"},
