@@ -25,7 +25,7 @@ type plainClient struct {
 	*testing.T
 	pb.TarnClient
 	node   *tarntest.Node
-	stream *pb.Stream
+	stream *pb.Dataset
 	shard  *pb.ShardRef
 }
 
@@ -38,7 +38,7 @@ func startPlain(t *testing.T) plainClient {
 	}
 	t.Cleanup(func() { _ = channel.Close() })
 	c := plainClient{T: t, node: n, TarnClient: pb.NewTarnClient(channel)}
-	if c.stream, err = c.LookupStream(t.Context(), &pb.LookupStreamRequest{Name: "s"}); err != nil {
+	if c.stream, err = c.LookupDataset(t.Context(), &pb.LookupDatasetRequest{Name: "s"}); err != nil {
 		t.Fatal(err)
 	}
 	c.shard = &pb.ShardRef{Cluster: c.stream.Cluster, Shard: c.stream.Partitions[0].Shard}
@@ -116,7 +116,7 @@ func TestEmptyAndOddRequestsAreRefused(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	}
-	refused(c.LookupStream(ctx, &pb.LookupStreamRequest{}))
+	refused(c.LookupDataset(ctx, &pb.LookupDatasetRequest{}))
 	refused(c.LookupOffsets(ctx, &pb.LookupOffsetsRequest{}))
 	refused(c.LookupProducer(ctx, &pb.LookupProducerRequest{Shard: c.shard}))
 	refused(c.SyncGroup(ctx, &pb.SyncGroupRequest{Group: "g", Member: 1}))

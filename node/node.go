@@ -67,7 +67,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 		return nil, err
 	}
 	if n.port, err = listen(address); err != nil {
-		return nil, errors.Join(err, n.cluster.Close())
+		return nil, errors.Join(err, n.cluster.Close(func() {}))
 	}
 	n.cluster.Address = cmp.Or(advertise, n.port.Addr().String())
 	n.ctx, n.cancel = context.WithCancel(context.Background())
@@ -132,8 +132,7 @@ func (n *Node) Close() error {
 		// Calls that wait for a commit end only when the shards do.
 		n.workers.Go(n.grpc.Stop)
 	}
-	err := errors.Join(n.http.Close(), n.port.Close(), n.cluster.Close())
-	n.workers.Wait()
+	err := errors.Join(n.http.Close(), n.port.Close(), n.cluster.Close(n.workers.Wait))
 	if n.client != nil {
 		n.client.Close()
 	}

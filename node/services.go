@@ -7,7 +7,9 @@ import (
 	"github.com/tarnstore/tarn/node/group"
 	"github.com/tarnstore/tarn/node/health"
 	"github.com/tarnstore/tarn/node/sql"
+	"github.com/tarnstore/tarn/node/sql/local"
 	"github.com/tarnstore/tarn/node/stream"
+	"github.com/tarnstore/tarn/node/table"
 	"github.com/tarnstore/tarn/rpc/pb"
 	"github.com/tarnstore/tarn/rpc/peer"
 	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
@@ -20,6 +22,8 @@ type services struct {
 	pb.UnsafeTarnServer
 	peerpb.UnsafeAdminServer
 	*stream.Service
+	*table.Keeper
+	*local.Runner
 	*group.Coordinator
 	*health.Inspector
 	*sql.Executor
@@ -34,6 +38,7 @@ func (n *Node) serveGRPC() {
 	c := n.cluster
 	s := &services{Service: stream.New(c), Coordinator: group.New(c), member: c}
 	s.Inspector = &health.Inspector{Cluster: c, Streams: s.Service, Groups: s.Coordinator}
+	s.Keeper, s.Runner = &table.Keeper{Cluster: c, Streams: s.Service}, &local.Runner{Shards: s.Service}
 	s.Executor = sql.New(s.Inspector, n.ownClient)
 	n.metrics.watch(c, s.Service)
 
@@ -45,4 +50,5 @@ func (n *Node) serveGRPC() {
 	n.port.grpc.open.Store(true)
 	n.workers.Go(func() { _ = n.grpc.Serve(n.port.grpc) }) // it ends only when Close ends it
 	n.workers.Go(func() { s.Sweep(n.ctx) })
+	n.workers.Go(func() { s.Upkeep(n.ctx) })
 }

@@ -32,9 +32,11 @@ const (
 // bench is one run of a workload.
 type bench struct {
 	client     *client.Client
-	stream     string
+	dataset    string
+	table      bool
 	size       int
 	partitions int
+	keys       int64
 	duration   time.Duration
 	noise      []byte
 
@@ -48,30 +50,38 @@ type benchRow struct{ Payload []byte }
 
 func newBench() *cobra.Command {
 	cmd := parent("bench", "Measure the cluster with random rows, at full durability",
-		newWorkload("write", "Write as fast as the cluster acknowledges", (*bench).write),
-		newWorkload("latency", "Write one row at a time", (*bench).latency),
-		newWorkload("read", "Fill a stream, then read and decode it over and over", (*bench).read))
-	cmd.Example = "  tarn bench write --size 100 --for 30s\n  tarn bench latency\n  tarn bench read --keep sample"
+		newWorkload("write", "Write as fast as the cluster acknowledges", false, (*bench).write),
+		newWorkload("latency", "Write one row at a time", false, (*bench).latency),
+		newWorkload("read", "Fill a stream, then read and decode it over and over", false, (*bench).read),
+		newWorkload("upsert", "Fill a table with the lookup producer, then upsert random keys", true, (*bench).upsert),
+		newWorkload("get", "Fill a table, then get one random key at a time from each of 16 callers", true, (*bench).get))
+	cmd.Example = "  tarn bench write --size 100 --for 30s\n  tarn bench latency\n  tarn bench read --keep sample\n  tarn bench upsert"
 	return cmd
 }
 
-func newWorkload(name, short string, work func(*bench, context.Context) error) *cobra.Command {
+func newWorkload(name, short string, table bool, work func(*bench, context.Context) error) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: name, Short: short, Args: takes(0, 0), Example: "  tarn bench " + name + " --size 100 --for 30s",
 		Long: short + `.
 
-It makes a stream with the default settings, and drops it afterwards unless --keep names it.
+It makes a stream or table with default durability, and drops it unless --keep names it.
 Only acknowledged rows count. p50_ms and p99_ms are the time from writing a row to its
-acknowledgement, or for read the wait for the next rows.`,
+acknowledgement, for get the time of one call, and for read the wait for the next rows.`,
 	}
-	b, out := new(bench), addOutput(cmd)
-	cmd.Flags().IntVar(&b.size, "size", 1024, "random `BYTES` in each row")
+	b, out := &bench{table: table, keys: 1}, addOutput(cmd)
+	size := 1024
+	if table {
+		size = 100
+		cmd.Flags().Int64Var(&b.keys, "keys", 1_000_000, "in the table")
+	} else {
+		cmd.Flags().IntVar(&b.partitions, "partitions", 1, "of the stream")
+	}
+	cmd.Flags().IntVar(&b.size, "size", size, "random `BYTES` in each row")
 	cmd.Flags().DurationVar(&b.duration, "for", 10*time.Second, "how long to measure")
-	cmd.Flags().IntVar(&b.partitions, "partitions", 1, "of the stream")
-	keep := cmd.Flags().String("keep", "", "create the stream as `NAME`, and keep it")
+	keep := cmd.Flags().String("keep", "", "create the stream or table as `NAME`, and keep it")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if b.size < 1 || b.size > row.SizeMax-8 || b.duration <= 0 {
-			return usagef("--size must be at least 1 and within a row's limit of 8 MiB, and --for positive")
+		if b.size < 1 || b.size > row.SizeMax-16 || b.duration <= 0 || b.keys < 1 {
+			return usagef("--size must be at least 1 and within a row's limit of 8 MiB, and --for and --keys positive")
 		}
 		return withClient(cmd.Context(), func(c *client.Client) error {
 			b.client = c
@@ -93,17 +103,21 @@ acknowledgement, or for read the wait for the next rows.`,
 func rounded(v float64) float64 { return math.Round(v*1000) / 1000 }
 
 func (b *bench) run(ctx context.Context, keep string, work func(*bench, context.Context) error) (_ time.Duration, err error) {
-	if b.stream = keep; keep == "" {
-		b.stream = fmt.Sprintf("bench_%08x", rand.Uint32())
+	if b.dataset = keep; keep == "" {
+		b.dataset = fmt.Sprintf("bench_%08x", rand.Uint32())
 	}
-	name := catalog.ParseName(b.stream)
-	quoted := (&catalog.Definition{Database: cmp.Or(name.Database, catalog.DefaultDatabase), Name: name.Stream}).QuotedName()
-	if _, err := b.client.Exec(ctx, fmt.Sprintf("CREATE STREAM %s (payload BINARY NOT NULL) WITH ('partitions' = '%d')", quoted, b.partitions)); err != nil {
+	name := catalog.ParseName(b.dataset)
+	quoted := (&catalog.Definition{Database: cmp.Or(name.Database, catalog.DefaultDatabase), Name: name.Dataset}).QuotedName()
+	kind, definition := "STREAM", fmt.Sprintf("(payload BINARY NOT NULL) WITH ('partitions' = '%d')", b.partitions)
+	if b.table {
+		kind, definition = "TABLE", "(id BIGINT PRIMARY KEY, payload BINARY NOT NULL) WITH ('changelog-producer' = 'lookup')"
+	}
+	if _, err := b.client.Exec(ctx, fmt.Sprintf("CREATE %s %s %s", kind, quoted, definition)); err != nil {
 		return 0, err
 	}
 	if keep == "" {
 		defer func() {
-			_, dropErr := b.client.Exec(context.WithoutCancel(ctx), "DROP STREAM "+quoted)
+			_, dropErr := b.client.Exec(context.WithoutCancel(ctx), "DROP "+kind+" "+quoted)
 			err = errors.Join(err, dropErr)
 		}()
 	}
@@ -135,7 +149,16 @@ func (b *bench) write(ctx context.Context) error { return b.fill(ctx, math.MaxIn
 
 // fill writes until the time is up, or bytesMax are written.
 func (b *bench) fill(ctx context.Context, bytesMax int64) error {
-	producer, err := b.client.NewProducer(ctx, b.stream, client.WithBufferBytes(benchBufferBytes))
+	var r benchRow
+	return b.flood(ctx, benchBufferBytes, func(sent int64) bool { return b.running() && sent*int64(b.size) < bytesMax }, func(int64) any {
+		r.Payload = b.payload()
+		return &r
+	})
+}
+
+// flood starts the clock, and writes the rows that next makes for as long as more says so.
+func (b *bench) flood(ctx context.Context, bufferBytes int, more func(sent int64) bool, next func(sent int64) any) error {
+	producer, err := b.client.NewProducer(ctx, b.dataset, client.WithBufferBytes(bufferBytes))
 	if err != nil {
 		return err
 	}
@@ -144,21 +167,24 @@ func (b *bench) fill(ctx context.Context, bytesMax int64) error {
 			b.rows.Add(1)
 		}
 	}
-	var r benchRow
-	b.started = time.Now()
-	for sent := int64(0); err == nil && b.running() && sent < bytesMax; {
+	b.restart()
+	for sent := int64(0); err == nil && more(sent); {
 		now := time.Now()
 		done := func(r client.Result) { counted(r); b.noteWait(now) }
-		for n := 0; err == nil && n < timedEveryBytes; n, sent = n+b.size, sent+int64(b.size) {
-			r.Payload = b.payload()
-			err, done = producer.Write(ctx, &r, done), counted
+		for n := 0; err == nil && n < timedEveryBytes && (!b.table || more(sent)); n, sent = n+b.size, sent+1 {
+			err, done = producer.Write(ctx, next(sent), done), counted
 		}
 	}
 	return cmp.Or(err, producer.Close(ctx))
 }
 
+func (b *bench) restart() {
+	b.rows.Store(0)
+	b.waits, b.started = nil, time.Now()
+}
+
 func (b *bench) latency(ctx context.Context) error {
-	producer, err := b.client.NewProducer(ctx, b.stream)
+	producer, err := b.client.NewProducer(ctx, b.dataset)
 	if err != nil {
 		return err
 	}
@@ -176,15 +202,14 @@ func (b *bench) read(ctx context.Context) (err error) {
 	if err := b.fill(ctx, prefillBytes); err != nil {
 		return err
 	}
-	b.rows.Store(0)
-	for b.waits, b.started = nil, time.Now(); err == nil && b.running(); {
+	for b.restart(); err == nil && b.running(); {
 		err = b.readOnce(ctx)
 	}
 	return err
 }
 
 func (b *bench) readOnce(ctx context.Context) error {
-	sub, err := b.client.Subscribe(ctx, b.stream, client.UntilEnd())
+	sub, err := b.client.Subscribe(ctx, b.dataset, client.UntilEnd())
 	if err != nil {
 		return err
 	}

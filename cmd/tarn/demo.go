@@ -22,15 +22,21 @@ import (
 
 const (
 	demoFirstPort = 7400
-	demoStream    = `CREATE STREAM clicks (ts TIMESTAMP_LTZ(3) NOT NULL, page STRING NOT NULL, visitor INT, load_ms DOUBLE)
-WITH ('partitions' = '3', 'key' = 'page')`
-	demoGuide = `Three Tarn nodes are running at %s, and made-up clicks are flowing into a stream.
+	demoDatasets  = `CREATE STREAM clicks (ts TIMESTAMP_LTZ(3) NOT NULL, page STRING NOT NULL, visitor INT, load_ms DOUBLE)
+WITH ('partitions' = '3', 'key' = 'page');
+CREATE TABLE pages (page STRING PRIMARY KEY, views BIGINT, slowest_ms DOUBLE, last_seen TIMESTAMP_LTZ(3))
+TBLPROPERTIES ('merge-engine' = 'aggregation', 'changelog-producer' = 'lookup',
+  'fields.views.aggregate-function' = 'sum', 'fields.slowest_ms.aggregate-function' = 'max')`
+	demoGuide = `Three Tarn nodes are running at %s.
+Made-up clicks are flowing into a stream, and into a table that sums them up.
 In another terminal, try:
 
   export TARN_SERVER=%s
   tarn status
   tarn read clicks --follow
-  tarn sql "SHOW PARTITIONS FROM clicks"
+  tarn sql "SELECT * FROM pages ORDER BY views DESC"
+  tarn get pages /docs
+  tarn changes pages --from current --follow
 
 From a checkout, "tarn" is "go run ./cmd/tarn". Ctrl-C stops the nodes and removes their data.
 
@@ -83,7 +89,7 @@ func demo(ctx context.Context, duration time.Duration) (err error) {
 		return err
 	}
 	defer c.Close()
-	if _, err := c.Exec(ctx, demoStream); err != nil {
+	if _, err := c.Exec(ctx, demoDatasets); err != nil {
 		return err
 	}
 	if _, err := fmt.Printf(demoGuide, strings.Join(addresses, ", "), addresses[0]); err != nil {
@@ -113,9 +119,16 @@ func startDemoNode(ctx context.Context, dir string, port int, join []string) (*n
 
 func writeClicks(ctx context.Context, c *client.Client) error {
 	producer, err := c.NewProducer(ctx, "clicks")
+	if err != nil {
+		return err
+	}
+	totals, err := c.NewProducer(ctx, "pages")
 	pages := []string{"/", "/docs", "/docs/sdk", "/download", "/pricing", "/blog"}
 	for err == nil {
-		_, err = producer.WriteSync(ctx, []any{time.Now(), pages[rand.N(len(pages))], rand.N(1000), float64(200+rand.N(3000)) / 10})
+		now, page, loadMillis := time.Now(), pages[rand.N(len(pages))], float64(200+rand.N(3000))/10
+		if _, err = producer.WriteSync(ctx, []any{now, page, rand.N(1000), loadMillis}); err == nil {
+			_, err = totals.WriteSync(ctx, []any{page, 1, loadMillis, now})
+		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()

@@ -66,13 +66,15 @@ func run(ctx context.Context) int {
 }
 
 func newRoot() *cobra.Command {
-	root := parent("tarn", "Tarn is a replicated store of typed streams",
-		newServe(), newDemo(), newSQL(), newWrite(), newRead(), newStatus(), newNode(), newBench())
+	root := parent("tarn", "Tarn is a replicated store of typed streams and primary-key tables",
+		newServe(), newDemo(), newSQL(), newWrite(), newRead(), newChanges(), newGet(), newStatus(), newNode(), newBench())
 	root.Example = `  tarn demo
   tarn serve
   tarn sql "CREATE STREAM clicks (ts TIMESTAMP, page STRING)"
   tarn write clicks clicks.csv
-  tarn read clicks --follow`
+  tarn read clicks --follow
+  tarn sql "CREATE TABLE users (id INT PRIMARY KEY, name STRING)"
+  tarn get users 7`
 	root.Version, root.SilenceErrors, root.SilenceUsage = node.Version(), true, true
 	root.SetFlagErrorFunc(flagError)
 	// These may also come before the command's name; those that are no clients refuse them.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"os"
@@ -13,7 +14,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/rpc/client"
 	"github.com/tarnstore/tarn/rpc/format"
 )
@@ -27,6 +27,7 @@ const (
 )
 
 type readCommand struct {
+	changes      bool // the command is changes
 	from, group  string
 	follow, meta bool
 	limit        int64
@@ -36,9 +37,10 @@ type readCommand struct {
 func newRead() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "read NAME",
-		Short: "Print a stream's rows",
+		Short: "Print a stream's rows, or a table's current rows",
 		Long: `Print a stream's rows, from the earliest to the end as of now. Rows of one partition, and
-so of one key, come in order.
+so of one key, come in order. Of a table, print the current rows, bucket by bucket; for the
+flags other than --limit and --format, see tarn changes.
 
 With --group, resume from that group's position and commit it as rows are printed. Readers
 in one group share the partitions. After a clean exit the position is just past the rows
@@ -48,11 +50,30 @@ none is lost.`,
   tarn read clicks --from 2026-02-28T08:00:00Z --format csv > clicks.csv
   tarn read clicks --from 15m --meta
   tarn read clicks --follow --group exporter | ./export`,
-		Args: takes(1, 1),
 	}
-	r := &readCommand{out: addOutput(cmd)}
+	return (&readCommand{}).attach(cmd, "earliest|latest|TIME")
+}
+
+func newChanges() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "changes NAME",
+		Short: "Print a table's changelog",
+		Long: `Print a table's changelog, each row with its "_op": +I, -U, +U or -D. The table's
+changelog-producer decides what it holds. The changes of one key come in order.
+
+The flags are those of tarn read. With --from current, print the current rows, as +I, and then
+the changes from exactly that point.`,
+		Example: `  tarn changes users --follow
+  tarn changes users --from current --follow | tarn write users_copy
+  tarn changes users --follow --group exporter | ./export`,
+	}
+	return (&readCommand{changes: true}).attach(cmd, "earliest|latest|current|TIME")
+}
+
+func (r *readCommand) attach(cmd *cobra.Command, starts string) *cobra.Command {
+	r.out, cmd.Args = addOutput(cmd), takes(1, 1)
 	f := cmd.Flags()
-	f.StringVar(&r.from, "from", "earliest", "`earliest|latest|TIME` of arrival, in UTC unless it has an offset; 15m means that long ago")
+	f.StringVar(&r.from, "from", "earliest", "`"+starts+"` of arrival, in UTC unless it has an offset; 15m means that long ago")
 	f.BoolVar(&r.follow, "follow", false, "keep printing rows as they are stored")
 	f.StringVar(&r.group, "group", "", "resume from, and commit, this consumer group's position")
 	f.Int64Var(&r.limit, "limit", 0, "stop after `N` rows")
@@ -73,15 +94,31 @@ none is lost.`,
 		if err != nil {
 			return err
 		}
-		return withClient(cmd.Context(), func(c *client.Client) error { return r.run(cmd.Context(), c, args[0], options) })
+		return withClient(cmd.Context(), func(c *client.Client) error {
+			switch s, err := c.Stream(cmd.Context(), args[0]); {
+			case err != nil:
+				return err
+			case r.changes && !s.Changelog:
+				return fmt.Errorf("%s is a stream, and only a table has changes; use tarn read", s.Name)
+			case r.changes || !s.Changelog:
+				return r.run(cmd.Context(), c, args[0], options)
+			case r.follow || r.meta || r.group != "" || !strings.EqualFold(r.from, "earliest"):
+				return usagef("%s is a table, whose current rows have no position; use these flags with tarn changes, such as: tarn changes %[1]s --from current --follow", s.Name)
+			}
+			return r.scan(cmd.Context(), c, args[0])
+		})
 	}
 	return cmd
 }
 
 func (r *readCommand) options() (options []client.SubscribeOption, err error) {
-	switch strings.ToLower(r.from) {
-	case "earliest":
-	case "latest":
+	switch from := strings.ToLower(r.from); {
+	case from == "earliest":
+	case from == "current" && r.changes && r.group != "":
+		return nil, usagef("a group cannot start --from current")
+	case from == "current" && r.changes:
+		options = append(options, client.FromCurrentRows())
+	case from == "latest":
 		options = append(options, client.FromEnd())
 	default:
 		t, err := parseTime(r.from)
@@ -119,7 +156,7 @@ func (r *readCommand) run(ctx context.Context, c *client.Client, name string, op
 	reading, stop := untilUnread(ctx)
 	defer stop()
 	err = r.print(reading, sub)
-	if others := slices.Index(sub.Position().Offsets, -1); err == nil && others >= 0 && !r.follow {
+	if others := slices.Index(sub.Position().Offsets, -1); err == nil && others >= 0 && r.group != "" && !r.follow {
 		notef("other members of group %s hold some partitions, such as %d; their rows were left to them", r.group, others)
 	}
 	// An interrupt ends the reading, and must not end the last commit.
@@ -143,12 +180,9 @@ func (r *readCommand) run(ctx context.Context, c *client.Client, name string, op
 
 // print returns nil only if every row that it took from sub is written out.
 func (r *readCommand) print(ctx context.Context, sub *client.Subscription) error {
-	schema, shape := sub.Schema(), func(record *client.Record) (row.Row, error) { return record.Row, nil }
-	var err error
-	if r.meta {
-		if schema, shape, err = withMeta(schema); err != nil {
-			return err
-		}
+	schema, shape, err := r.shaper(sub.Schema())
+	if err != nil {
+		return err
 	}
 	w, err := format.NewWriter(interruptible{ctx, os.Stdout}, r.out.format(), schema)
 	if err != nil {
@@ -184,30 +218,25 @@ func (r *readCommand) print(ctx context.Context, sub *client.Subscription) error
 	return w.Close()
 }
 
-// withMeta adds columns by joining encodings, as a row is just its columns back to back.
-func withMeta(schema *row.Schema) (*row.Schema, func(*client.Record) (row.Row, error), error) {
-	type place struct {
-		Partition int       `tarn:"_partition"`
-		Offset    int64     `tarn:"_offset"`
-		Timestamp time.Time `tarn:"_timestamp"`
-	}
-	fields := []row.Field{
-		{Name: "_partition", Type: row.Type{Kind: row.KindInt, NotNull: true}},
-		{Name: "_offset", Type: row.Type{Kind: row.KindBigInt, NotNull: true}},
-		{Name: "_timestamp", Type: row.Type{Kind: row.KindTimestampLTZ, Precision: 6, NotNull: true}},
-	}
-	meta, err := row.NewResultSchema(fields)
+// scan prints a table's current rows.
+func (r *readCommand) scan(ctx context.Context, c *client.Client, name string) error {
+	table, err := c.Table(ctx, name)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	joined, err := row.NewResultSchema(append(schema.Fields(), fields...))
-	var buffer []byte
-	var p place
-	return joined, func(record *client.Record) (r row.Row, err error) {
-		p = place{record.Partition, record.Offset, record.Time}
-		if buffer, err = meta.Append(append(buffer[:0], record.Bytes()...), &p); err == nil {
-			r, _, err = joined.Next(buffer)
+	w, err := format.NewWriter(interruptible{ctx, os.Stdout}, r.out.format(), table.Schema)
+	if err != nil {
+		return err
+	}
+	left := r.limit
+	for current, err := range table.Scan(ctx, client.Range{}) {
+		if err != nil {
+			return cmp.Or(err, w.Flush())
+		} else if left--; left < 0 {
+			break
+		} else if err := w.Write(current); err != nil {
+			return err
 		}
-		return r, err
-	}, err
+	}
+	return w.Close()
 }

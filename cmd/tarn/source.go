@@ -26,10 +26,11 @@ type source struct {
 	regular     bool
 	start, size int64
 
-	skip    bool
-	skipped atomic.Int64
-	rejects *os.File
-	bar     atomic.Pointer[progressbar.ProgressBar]
+	keepRows bool // a visited row stays valid
+	skip     bool
+	skipped  atomic.Int64
+	rejects  *os.File
+	bar      atomic.Pointer[progressbar.ProgressBar]
 }
 
 func openSource(path, inputFormat string, skip bool) (*source, error) {
@@ -72,7 +73,7 @@ func (s *source) close() error {
 }
 
 // each visits the good rows. Only the final pass reports the skipped ones.
-func (s *source) each(schema *row.Schema, activity string, final bool, visit func(row.Row) error) error {
+func (s *source) each(shape shape, activity string, final bool, visit func(v any, line int) error) error {
 	var in io.Reader = s.file
 	if s.regular {
 		in = io.NewSectionReader(s.file, s.start, s.size)
@@ -80,11 +81,20 @@ func (s *source) each(schema *row.Schema, activity string, final bool, visit fun
 	if isTerminal(os.Stderr) && !isTerminal(s.file) {
 		in = io.TeeReader(in, s.startProgress(activity))
 	}
-	reader, err := format.NewReader(in, s.name, s.format, schema)
+	reader, err := format.NewReader(in, s.name, s.format, shape.input)
 	for err == nil {
 		var r row.Row
+		var v any
 		if r, err = reader.Read(); err == nil {
-			if err := visit(r); err != nil {
+			if s.keepRows {
+				r = r.Clone()
+			}
+			if v, err = shape.convert(r); err != nil {
+				err = &format.RowError{Line: reader.Line(), Raw: r.AppendJSON(nil), Err: err}
+			}
+		}
+		if err == nil {
+			if err := visit(v, reader.Line()); err != nil {
 				return err
 			}
 		} else if bad := new(format.RowError); s.skip && errors.As(err, &bad) {

@@ -33,7 +33,7 @@ The exit status is 0 whenever a node answered; scripts should read "healthy".`,
 			}
 			return out.printFigures(
 				figure{"healthy", s.Healthy}, figure{"nodes", s.Nodes}, figure{"nodes_up", s.NodesUp}, figure{"survives", s.Survives},
-				figure{"streams", s.Streams}, figure{"partitions", s.Partitions},
+				figure{"streams", s.Streams}, figure{"partitions", s.Partitions}, figure{"tables", s.Tables}, figure{"buckets", s.Buckets},
 				figure{"problems", append([]string{}, s.Problems...)}, figure{"advice", append([]string{}, s.Advice...)},
 			)
 		})
@@ -52,7 +52,8 @@ func inWords(s client.Status) string {
 	}
 	lines := []string{
 		verdict,
-		fmt.Sprintf("%d of %s up; %s in %s.", s.NodesUp, count(int64(s.Nodes), "node"), count(int64(s.Streams), "stream"), count(int64(s.Partitions), "partition")),
+		fmt.Sprintf("%d of %s up; %s in %s; %s in %s.", s.NodesUp, count(int64(s.Nodes), "node"),
+			count(int64(s.Streams), "stream"), count(int64(s.Partitions), "partition"), count(int64(s.Tables), "table"), count(int64(s.Buckets), "bucket")),
 		survives,
 	}
 	for _, problem := range s.Problems {

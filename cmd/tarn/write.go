@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/rpc/client"
 )
 
@@ -23,10 +22,13 @@ func newWrite() *cobra.Command {
 		Use:   "write NAME [FILE|-]",
 		Short: "Store rows from a file or standard input",
 		Long: `Store rows from CSV with a header, or from JSON lines. A missing column is null, and an
-unknown one is an error.
+unknown one is an error. For a table, the column _op can give each row's kind: +I (the
+default, which also updates), -U, +U or -D.
 
 A regular file is checked in full before any row is stored. Piped rows are sent as they
-come. When the command succeeds, every row is synced on a majority of the replicas.`,
+come. When the command succeeds, every row is synced on a majority of the replicas.
+A row that a table cannot merge, as after an overflow, fails its bucket's batch and ends the
+command, also with --on-error skip.`,
 		Example: `  tarn write weather weather.csv
   echo '{"page": "/home"}' | tarn write clicks
   tarn write clicks big.jsonl --idempotency-key import-2026-02-28
@@ -53,6 +55,14 @@ come. When the command succeeds, every row is synced on a majority of the replic
 		}
 		defer func() { err = errors.Join(err, in.close()) }()
 		return withClient(cmd.Context(), func(c *client.Client) error {
+			dataset, err := c.Stream(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			shape, err := shapeFor(dataset)
+			if err != nil {
+				return err
+			}
 			producer, err := c.NewProducer(cmd.Context(), args[0], options...)
 			if err == nil && *rejects != "" {
 				err = in.listRejectsIn(*rejects)
@@ -60,7 +70,7 @@ come. When the command succeeds, every row is synced on a majority of the replic
 			if err != nil {
 				return err
 			}
-			return (&upload{producer: producer, source: in, stream: args[0], repeatable: len(options) > 0}).run(cmd.Context())
+			return (&upload{producer: producer, source: in, shape: shape, stream: args[0], repeatable: len(options) > 0}).run(cmd.Context())
 		})
 	}
 	return cmd
@@ -70,11 +80,13 @@ come. When the command succeeds, every row is synced on a majority of the replic
 type upload struct {
 	producer   *client.Producer
 	source     *source
+	shape      shape
 	stream     string
 	repeatable bool
 
 	stop                    context.CancelCauseFunc
 	stored, before, inDoubt atomic.Int64
+	refusal                 atomic.Pointer[error] // of the first row that a table would not merge
 }
 
 func (u *upload) run(ctx context.Context) error {
@@ -83,16 +95,20 @@ func (u *upload) run(ctx context.Context) error {
 	u.stop = stop
 	err := untilInterrupted(reading, func() error { return u.send(reading) })
 	// Rows that were read are still stored after an interrupt or a bad row, so what is stored
-	// is a prefix of the input. After a failed write, no more should be.
+	// is a prefix of the input. After a failed write, no more should be. A refusal comes from a
+	// healthy table, so the rows on their way are seen through, to tell just how many were stored.
 	closing, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
-	if failed := new(client.Error); errors.As(err, &failed) && failed.Code != client.ErrCanceled {
+	if failed := new(client.Error); errors.As(err, &failed) && failed.Code != client.ErrCanceled && failed.Code != client.ErrRefused {
 		abandon()
 	}
 	if ctx.Err() != nil {
 		defer time.AfterFunc(time.Second, func() { notef("waiting for the rows already read to be stored; interrupt again to abandon them") }).Stop()
 	}
 	err = cmp.Or(err, u.producer.Close(closing))
+	if refusal := u.refusal.Load(); refusal != nil {
+		err = *refusal
+	}
 	u.source.endProgress()
 	if err != nil {
 		return fmt.Errorf("%w\n%s", err, u.describeFailure(err))
@@ -102,19 +118,24 @@ func (u *upload) run(ctx context.Context) error {
 }
 
 func (u *upload) send(ctx context.Context) error {
-	schema, note := u.producer.Schema(), u.note
-	write := func(r row.Row) error { return u.producer.Write(ctx, r, note) }
+	unplaced := func(r client.Result) { u.note(r, 0) }
+	write := func(v any, line int) error {
+		if u.shape.table == nil {
+			return u.producer.Write(ctx, v, unplaced) // a stream refuses no row that fits
+		}
+		return u.producer.Write(ctx, v, func(r client.Result) { u.note(r, line) })
+	}
 	switch in := u.source; {
 	case !in.regular:
 		if isTerminal(in.file) {
 			notef("Type CSV with a header, or JSON lines; Ctrl-D ends.")
 		}
-		return in.each(schema, "writing", true, write)
+		return in.each(u.shape, "writing", true, write)
 	case in.size >= smallFileBytes:
 		if err := u.check(ctx); err != nil {
 			return err
 		}
-		return in.each(schema, "writing", true, write)
+		return in.each(u.shape, "writing", true, write)
 	}
 	return u.sendSmall(ctx)
 }
@@ -123,8 +144,8 @@ func (u *upload) send(ctx context.Context) error {
 func (u *upload) check(ctx context.Context) (err error) {
 	errEnough := errors.New("the check has failed")
 	conflict := u.producer.CheckResume(func(yield func(any) bool) {
-		err = u.source.each(u.producer.Schema(), "checking", false, func(r row.Row) error {
-			if u.repeatable && !yield(r) {
+		err = u.source.each(u.shape, "checking", false, func(v any, _ int) error {
+			if u.repeatable && !yield(v) {
 				return errEnough
 			}
 			return ctx.Err()
@@ -138,30 +159,35 @@ func (u *upload) check(ctx context.Context) (err error) {
 
 func (u *upload) sendSmall(ctx context.Context) error {
 	var rows []any
-	err := u.source.each(u.producer.Schema(), "writing", true, func(r row.Row) error {
-		rows = append(rows, r.Clone())
+	var lines []int
+	u.source.keepRows = true
+	err := u.source.each(u.shape, "writing", true, func(v any, line int) error {
+		rows, lines = append(rows, v), append(lines, line)
 		return nil
 	})
-	if err == nil {
+	if err == nil && u.repeatable {
 		err = u.producer.CheckResume(slices.Values(rows))
 	}
 	if err != nil {
 		return err
 	}
 	results, err := u.producer.WriteSync(ctx, rows...)
-	for _, result := range results {
-		u.tally(result)
+	for i, result := range results {
+		u.tally(result, lines[i])
 	}
 	return err
 }
 
-func (u *upload) note(r client.Result) {
-	if u.tally(r); r.Err != nil {
+func (u *upload) note(r client.Result, line int) {
+	if u.tally(r, line); r.Err != nil {
 		u.stop(r.Err)
 	}
 }
 
-func (u *upload) tally(r client.Result) {
+func (u *upload) tally(r client.Result, line int) {
+	if r.AtFault {
+		u.refusal.CompareAndSwap(nil, new(fmt.Errorf("%s: line %d: %w", u.source.name, line, r.Err)))
+	}
 	switch {
 	case r.Skipped:
 		u.before.Add(1)
@@ -193,6 +219,8 @@ func (u *upload) describeFailure(err error) string {
 	}
 	if errors.Is(err, client.ErrConflict) {
 		return text
+	} else if errors.Is(err, client.ErrRefused) {
+		return text + ", from other batches than the refused one"
 	} else if u.repeatable {
 		return text + "; run again with the same --idempotency-key to store the rest"
 	}

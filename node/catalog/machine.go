@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -14,7 +13,7 @@ const recentMax = 1024
 var (
 	stateFormat      = disk.Format{Name: "the catalog", Magic: "TCAT", Version: 1}
 	changeFormat     = disk.Format{Name: "a change to the catalog", Magic: "TCHG", Version: 1}
-	definitionFormat = disk.Format{Name: "a stream's definition", Magic: "TDEF", Version: 1}
+	definitionFormat = disk.Format{Name: "a dataset's definition", Magic: "TDEF", Version: 1}
 )
 
 func seal(format disk.Format, v any) []byte {
@@ -47,10 +46,10 @@ func EncodeChange(id uint64, base, draft *State) []byte {
 	c := change{ID: id, State: State{
 		Version: base.Version, LastID: draft.LastID, LastNode: draft.LastNode,
 		Nodes: difference(base.Nodes, draft.Nodes), Databases: difference(base.Databases, draft.Databases),
-		Streams: difference(base.Streams, draft.Streams), Shards: difference(base.Shards, draft.Shards),
+		Datasets: difference(base.Datasets, draft.Datasets), Shards: difference(base.Shards, draft.Shards),
 		Retired: difference(base.Retired, draft.Retired),
 	}}
-	if len(c.Nodes)+len(c.Databases)+len(c.Streams)+len(c.Shards)+len(c.Retired) == 0 {
+	if len(c.Nodes)+len(c.Databases)+len(c.Datasets)+len(c.Shards)+len(c.Retired) == 0 {
 		return nil
 	}
 	return seal(changeFormat, c)
@@ -102,7 +101,7 @@ func (m *Machine) Apply(command []byte) error {
 	next.Recent = slices.Concat(next.Recent[max(0, len(next.Recent)+1-recentMax):], []uint64{c.ID})
 	patch(next.Nodes, c.Nodes)
 	patch(next.Databases, c.Databases)
-	patch(next.Streams, c.Streams)
+	patch(next.Datasets, c.Datasets)
 	patch(next.Shards, c.Shards)
 	patch(next.Retired, c.Retired)
 	m.state = next
@@ -124,21 +123,29 @@ func (m *Machine) Restore(data []byte) error {
 	return nil
 }
 
-// EncodeSettings gives a definition as its shards store it. The revision comes first,
-// as a varint, so that it can be compared without decoding the schema.
-func (d *Definition) EncodeSettings() []byte {
-	return append(binary.AppendUvarint(nil, d.Revision), seal(definitionFormat, d)...)
+// EncodeSettings gives a definition as the shard at some position among the dataset's stores
+// it. The revision, the dataset's ID and that position come first, as varints, so that they can
+// be read without decoding the schema.
+func (d *Definition) EncodeSettings(position int) []byte {
+	return append(disk.AppendUints(nil, d.Revision, uint64(d.ID), uint64(position)), seal(definitionFormat, d)...)
 }
 
-// SettingsRevision is 0 for a shard that has no settings yet.
-func SettingsRevision(settings []byte) uint64 {
-	revision, _ := binary.Uvarint(settings)
-	return revision
+// Settings is what EncodeSettings gave. It is all zero for a shard that has none yet.
+type Settings struct {
+	Revision uint64
+	Dataset  DatasetID
+	Position int
+	sealed   []byte
 }
 
-// DecodeSettings reverses EncodeSettings.
-func DecodeSettings(settings []byte) (*Definition, error) {
-	_, n := binary.Uvarint(settings)
+// ReadSettings is quick.
+func ReadSettings(settings []byte) Settings {
+	f := disk.ReadFields(settings)
+	return Settings{f.Uint(), DatasetID(f.Uint()), int(f.Uint()), f.Rest()}
+}
+
+// Definition decodes the rest.
+func (s Settings) Definition() (*Definition, error) {
 	d := new(Definition)
-	return d, unseal(definitionFormat, settings[max(n, 0):], d)
+	return d, unseal(definitionFormat, s.sealed, d)
 }

@@ -14,15 +14,15 @@ import (
 
 const nameBytesMax = 200
 
-// Name is a stream's name as a user gave it. Empty parts take their defaults.
-type Name struct{ Database, Stream, Branch string }
+// Name is a dataset's name as a user gave it. Empty parts take their defaults.
+type Name struct{ Database, Dataset, Branch string }
 
 // ParseName splits [database.]name[@branch].
 func ParseName(text string) Name {
 	var n Name
-	n.Stream, n.Branch, _ = strings.Cut(strings.ReplaceAll(text, "`", ""), "@")
-	if database, stream, found := strings.Cut(n.Stream, "."); found {
-		n.Database, n.Stream = database, stream
+	n.Dataset, n.Branch, _ = strings.Cut(strings.ReplaceAll(text, "`", ""), "@")
+	if database, dataset, found := strings.Cut(n.Dataset, "."); found {
+		n.Database, n.Dataset = database, dataset
 	}
 	return n
 }
@@ -62,45 +62,45 @@ func (s *State) Database(name string) (*Database, error) {
 	return nil, pb.Refuse(pb.Code_CODE_NOT_FOUND, "database %.200q does not exist%s", name, suggest.Hint(name, names))
 }
 
-// StreamsIn returns a database's streams by name.
-func (s *State) StreamsIn(database *Database) []*Stream {
-	streams := slices.DeleteFunc(InOrder(s.Streams), func(st *Stream) bool { return st.Database != database.Name })
-	slices.SortFunc(streams, func(a, b *Stream) int { return strings.Compare(Fold(a.Name), Fold(b.Name)) })
-	return streams
+// DatasetsIn returns a database's datasets by name.
+func (s *State) DatasetsIn(database *Database) []*Dataset {
+	datasets := slices.DeleteFunc(InOrder(s.Datasets), func(st *Dataset) bool { return st.Database != database.Name })
+	slices.SortFunc(datasets, func(a, b *Dataset) int { return strings.Compare(Fold(a.Name), Fold(b.Name)) })
+	return datasets
 }
 
-// Stream finds a stream, or suggests the nearest.
-func (s *State) Stream(name Name) (*Stream, error) {
+// Dataset finds a dataset, or suggests the nearest.
+func (s *State) Dataset(name Name) (*Dataset, error) {
 	database, err := s.Database(name.Database)
 	if err != nil {
 		return nil, err
 	}
-	folded := Fold(name.Stream)
-	for _, stream := range s.Streams {
-		if stream.Database != database.Name || Fold(stream.Name) != folded {
+	folded := Fold(name.Dataset)
+	for _, dataset := range s.Datasets {
+		if dataset.Database != database.Name || Fold(dataset.Name) != folded {
 			continue
 		}
 		if name.Branch != "" && Fold(name.Branch) != "main" {
-			return nil, pb.Refuse(pb.Code_CODE_NOT_FOUND, "stream %s has no branch %.200q, only main", stream.FullName(), name.Branch)
+			return nil, pb.Refuse(pb.Code_CODE_NOT_FOUND, "%s %s has no branch %.200q, only main", dataset.Kind(), dataset.FullName(), name.Branch)
 		}
-		return stream, nil
+		return dataset, nil
 	}
-	return nil, s.noSuchStream(database, name.Stream)
+	return nil, s.noSuchDataset(database, name.Dataset)
 }
 
-func (s *State) noSuchStream(database *Database, name string) error {
+func (s *State) noSuchDataset(database *Database, name string) error {
 	var names []string
-	for _, stream := range s.StreamsIn(database) {
-		names = append(names, stream.Name)
+	for _, dataset := range s.DatasetsIn(database) {
+		names = append(names, dataset.Name)
 	}
 	hint := suggest.Hint(name, names)
-	for _, stream := range InOrder(s.Streams) {
-		if hint == "" && Fold(stream.Name) == Fold(name) {
-			hint = fmt.Sprintf("; did you mean %q?", stream.Database+"."+stream.Name)
+	for _, dataset := range InOrder(s.Datasets) {
+		if hint == "" && Fold(dataset.Name) == Fold(name) {
+			hint = fmt.Sprintf("; did you mean %q?", dataset.Database+"."+dataset.Name)
 		}
 	}
 	missing := Definition{Database: database.Name, Name: name}
-	return pb.Refuse(pb.Code_CODE_NOT_FOUND, "stream %.400q does not exist%s", missing.FullName(), hint)
+	return pb.Refuse(pb.Code_CODE_NOT_FOUND, "stream or table %.400q does not exist%s", missing.FullName(), hint)
 }
 
 // QuotedName is FullName as SQL reads it.

@@ -1,4 +1,4 @@
-// Package catalog is the metadata group's state machine: nodes, databases, streams,
+// Package catalog is the metadata group's state machine: nodes, databases, datasets,
 // and where each shard's replicas are. It is not public API.
 //
 // Invariants:
@@ -19,6 +19,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tarnstore/tarn/bucket/spec"
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/raft"
 )
@@ -34,18 +35,18 @@ const (
 	FirstReplica raft.ReplicaID = 1
 )
 
-// StreamID tells a stream from any other that has had its name.
-type StreamID uint64
+// DatasetID tells a dataset from any other that has had its name.
+type DatasetID uint64
 
 // State is the catalog at one version.
 type State struct {
 	Version  uint64      `json:"version"`
-	LastID   uint64      `json:"last_id"` // of streams, shards and replicas
+	LastID   uint64      `json:"last_id"` // of datasets, shards and replicas
 	LastNode raft.NodeID `json:"last_node"`
 
 	Nodes     map[raft.NodeID]*Node       `json:"nodes,omitempty"`
 	Databases map[string]*Database        `json:"databases,omitempty"` // by folded name
-	Streams   map[StreamID]*Stream        `json:"streams,omitempty"`
+	Datasets  map[DatasetID]*Dataset      `json:"datasets,omitempty"`
 	Shards    map[raft.ShardID]*Shard     `json:"shards,omitempty"`
 	Retired   map[raft.ReplicaID]*Retired `json:"retired,omitempty"`
 
@@ -63,20 +64,20 @@ type Node struct {
 	Version string      `json:"version"`
 }
 
-// Database is a namespace of streams.
+// Database is a namespace of datasets.
 type Database struct {
 	Name string `json:"name"`
 }
 
-// Stream is a definition and its partitions.
-type Stream struct {
+// Dataset is a stream and its partitions, or a table and its buckets.
+type Dataset struct {
 	Definition
 	Shards []raft.ShardID `json:"shards"`
 }
 
-// Definition is what each of a stream's shards also keeps in its own log.
+// Definition is what each of a dataset's shards also keeps in its own log.
 type Definition struct {
-	ID        StreamID          `json:"id"`
+	ID        DatasetID         `json:"id"`
 	Database  string            `json:"database"`
 	Name      string            `json:"name"`
 	Revision  uint64            `json:"revision"`
@@ -85,6 +86,9 @@ type Definition struct {
 	Comments  map[string]string `json:"comments,omitempty"` // by column name
 	Watermark *Watermark        `json:"watermark,omitempty"`
 	Options   Options           `json:"options"`
+	Comment   string            `json:"comment,omitempty"`
+	// Table is nil for a stream. A table's Options.Partitions is its present number of buckets.
+	Table *spec.Definition `json:"table,omitempty"`
 }
 
 // Watermark declares a stream's event time, and how late it may run.
@@ -96,7 +100,7 @@ type Watermark struct {
 // Shard says which replicas a Raft group should have. Its leader gets it there.
 type Shard struct {
 	ID       raft.ShardID  `json:"id"`
-	Stream   StreamID      `json:"stream,omitempty"` // 0 for a system shard
+	Dataset  DatasetID     `json:"dataset,omitempty"` // 0 for a system shard
 	Replicas []raft.Member `json:"replicas"`
 	// Leaving replicas keep running until the group has removed them.
 	Leaving []raft.Member `json:"leaving,omitempty"`
@@ -114,7 +118,7 @@ type Retired struct {
 // Draft returns a copy whose maps can be changed.
 func (s *State) Draft() *State {
 	d := *s
-	d.Nodes, d.Databases, d.Streams = cloneMap(s.Nodes), cloneMap(s.Databases), cloneMap(s.Streams)
+	d.Nodes, d.Databases, d.Datasets = cloneMap(s.Nodes), cloneMap(s.Databases), cloneMap(s.Datasets)
 	d.Shards, d.Retired = cloneMap(s.Shards), cloneMap(s.Retired)
 	return &d
 }
@@ -140,9 +144,9 @@ func (s *State) NewID() uint64 {
 	return s.LastID
 }
 
-// StreamDropped is certain even when s is stale, since IDs only rise.
-func (s *State) StreamDropped(id StreamID) bool {
-	return uint64(id) <= s.LastID && s.Streams[id] == nil
+// DatasetDropped is certain even when s is stale, since IDs only rise.
+func (s *State) DatasetDropped(id DatasetID) bool {
+	return uint64(id) <= s.LastID && s.Datasets[id] == nil
 }
 
 // ShardDropped is as certain.
@@ -150,14 +154,14 @@ func (s *State) ShardDropped(id raft.ShardID) bool {
 	return uint64(id) <= s.LastID && s.Shards[id] == nil
 }
 
-// DropStream removes a stream from a draft, and retires its replicas.
-func (s *State) DropStream(stream *Stream) {
-	for _, id := range stream.Shards {
+// DropDataset removes a dataset from a draft, and retires its replicas.
+func (s *State) DropDataset(dataset *Dataset) {
+	for _, id := range dataset.Shards {
 		shard := s.Shards[id]
 		s.Retire(id, slices.Concat(shard.Replicas, shard.Leaving))
 		delete(s.Shards, id)
 	}
-	delete(s.Streams, stream.ID)
+	delete(s.Datasets, dataset.ID)
 }
 
 // Retire marks replicas for deletion, in a draft.

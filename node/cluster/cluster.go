@@ -7,6 +7,7 @@
 //	LOCK         held while a node runs
 //	identity     which node of which cluster this is, and where the others were
 //	shards/      one directory for each replica
+//	tables/      the current rows of all buckets, which their logs can rebuild
 //	set-aside/   replicas that the catalog does not know; never deleted by Tarn
 package cluster
 
@@ -22,6 +23,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/tarnstore/tarn/bucket"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/pb"
@@ -47,6 +49,7 @@ type Cluster struct {
 	Config
 	Network *peer.Network
 	Host    *raft.Host
+	Tables  *bucket.Store
 
 	fs       vfs.FS
 	lock     io.Closer
@@ -72,7 +75,7 @@ func Open(config Config) (*Cluster, error) {
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	if err := c.openDirectory(); err != nil {
-		return nil, errors.Join(err, c.Close())
+		return nil, errors.Join(err, c.Close(func() {}))
 	}
 	return c, nil
 }
@@ -94,13 +97,16 @@ func (c *Cluster) Enter(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if c.Tables, err = bucket.OpenStore(bucket.Options{FS: c.fs, Dir: c.path(tablesDir), Logger: c.Logger}); err != nil {
+		return err
+	}
 	c.identity.Starts++
 	c.Network.Cluster, c.Network.Self = c.identity.Cluster, c.identity.Node
 	c.Network.Book.Learn(peer.Address{Node: c.identity.Node, Address: c.Address, Starts: c.identity.Starts})
 	c.Network.Book.Learn(c.identity.Addresses...)
 	c.Host = raft.NewHost(raft.Config{
 		FS: c.fs, Dir: c.path(shardsDir), Node: c.identity.Node,
-		Transport: c.Network, Logger: c.Logger, NewMachine: c.newMachine,
+		Transport: c.Network, Logger: c.Logger, NewMachine: c.newMachine, Keyed: c.Tables,
 	})
 	if fresh {
 		err = c.adoptMetadataReplica(metadata)
@@ -157,7 +163,7 @@ func (c *Cluster) CheckID(cluster uint64) error {
 // Redirect tells a client that this node did nothing, and where to go.
 func (c *Cluster) Redirect(shard raft.ShardID) *pb.Error {
 	if c.Catalog().ShardDropped(shard) {
-		return pb.Refuse(pb.Code_CODE_NOT_FOUND, "the stream was dropped")
+		return pb.Refuse(pb.Code_CODE_NOT_FOUND, "the stream or table was dropped")
 	}
 	e := pb.Refuse(pb.Code_CODE_NOT_LEADER, "shard %d has no leader; a majority of its replicas must be up", shard)
 	e.Addresses = c.Addresses()
@@ -175,8 +181,9 @@ func (c *Cluster) Addresses() (addresses []string) {
 	return addresses
 }
 
-// Close stops the replicas, and unlocks the data directory.
-func (c *Cluster) Close() error {
+// Close stops the replicas. It then calls drain, which returns once nothing else reads the
+// tables, and unlocks the data directory.
+func (c *Cluster) Close(drain func()) error {
 	c.cancel()
 	c.workers.Wait()
 	var errs []error
@@ -184,6 +191,9 @@ func (c *Cluster) Close() error {
 		errs = append(errs, c.Host.Close())
 	}
 	errs = append(errs, c.Network.Close())
+	if drain(); c.Tables != nil {
+		errs = append(errs, c.Tables.Close())
+	}
 	c.identityMu.Lock()
 	defer c.identityMu.Unlock()
 	if c.lock != nil {

@@ -18,6 +18,7 @@ const (
 	lockFile     = "LOCK"
 	identityFile = "identity"
 	shardsDir    = "shards"
+	tablesDir    = "tables"
 	setAsideDir  = "set-aside"
 )
 

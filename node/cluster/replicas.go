@@ -138,6 +138,8 @@ func (c *Cluster) deleteRetired(state *catalog.State) error {
 	}
 	if len(deleted) == 0 {
 		return nil
+	} else if err := c.Tables.Drop(deleted); err != nil {
+		return err
 	}
 	_, err := c.Update(c.ctx, func(draft *catalog.State) error {
 		for _, id := range deleted {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -54,8 +55,10 @@ func (c *Cluster) steer(state *catalog.State) (pending, moved bool) {
 			continue
 		}
 		settings, _ := s.Settings()
-		if stream := state.Streams[want.Stream]; stream != nil && stream.Revision > catalog.SettingsRevision(settings) {
-			configures.Go(func() error { return leader.Configure(ctx, stream.EncodeSettings()) })
+		if dataset := state.Datasets[want.Dataset]; dataset != nil && dataset.Revision > catalog.ReadSettings(settings).Revision {
+			configures.Go(func() error {
+				return leader.Configure(ctx, dataset.EncodeSettings(slices.Index(dataset.Shards, s.ID())))
+			})
 		}
 		if !leader.Has(want.Replicas) {
 			astray = append(astray, leader)

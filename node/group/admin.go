@@ -54,7 +54,7 @@ func (c *Coordinator) DropGroup(ctx context.Context, request *peerpb.DropGroupRe
 	if err != nil {
 		return nil, c.cluster.Redirect(catalog.GroupShard)
 	}
-	k := keyOf(catalog.StreamID(request.Stream), request.Name)
+	k := keyOf(catalog.DatasetID(request.Stream), request.Name)
 	defer c.lock(k)()
 	stored := storeOf(leader).get(k)
 	if stored == nil {
@@ -96,7 +96,7 @@ func (c *Coordinator) Sweep(ctx context.Context) {
 		}
 		state, orphans := c.cluster.Catalog(), map[key][]byte{}
 		for k := range storeOf(leader).all() {
-			if state.StreamDropped(k.stream()) {
+			if state.DatasetDropped(k.stream()) {
 				orphans[k] = nil
 			}
 		}

@@ -105,7 +105,7 @@ func (c *Coordinator) SyncGroup(ctx context.Context, request *pb.SyncGroupReques
 	if err != nil {
 		return nil, err
 	}
-	k := keyOf(catalog.StreamID(request.Stream), request.Group)
+	k := keyOf(catalog.DatasetID(request.Stream), request.Group)
 	defer c.lock(k)()
 	before := storeOf(leader).get(k)
 	r, err := c.open(leader, before, request, partitions)
@@ -141,10 +141,10 @@ func (c *Coordinator) check(request *pb.SyncGroupRequest) (int, error) {
 	if err := c.cluster.CheckID(request.Shard.Cluster); err != nil {
 		return 0, err
 	}
-	state, id := c.cluster.Catalog(), catalog.StreamID(request.Stream)
-	switch stream := state.Streams[id]; {
-	case state.StreamDropped(id):
-		return 0, pb.Refuse(pb.Code_CODE_NOT_FOUND, "the stream was dropped")
+	state, id := c.cluster.Catalog(), catalog.DatasetID(request.Stream)
+	switch stream := state.Datasets[id]; {
+	case state.DatasetDropped(id):
+		return 0, pb.Refuse(pb.Code_CODE_NOT_FOUND, "the stream or table was dropped")
 	case stream == nil || len(stream.Shards) < len(request.Initial):
 		return 0, pb.Refuse(pb.Code_CODE_UNAVAILABLE, "this node does not know the stream's partitions yet")
 	default:

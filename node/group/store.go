@@ -16,12 +16,12 @@ var rowsFormat = disk.Format{Name: "the consumer groups", Magic: "TGRP", Version
 // key is a stream's ID, big-endian, and then a group's name.
 type key string
 
-func keyOf(stream catalog.StreamID, name string) key {
+func keyOf(stream catalog.DatasetID, name string) key {
 	return key(binary.BigEndian.AppendUint64(nil, uint64(stream))) + key(name)
 }
 
-func (k key) stream() catalog.StreamID {
-	return catalog.StreamID(binary.BigEndian.Uint64([]byte(k[:8])))
+func (k key) stream() catalog.DatasetID {
+	return catalog.DatasetID(binary.BigEndian.Uint64([]byte(k[:8])))
 }
 func (k key) name() string { return string(k[8:]) }
 

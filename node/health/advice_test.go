@@ -28,7 +28,7 @@ func TestAdviceFollowsTheFigures(t *testing.T) {
 		"outgrown":        {plain, 1000, 0, 12e7, 1, "'partitions' = '3'"},
 		"outgrown, keyed": {keyed, 1000, 0, 12e7, 1, ""},
 	} {
-		stream := &catalog.Stream{Definition: catalog.Definition{Database: "default", Name: "s", Options: c.options}, Shards: []raft.ShardID{3}}
+		stream := &catalog.Dataset{Definition: catalog.Definition{Database: "default", Name: "s", Options: c.options}, Shards: []raft.ShardID{3}}
 		advice := Advise(stream, &peerpb.Traffic{
 			Seconds: 10, Batches: c.batches, Expired: c.expired, RawBytes: c.bytes, StoredBytes: c.bytes, SampleRawBytes: c.trial, SamplePackedBytes: 1,
 		})

@@ -24,7 +24,7 @@ func (in *Inspector) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.Statu
 		state = in.Cluster.Catalog()
 	}
 	nodes := in.Cluster.Network.Book.All()
-	status := &pb.StatusResponse{Nodes: uint32(len(nodes)), Streams: uint32(len(state.Streams))}
+	status := &pb.StatusResponse{Nodes: uint32(len(nodes))}
 	for _, node := range nodes {
 		if in.Cluster.Host.Alive(node.Node) {
 			status.NodesUp++
@@ -40,9 +40,13 @@ func (in *Inspector) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.Statu
 	survives, problems := judge(state, survey)
 	status.Survives, status.Problems = uint32(survives), append(status.Problems, problems...)
 	status.Healthy = len(status.Problems) == 0
-	for _, stream := range catalog.InOrder(state.Streams) {
-		status.Partitions += uint32(len(stream.Shards))
-		status.Advice = append(status.Advice, Advise(stream, survey.Traffic[stream.ID])...)
+	for _, dataset := range catalog.InOrder(state.Datasets) {
+		if shards := uint32(len(dataset.Shards)); dataset.Table == nil {
+			status.Streams, status.Partitions = status.Streams+1, status.Partitions+shards
+		} else {
+			status.Tables, status.Buckets = status.Tables+1, status.Buckets+shards
+		}
+		status.Advice = append(status.Advice, Advise(dataset, survey.Traffic[dataset.ID])...)
 	}
 	return status, nil
 }
@@ -95,8 +99,8 @@ func shardName(state *catalog.State, id raft.ShardID) string {
 	case id == catalog.GroupShard:
 		return "the consumer groups"
 	case shard != nil:
-		stream := state.Streams[shard.Stream]
-		return fmt.Sprintf("%s partition %d", stream.FullName(), slices.Index(stream.Shards, id))
+		dataset := state.Datasets[shard.Dataset]
+		return fmt.Sprintf("%s %s %d", dataset.FullName(), dataset.ShardKind(), slices.Index(dataset.Shards, id))
 	}
 	return fmt.Sprintf("shard %d", id)
 }

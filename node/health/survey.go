@@ -16,6 +16,7 @@ import (
 	"github.com/tarnstore/tarn/node/group"
 	"github.com/tarnstore/tarn/node/stream"
 	"github.com/tarnstore/tarn/raft"
+	"github.com/tarnstore/tarn/rpc/pb"
 	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
 )
 
@@ -36,7 +37,7 @@ type Survey struct {
 	Shards   map[raft.ShardID]*peerpb.ShardReport // only those with a leader
 	Failures []*peerpb.Failure
 	Groups   []*peerpb.GroupReport
-	Traffic  map[catalog.StreamID]*peerpb.Traffic
+	Traffic  map[catalog.DatasetID]*peerpb.Traffic
 }
 
 // Inspect implements the Admin service.
@@ -60,7 +61,7 @@ func (in *Inspector) Inspect(ctx context.Context, request *peerpb.InspectRequest
 			continue
 		}
 		confirms.Go(func() (err error) {
-			report := in.report(ctx, leader)
+			report := in.report(ctx, leader, len(request.Shards) > 0)
 			mu.Lock()
 			defer mu.Unlock()
 			if report != nil {
@@ -76,7 +77,7 @@ func (in *Inspector) Inspect(ctx context.Context, request *peerpb.InspectRequest
 }
 
 // report returns nil for a leader that a majority no longer follows.
-func (in *Inspector) report(ctx context.Context, leader *raft.Leader) *peerpb.ShardReport {
+func (in *Inspector) report(ctx context.Context, leader *raft.Leader, sizes bool) *peerpb.ShardReport {
 	tip, err := leader.Confirm(ctx)
 	if err != nil {
 		return nil
@@ -85,7 +86,16 @@ func (in *Inspector) report(ctx context.Context, leader *raft.Leader) *peerpb.Sh
 	settings, _ := shard.Settings()
 	report := &peerpb.ShardReport{
 		Shard: uint64(shard.ID()), Node: uint64(in.Cluster.Network.Self), Term: uint64(leader.Term()),
-		Start: int64(shard.Start()), End: int64(tip.End), Revision: catalog.SettingsRevision(settings),
+		Start: int64(shard.Start()), End: int64(tip.End), Revision: catalog.ReadSettings(settings).Revision,
+	}
+	if sizes && shard.LastChange() > 0 {
+		b, _, err := in.Streams.Bucket(ctx, &pb.ShardRef{Cluster: in.Cluster.Network.Cluster, Shard: report.Shard})
+		if err == nil {
+			report.Rows, report.Bytes, err = b.Size(ctx)
+		}
+		if err != nil {
+			return nil
+		}
 	}
 	for _, m := range shard.Members() {
 		report.Members = append(report.Members, &peerpb.MemberReport{
@@ -107,7 +117,7 @@ func (in *Inspector) Survey(ctx context.Context, shards ...raft.ShardID) *Survey
 		calls.Go(func() { responses[i] = in.ask(ctx, node.Node, shards) })
 	}
 	calls.Wait()
-	survey := &Survey{Shards: map[raft.ShardID]*peerpb.ShardReport{}, Traffic: map[catalog.StreamID]*peerpb.Traffic{}}
+	survey := &Survey{Shards: map[raft.ShardID]*peerpb.ShardReport{}, Traffic: map[catalog.DatasetID]*peerpb.Traffic{}}
 	for _, response := range responses {
 		survey.add(response)
 	}
@@ -148,11 +158,11 @@ func (s *Survey) add(response *peerpb.InspectResponse) {
 		}
 	}
 	for id, t := range response.GetTraffic() {
-		if sum := s.Traffic[catalog.StreamID(id)]; sum != nil {
+		if sum := s.Traffic[catalog.DatasetID(id)]; sum != nil {
 			t.Seconds, t.Batches, t.Expired = max(t.Seconds, sum.Seconds), t.Batches+sum.Batches, t.Expired+sum.Expired
 			t.RawBytes, t.StoredBytes = t.RawBytes+sum.RawBytes, t.StoredBytes+sum.StoredBytes
 			t.SampleRawBytes, t.SamplePackedBytes = t.SampleRawBytes+sum.SampleRawBytes, t.SamplePackedBytes+sum.SamplePackedBytes
 		}
-		s.Traffic[catalog.StreamID(id)] = t
+		s.Traffic[catalog.DatasetID(id)] = t
 	}
 }

@@ -21,7 +21,7 @@ type Placer struct {
 	draft    *catalog.State
 	alive    func(raft.NodeID) bool
 	replicas map[raft.NodeID]int
-	founded  map[raft.NodeID]int // streams' shards, which their founder leads at first
+	founded  map[raft.NodeID]int // datasets' shards, which their founder leads at first
 }
 
 // New prefers the nodes for which alive is true.
@@ -31,7 +31,7 @@ func New(draft *catalog.State, alive func(raft.NodeID) bool) *Placer {
 		for _, m := range shard.Replicas {
 			p.replicas[m.Node]++
 		}
-		if shard.Stream != 0 {
+		if shard.Dataset != 0 {
 			p.founded[shard.Founders[0].Node]++
 		}
 	}
@@ -59,17 +59,17 @@ func (p *Placer) AddNode(node catalog.Node) {
 	}
 }
 
-// PutStream stores a new or altered stream, with the shards that its options ask for.
-func (p *Placer) PutStream(stream catalog.Stream) {
-	stream.Shards = slices.Clone(stream.Shards)
-	p.draft.Streams[stream.ID] = &stream
-	for _, id := range stream.Shards {
+// PutDataset stores a new or altered dataset, with the shards that its options ask for.
+func (p *Placer) PutDataset(dataset catalog.Dataset) {
+	dataset.Shards = slices.Clone(dataset.Shards)
+	p.draft.Datasets[dataset.ID] = &dataset
+	for _, id := range dataset.Shards {
 		p.fit(*p.draft.Shards[id])
 	}
-	for len(stream.Shards) < stream.Options.Partitions {
+	for len(dataset.Shards) < dataset.Options.Partitions {
 		id := raft.ShardID(p.draft.NewID())
-		stream.Shards = append(stream.Shards, id)
-		p.fit(catalog.Shard{ID: id, Stream: stream.ID})
+		dataset.Shards = append(dataset.Shards, id)
+		p.fit(catalog.Shard{ID: id, Dataset: dataset.ID})
 	}
 }
 
@@ -105,8 +105,8 @@ func (p *Placer) fit(shard catalog.Shard) {
 	want, votersMax := systemVotersMax, systemVotersMax
 	if shard.ID == raft.MetadataShard {
 		want = len(p.draft.Nodes)
-	} else if shard.Stream != 0 {
-		want = p.draft.Streams[shard.Stream].Options.Replicas
+	} else if shard.Dataset != 0 {
+		want = p.draft.Datasets[shard.Dataset].Options.Replicas
 		votersMax = want
 	}
 	before := shard.Replicas

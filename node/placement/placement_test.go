@@ -19,10 +19,10 @@ func cluster(zones ...string) *catalog.State {
 	return state
 }
 
-func putStream(state *catalog.State, alive func(raft.NodeID) bool, partitions int) *catalog.Stream {
-	id := catalog.StreamID(state.NewID())
-	New(state, alive).PutStream(catalog.Stream{Definition: catalog.Definition{ID: id, Options: catalog.Options{Partitions: partitions, Replicas: 3}}})
-	return state.Streams[id]
+func putStream(state *catalog.State, alive func(raft.NodeID) bool, partitions int) *catalog.Dataset {
+	id := catalog.DatasetID(state.NewID())
+	New(state, alive).PutDataset(catalog.Dataset{Definition: catalog.Definition{ID: id, Options: catalog.Options{Partitions: partitions, Replicas: 3}}})
+	return state.Datasets[id]
 }
 
 func shape(shard *catalog.Shard) string {
@@ -40,7 +40,7 @@ func TestVotersStayOddAsNodesJoin(t *testing.T) {
 	shard := putStream(state, allAlive, 1).Shards[0]
 	for _, want := range []string{"1/1 1/1 1/1", "1/2 1/2 1/2", "3/3 3/3 3/3", "3/3 3/4 3/4", "3/3 5/5 5/5", "3/3 5/5 5/6"} {
 		if got := fmt.Sprint(shape(state.Shards[shard]), " ", shape(state.Shards[catalog.GroupShard]), " ", shape(state.Shards[raft.MetadataShard])); got != want {
-			t.Fatalf("with %d nodes the stream, groups and catalog have %s, want %s", len(state.Nodes), got, want)
+			t.Fatalf("with %d nodes the dataset, groups and catalog have %s, want %s", len(state.Nodes), got, want)
 		}
 		New(state, allAlive).AddNode(catalog.Node{})
 	}

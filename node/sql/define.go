@@ -1,10 +1,8 @@
 package sql
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"time"
 
@@ -18,7 +16,7 @@ import (
 )
 
 const (
-	// Every shard logs its stream's definition.
+	// Every shard logs its dataset's definition.
 	definitionBytesMax = 2 << 20
 
 	// leaderPatience outlasts an election.
@@ -47,14 +45,14 @@ func (x *execution) dropDatabase(s *syntax.DropDatabase) error {
 		if err != nil {
 			return unlessAbsent(s.IfExists, err)
 		}
-		streams := draft.StreamsIn(database)
+		datasets := draft.DatasetsIn(database)
 		if database.Name == catalog.DefaultDatabase {
 			return errors.New("the default database cannot be dropped")
-		} else if len(streams) > 0 && !s.Cascade {
-			return fmt.Errorf("database %q is not empty: it has stream %q; add CASCADE to drop its streams too", database.Name, streams[0].Name)
+		} else if len(datasets) > 0 && !s.Cascade {
+			return fmt.Errorf("database %q is not empty: it has %s %q; add CASCADE to drop its streams and tables too", database.Name, datasets[0].Kind(), datasets[0].Name)
 		}
-		for _, stream := range streams {
-			draft.DropStream(stream)
+		for _, dataset := range datasets {
+			draft.DropDataset(dataset)
 		}
 		delete(draft.Databases, catalog.Fold(database.Name))
 		return nil
@@ -69,71 +67,66 @@ func unlessAbsent(ifExists bool, err error) error {
 	return err
 }
 
-func (x *execution) createStream(s *syntax.CreateStream) error {
-	definition, err := define(s)
-	if err != nil {
-		return err
-	}
-	var id catalog.StreamID
+// create stores the definition that define gives, for a cluster of some number of nodes.
+func (x *execution) create(name syntax.Name, ifNotExists bool, define func(nodes int) (catalog.Definition, error)) error {
+	var id catalog.DatasetID
 	state, err := x.cluster.Update(x.ctx, func(draft *catalog.State) error {
-		database, err := draft.Database(s.Name.Database)
+		definition, err := define(len(draft.Nodes))
 		if err != nil {
 			return err
+		} else if err := checkSize(&definition); err != nil {
+			return err
 		}
-		if existing, err := draft.Stream(nameOf(s.Name)); err == nil && s.IfNotExists {
+		database, err := draft.Database(name.Database)
+		if err != nil {
+			return at(name.Pos, err)
+		}
+		if existing, err := draft.Dataset(nameOf(name)); err == nil && ifNotExists && existing.Kind() == definition.Kind() {
 			id = existing.ID
 			return nil
 		} else if err == nil {
-			return pb.Refuse(pb.Code_CODE_EXISTS, "stream %q already exists", existing.FullName())
+			return at(name.Pos, pb.Refuse(pb.Code_CODE_EXISTS, "%s %q already exists", existing.Kind(), existing.FullName()))
 		}
-		id = catalog.StreamID(draft.NewID())
+		id = catalog.DatasetID(draft.NewID())
 		definition.ID, definition.Database = id, database.Name
-		placement.New(draft, x.cluster.Host.Alive).PutStream(catalog.Stream{Definition: definition})
+		placement.New(draft, x.cluster.Host.Alive).PutDataset(catalog.Dataset{Definition: definition})
 		return nil
 	})
 	if err != nil {
-		return at(s.Name.Pos, err)
+		return err
 	}
-	return x.awaitSettings(state.Streams[id])
+	return x.awaitSettings(state.Datasets[id])
 }
 
-// define checks all that does not depend on the catalog.
-func define(s *syntax.CreateStream) (catalog.Definition, error) {
-	d := catalog.Definition{Name: s.Name.Name, Revision: 1, Comments: map[string]string{}, Options: catalog.DefaultOptions()}
+func checkSize(d *catalog.Definition) error {
+	if size := len(d.EncodeSettings(0)); size > definitionBytesMax {
+		return pb.Refuse(pb.Code_CODE_TOO_LARGE, "the %s's definition takes %d bytes, and the limit is 2 MiB", d.Kind(), size)
+	}
+	return nil
+}
+
+// declare checks a new dataset's name and columns.
+func declare(name syntax.Name, columns []syntax.Column) (catalog.Definition, []row.Field, error) {
+	d := catalog.Definition{Name: name.Name, Revision: 1, Comments: map[string]string{}, Options: catalog.DefaultOptions()}
 	err := catalog.CheckName(d.Name)
-	if branch := s.Name.Branch; err == nil && branch != "" && catalog.Fold(branch) != "main" {
-		err = errors.New("a stream is created on its main branch")
+	if branch := name.Branch; err == nil && branch != "" && catalog.Fold(branch) != "main" {
+		err = errors.New("a stream or table is created on its main branch")
 	}
 	if err != nil {
-		return d, at(s.Name.Pos, err)
+		return d, nil, at(name.Pos, err)
 	}
-	fields := make([]row.Field, len(s.Columns))
-	for i, column := range s.Columns {
+	fields := make([]row.Field, len(columns))
+	for i, column := range columns {
 		fields[i] = row.Field{Name: column.Name, Type: column.Type}
 		if _, err := row.NewSchema(fields[i : i+1]); err != nil {
-			return d, at(column.Pos, err)
+			return d, nil, at(column.Pos, err)
 		}
 		if column.Comment != "" {
 			d.Comments[column.Name] = column.Comment
 		}
 	}
-	if d.Schema, err = row.NewSchema(fields); err != nil {
-		return d, err
-	}
-	if w := s.Watermark; w != nil {
-		i, err := catalog.ColumnIndex(d.Schema, w.Column.Name)
-		if err == nil && fields[i].Type.Kind != row.KindTimestamp && fields[i].Type.Kind != row.KindTimestampLTZ {
-			err = fmt.Errorf("a watermark needs a TIMESTAMP column, and %q is %s", fields[i].Name, fields[i].Type)
-		}
-		if err != nil {
-			return d, at(w.Column.Pos, err)
-		}
-		d.Watermark = &catalog.Watermark{Column: fields[i].Name, Delay: w.Delay}
-	}
-	if size := len(d.EncodeSettings()); size > definitionBytesMax {
-		return d, pb.Refuse(pb.Code_CODE_TOO_LARGE, "the stream's definition takes %d bytes, and the limit is 2 MiB", size)
-	}
-	return d, setOptions(&d, s.Options)
+	d.Schema, err = row.NewSchema(fields)
+	return d, fields, err
 }
 
 func setOptions(d *catalog.Definition, options []syntax.Option) error {
@@ -152,63 +145,60 @@ func setOptions(d *catalog.Definition, options []syntax.Option) error {
 	return nil
 }
 
-func (x *execution) alterStream(s *syntax.AlterStream) error {
-	var id catalog.StreamID
+// alter gives change a shallow copy of a definition.
+func (x *execution) alter(name syntax.Name, kind string, ifExists bool, change func(*catalog.Definition) (changed bool, err error)) error {
+	var id catalog.DatasetID
 	state, err := x.cluster.Update(x.ctx, func(draft *catalog.State) error {
-		old, err := draft.Stream(nameOf(s.Name))
+		old, err := find(draft, name, kind)
 		if err != nil {
-			return at(s.Name.Pos, unlessAbsent(s.IfExists, err))
+			return unlessAbsent(ifExists, err)
 		}
-		stream := *old
-		for _, option := range s.Reset {
-			err = cmp.Or(err, at(option.Pos, stream.Options.Reset(option.Name)))
-		}
-		if err := cmp.Or(err, setOptions(&stream.Definition, s.Set), stream.Options.CheckChangeFrom(old.Options)); err != nil {
+		dataset := *old
+		changed, err := change(&dataset.Definition)
+		if id = dataset.ID; err != nil || !changed {
 			return err
 		}
-		if id = stream.ID; !reflect.DeepEqual(stream.Options, old.Options) {
-			stream.Revision++
-			placement.New(draft, x.cluster.Host.Alive).PutStream(stream)
-		}
-		return nil
+		dataset.Revision++
+		placement.New(draft, x.cluster.Host.Alive).PutDataset(dataset)
+		return checkSize(&dataset.Definition)
 	})
 	if err != nil {
 		return err
 	}
-	return x.awaitSettings(state.Streams[id])
+	return x.awaitSettings(state.Datasets[id])
 }
 
-// awaitSettings returns once every partition serves under the stream's definition, with
+// awaitSettings returns once every shard serves under the dataset's definition, with
 // its live voters caught up. The change is made already, so a delay is only a notice.
-func (x *execution) awaitSettings(stream *catalog.Stream) error {
-	if stream == nil {
+func (x *execution) awaitSettings(dataset *catalog.Dataset) error {
+	if dataset == nil {
 		return nil
 	}
 	behind := func(m *peerpb.MemberReport) bool {
 		return m.Voter && !m.CaughtUp && x.cluster.Host.Alive(raft.NodeID(m.Node))
 	}
-	_, missing, err := x.survey(stream.Shards, func(r *peerpb.ShardReport) bool {
-		return r.Revision >= stream.Revision && !slices.ContainsFunc(r.Members, behind)
+	_, missing, err := x.survey(dataset.Shards, func(r *peerpb.ShardReport) bool {
+		return r.Revision >= dataset.Revision && !slices.ContainsFunc(r.Members, behind)
 	})
 	if missing > 0 {
-		x.notice(fmt.Sprintf("the change is made, but %d of the stream's partitions are not ready yet; see tarn status", missing))
+		x.notice(fmt.Sprintf("the change is made, but %d of the %s's %ss are not ready yet; see tarn status", missing, dataset.Kind(), dataset.ShardKind()))
 	}
 	return err
 }
 
-func (x *execution) dropStream(s *syntax.DropStream) error {
+func (x *execution) drop(name syntax.Name, kind string, ifExists bool) error {
 	_, err := x.cluster.Update(x.ctx, func(draft *catalog.State) error {
-		stream, err := draft.Stream(nameOf(s.Name))
+		dataset, err := find(draft, name, kind)
 		if err == nil {
-			draft.DropStream(stream)
+			draft.DropDataset(dataset)
 		}
-		return unlessAbsent(s.IfExists, err)
+		return unlessAbsent(ifExists, err)
 	})
-	return at(s.Name.Pos, err)
+	return err
 }
 
 func (x *execution) dropGroup(s *syntax.DropGroup) error {
-	stream, err := x.stream(s.Stream)
+	stream, err := x.dataset(s.Stream, anyKind)
 	if err != nil {
 		return unlessAbsent(s.IfExists, err)
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -32,6 +33,8 @@ type Executor struct {
 	connect   func(context.Context) (*client.Client, error)
 	// text bounds the SQL that is parsed or running, whose trees are many times its size.
 	text *semaphore.Weighted
+	// queryBytes is what the sorts and groups of all queries hold.
+	queryBytes atomic.Int64
 }
 
 // New takes a function that returns the node's own client.
@@ -46,6 +49,7 @@ type execution struct {
 	call    pb.Tarn_ExecuteServer
 	now     time.Time
 	pending *pb.ExecuteResponse
+	flushed time.Time
 }
 
 // Execute implements the Tarn service.
@@ -71,7 +75,7 @@ func (e *Executor) Execute(request *pb.ExecuteRequest, call pb.Tarn_ExecuteServe
 		}
 	}
 	for _, statement := range statements {
-		x := &execution{Executor: e, ctx: call.Context(), call: call, now: time.Now(), pending: new(pb.ExecuteResponse)}
+		x := &execution{Executor: e, ctx: call.Context(), call: call, now: time.UnixMicro(time.Now().UnixMicro()), flushed: time.Now(), pending: new(pb.ExecuteResponse)}
 		if err := x.run(statement); err != nil {
 			return explain(err, statement.Position(), request.Sql)
 		}
@@ -86,7 +90,8 @@ func (e *Executor) Execute(request *pb.ExecuteRequest, call pb.Tarn_ExecuteServe
 func writes(statement syntax.Statement) bool {
 	switch statement.(type) {
 	case *syntax.Describe, *syntax.ShowCreate, *syntax.ShowDatabases, *syntax.ShowStreams,
-		*syntax.ShowNodes, *syntax.ShowPartitions, *syntax.ShowGroups:
+		*syntax.ShowNodes, *syntax.ShowPartitions, *syntax.ShowGroups,
+		*syntax.ShowTables, *syntax.ShowBuckets, *syntax.Select, *syntax.Explain:
 		return false
 	}
 	return true
@@ -103,7 +108,29 @@ func (x *execution) run(statement syntax.Statement) error {
 	case *syntax.AlterStream:
 		return x.alterStream(s)
 	case *syntax.DropStream:
-		return x.dropStream(s)
+		return x.drop(s.Name, "stream", s.IfExists)
+	case *syntax.CreateTable:
+		return x.createTable(s)
+	case *syntax.AlterTable:
+		return x.alterTable(s)
+	case *syntax.DropTable:
+		return x.drop(s.Name, "table", s.IfExists)
+	case *syntax.DropPartition:
+		return x.dropPartition(s)
+	case *syntax.CompactTable:
+		return x.compact(s)
+	case *syntax.Select:
+		return x.selectRows(s)
+	case *syntax.Update:
+		return x.editRows(s, s.Name, s.Text, "updated")
+	case *syntax.Delete:
+		return x.editRows(s, s.Name, s.Text, "deleted")
+	case *syntax.Explain:
+		return x.explainPlan(s)
+	case *syntax.ShowTables:
+		return x.showTables(s)
+	case *syntax.ShowBuckets:
+		return x.showBuckets(s)
 	case *syntax.DropGroup:
 		return x.dropGroup(s)
 	case *syntax.Insert:
@@ -154,6 +181,8 @@ func explain(err error, pos syntax.Pos, text string) error {
 	coded := pb.ErrorOf(err)
 	if coded == nil {
 		coded = pb.Refuse(pb.Code_CODE_INVALID, "%v", err)
+	} else if errors.Is(err, coded) {
+		coded.Message = err.Error() // with what was added to it
 	}
 	if coded.Code == pb.Code_CODE_UNAVAILABLE || coded.Code == pb.Code_CODE_NOT_LEADER {
 		return coded
@@ -166,17 +195,27 @@ func explain(err error, pos syntax.Pos, text string) error {
 func isNotFound(err error) bool { return pb.ErrorOf(err).GetCode() == pb.Code_CODE_NOT_FOUND }
 
 func nameOf(n syntax.Name) catalog.Name {
-	return catalog.Name{Database: n.Database, Stream: n.Name, Branch: n.Branch}
+	return catalog.Name{Database: n.Database, Dataset: n.Name, Branch: n.Branch}
 }
 
-// stream looks a name up in a current catalog.
-func (x *execution) stream(name syntax.Name) (*catalog.Stream, error) {
+const anyKind = ""
+
+// find looks up a dataset that must be a "stream", a "table", or of anyKind.
+func find(state *catalog.State, name syntax.Name, kind string) (*catalog.Dataset, error) {
+	dataset, err := state.Dataset(nameOf(name))
+	if err == nil && kind != anyKind && dataset.Kind() != kind {
+		err = pb.Refuse(pb.Code_CODE_INVALID, "%s is a %s, and this statement is for a %s", dataset.FullName(), dataset.Kind(), kind)
+	}
+	return dataset, at(name.Pos, err)
+}
+
+// dataset is find in a current catalog.
+func (x *execution) dataset(name syntax.Name, kind string) (*catalog.Dataset, error) {
 	state, err := x.cluster.Sync(x.ctx)
 	if err != nil {
 		return nil, err
 	}
-	stream, err := state.Stream(nameOf(name))
-	return stream, at(name.Pos, err)
+	return find(state, name, kind)
 }
 
 func (x *execution) notice(text ...string) { x.pending.Notices = append(x.pending.Notices, text...) }
@@ -184,11 +223,17 @@ func (x *execution) notice(text ...string) { x.pending.Notices = append(x.pendin
 // flush also shows the client that the statement is making progress.
 func (x *execution) flush() error {
 	response := x.pending
-	x.pending = new(pb.ExecuteResponse)
+	x.pending, x.flushed = new(pb.ExecuteResponse), time.Now()
 	if err := x.call.Send(response); err != nil {
 		return pb.Errorf(pb.Code_CODE_UNAVAILABLE, "%v", err)
 	}
 	return nil
+}
+
+func (x *execution) startResult(schema *row.Schema) error {
+	encoded, err := schema.MarshalJSON()
+	x.pending.Schema = string(encoded)
+	return err
 }
 
 // result sends a statement's columns and rows.
@@ -197,8 +242,7 @@ func (x *execution) result(columns []row.Field, rows [][]any) error {
 	if err != nil {
 		return err
 	}
-	encoded, err := schema.MarshalJSON()
-	x.pending.Schema = string(encoded)
+	err = x.startResult(schema)
 	for _, values := range rows {
 		if err == nil && len(x.pending.Rows) >= resultChunkBytes {
 			err = x.flush()

@@ -9,6 +9,7 @@ import (
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/sql/eval"
+	"github.com/tarnstore/tarn/node/sql/query"
 	"github.com/tarnstore/tarn/node/sql/syntax"
 	"github.com/tarnstore/tarn/rpc/client"
 	"github.com/tarnstore/tarn/rpc/pb"
@@ -36,27 +37,83 @@ func (x *execution) insert(s *syntax.Insert) error {
 		return at(s.Name.Pos, fromClient(err, false))
 	}
 	defer producer.Close(x.ctx) //nolint:errcheck // WriteSync reports every row's outcome
-	encoded, count, err := x.evaluate(s, producer.Schema())
+	w := &insertion{execution: x, producer: producer, statement: s}
+	if s.Query == nil {
+		var encoded []byte
+		if encoded, w.count, err = x.evaluate(s, producer.Schema()); err != nil {
+			return err
+		}
+		return w.explain(w.store(encoded))
+	}
+	t, err := x.aimInsert(s, producer.Schema())
 	if err != nil {
 		return err
 	}
-	stored := 0
-	for rows := []any{}; len(encoded) > 0 && err == nil; rows = rows[:0] {
+	result := &spool{dir: x.cluster.Dir}
+	defer result.close()
+	if err := x.query(t, func(encoded []byte) error { w.count++; return result.add(encoded) }); err != nil {
+		return err
+	}
+	return w.explain(result.each(w.store))
+}
+
+func (x *execution) aimInsert(s *syntax.Insert, into *row.Schema) (*target, error) {
+	return x.aim(s.Query.From, anyKind, s.Query.Pos, s.Query.Text, func(source query.Source) (*query.Plan, error) {
+		return query.NewInsert(s, source, into, x.now)
+	})
+}
+
+// insertion stores the checked rows of an INSERT.
+type insertion struct {
+	*execution
+	producer            *client.Producer
+	statement           *syntax.Insert
+	count, sent, stored int
+	refused             int // the row that a table would not merge, from 1
+}
+
+func (w *insertion) store(encoded []byte) error {
+	for rows := []any{}; len(encoded) > 0; rows = rows[:0] {
 		for len(encoded) > 0 && len(rows) < insertRowsAtOnce {
 			var r row.Row
-			r, encoded, _ = producer.Schema().Next(encoded) // the schema has just encoded it
+			r, encoded, _ = w.producer.Schema().Next(encoded) // the schema has just encoded it
 			rows = append(rows, r)
 		}
-		var results []client.Result
-		results, err = producer.WriteSync(x.ctx, rows...)
-		stored += len(slices.DeleteFunc(results, func(r client.Result) bool { return r.Err != nil }))
+		results, err := w.producer.WriteSync(w.ctx, rows...)
+		for i, r := range results {
+			if r.Err == nil {
+				w.stored++
+			} else if r.AtFault && w.refused == 0 && errors.Is(err, client.ErrRefused) {
+				w.refused, err = w.sent+i+1, fmt.Errorf("row %d: %w", w.sent+i+1, r.Err)
+			}
+		}
+		if w.sent += len(rows); err == nil && w.sent < w.count {
+			err = w.flush()
+		}
+		if err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+// explain says what was stored before an error, and points at a refused row.
+func (w *insertion) explain(err error) error {
 	if err == nil {
 		return nil
-	} else if stored > 0 {
-		err = fmt.Errorf("%d of %d rows were stored: %w", stored, count, err)
+	} else if w.stored > 0 {
+		err = fmt.Errorf("%d of %d rows were stored: %w", w.stored, w.count, err)
 	}
-	return fromClient(err, stored > 0)
+	if err = fromClient(err, w.stored > 0); w.refused == 0 || w.statement.Rows == nil {
+		return err
+	}
+	n := 0
+	for tuple := range w.statement.Rows {
+		if n++; n == w.refused {
+			return at(tuple.Pos, err)
+		}
+	}
+	return err
 }
 
 // fromClient passes on an error of the SDK.
@@ -64,7 +121,7 @@ func fromClient(err error, changed bool) error {
 	code := pb.Code_CODE_INTERNAL
 	for kind, same := range map[client.Code]pb.Code{
 		client.ErrNotFound: pb.Code_CODE_NOT_FOUND, client.ErrInvalid: pb.Code_CODE_INVALID, client.ErrTooLarge: pb.Code_CODE_TOO_LARGE,
-		client.ErrUnavailable: pb.Code_CODE_UNAVAILABLE, client.ErrClosed: pb.Code_CODE_UNAVAILABLE,
+		client.ErrRefused: pb.Code_CODE_ROW_REFUSED, client.ErrUnavailable: pb.Code_CODE_UNAVAILABLE, client.ErrClosed: pb.Code_CODE_UNAVAILABLE,
 	} {
 		if errors.Is(err, kind) {
 			code = same

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -44,19 +45,16 @@ func (x *execution) survey(shards []raft.ShardID, good func(*peerpb.ShardReport)
 	}
 }
 
-// showPartitions gives nulls for what only a leader knows, where there is none.
-func (x *execution) showPartitions(s *syntax.ShowPartitions) error {
-	stream, err := x.stream(s.Name)
-	if err != nil {
-		return err
-	}
-	survey, _, err := x.survey(stream.Shards, anyReport)
+// shardRows gives each shard's position, leader and voters, and then the figures in its leader's
+// report. Where there is no leader they are null.
+func (x *execution) shardRows(dataset *catalog.Dataset, figures []row.Field, read func(position int, _ *peerpb.ShardReport) []any) error {
+	survey, _, err := x.survey(dataset.Shards, anyReport)
 	if err != nil {
 		return err
 	}
 	book := &x.cluster.Network.Book
 	var rows [][]any
-	for partition, shard := range stream.Shards {
+	for position, shard := range dataset.Shards {
 		report, voters := survey.Shards[shard], []string{}
 		if report == nil {
 			if planned := x.cluster.Catalog().Shards[shard]; planned != nil {
@@ -64,7 +62,7 @@ func (x *execution) showPartitions(s *syntax.ShowPartitions) error {
 					voters = append(voters, book.Lookup(m.Node))
 				}
 			}
-			rows = append(rows, []any{partition, nil, voters, nil, nil, nil})
+			rows = append(rows, append([]any{position, nil, voters}, make([]any, len(figures))...))
 			continue
 		}
 		for _, m := range report.Members {
@@ -72,11 +70,53 @@ func (x *execution) showPartitions(s *syntax.ShowPartitions) error {
 				voters = append(voters, book.Lookup(raft.NodeID(m.Node)))
 			}
 		}
-		// Nothing is archived, so the first row that is not is the first of all.
-		rows = append(rows, []any{partition, book.Lookup(raft.NodeID(report.Node)), voters, report.Start, report.Start, report.End})
+		rows = append(rows, append([]any{position, book.Lookup(raft.NodeID(report.Node)), voters}, read(position, report)...))
 	}
 	replicas := row.Field{Name: "replicas", Type: row.Type{Kind: row.KindArray, Elem: &row.Type{Kind: row.KindString}}}
-	return x.result([]row.Field{number("partition"), text("leader"), replicas, number("hot_offset"), number("archived_offset"), number("end_offset")}, rows)
+	return x.result(append([]row.Field{number(dataset.ShardKind()), text("leader"), replicas}, figures...), rows)
+}
+
+func (x *execution) showPartitions(s *syntax.ShowPartitions) error {
+	dataset, err := x.dataset(s.Name, anyKind)
+	if err != nil {
+		return err
+	} else if dataset.Table != nil {
+		return x.showTablePartitions(dataset)
+	}
+	return x.shardRows(dataset, []row.Field{number("hot_offset"), number("archived_offset"), number("end_offset")}, func(_ int, r *peerpb.ShardReport) []any {
+		// Nothing is archived, so the first row that is not is the first of all.
+		return []any{r.Start, r.Start, r.End}
+	})
+}
+
+// showTablePartitions is a query, since a table's partitions are only values in its rows.
+func (x *execution) showTablePartitions(table *catalog.Dataset) error {
+	if len(table.Table.Partition) == 0 {
+		return fmt.Errorf("table %s is not partitioned; see SHOW BUCKETS", table.FullName())
+	}
+	columns := quoteAll(table.Table.Partition, quote)
+	statements, err := syntax.Parse(fmt.Sprintf("SELECT %s, count(*) AS `rows` FROM %s.%s GROUP BY %[1]s ORDER BY %[1]s", columns, quote(table.Database), quote(table.Name)))
+	if err == nil {
+		err = x.run(statements[0])
+	}
+	if coded := pb.ErrorOf(err); coded != nil {
+		return coded // without its place, which is not in the user's text
+	}
+	return err
+}
+
+func (x *execution) showBuckets(s *syntax.ShowBuckets) error {
+	table, err := x.dataset(s.Name, "table")
+	if err != nil {
+		return err
+	}
+	sizes := make([]int64, len(table.Shards))
+	err = x.shardRows(table, []row.Field{number("rows"), number("bytes"), number("end_offset")}, func(bucket int, r *peerpb.ShardReport) []any {
+		sizes[bucket] = r.Bytes
+		return []any{r.Rows, r.Bytes, r.End}
+	})
+	x.notice(health.AdviseBuckets(table, sizes)...)
+	return err
 }
 
 func (x *execution) showGroups(s *syntax.ShowGroups) error {
@@ -84,13 +124,13 @@ func (x *execution) showGroups(s *syntax.ShowGroups) error {
 	if err != nil {
 		return err
 	}
-	streams := state.Streams
+	streams := state.Datasets
 	if s.Stream != nil {
-		only, err := state.Stream(nameOf(*s.Stream))
+		only, err := state.Dataset(nameOf(*s.Stream))
 		if err != nil {
 			return at(s.Stream.Pos, err)
 		}
-		streams = map[catalog.StreamID]*catalog.Stream{only.ID: only}
+		streams = map[catalog.DatasetID]*catalog.Dataset{only.ID: only}
 	}
 	// Positions are read before ends, so that no lag is negative.
 	positions, missing, err := x.survey([]raft.ShardID{catalog.GroupShard}, anyReport)
@@ -99,11 +139,11 @@ func (x *execution) showGroups(s *syntax.ShowGroups) error {
 	} else if missing > 0 {
 		return x.cluster.Redirect(catalog.GroupShard)
 	}
-	groups := slices.DeleteFunc(positions.Groups, func(g *peerpb.GroupReport) bool { return streams[catalog.StreamID(g.Stream)] == nil })
+	groups := slices.DeleteFunc(positions.Groups, func(g *peerpb.GroupReport) bool { return streams[catalog.DatasetID(g.Stream)] == nil })
 	shards := []raft.ShardID{raft.MetadataShard} // never empty, which would mean all
 	for i, g := range groups {
 		if i == 0 || g.Stream != groups[i-1].Stream {
-			shards = append(shards, streams[catalog.StreamID(g.Stream)].Shards...)
+			shards = append(shards, streams[catalog.DatasetID(g.Stream)].Shards...)
 		}
 	}
 	ends, _, err := x.survey(shards, anyReport)
@@ -112,14 +152,14 @@ func (x *execution) showGroups(s *syntax.ShowGroups) error {
 	}
 	var rows [][]any
 	for _, g := range groups {
-		stream := streams[catalog.StreamID(g.Stream)]
+		stream := streams[catalog.DatasetID(g.Stream)]
 		rows = append(rows, []any{g.Name, stream.FullName(), lag(g, stream, ends), g.Members})
 	}
 	return x.result([]row.Field{text("name"), text("dataset"), number("lag"), number("members")}, rows)
 }
 
 // lag is null while a partition has no leader.
-func lag(g *peerpb.GroupReport, stream *catalog.Stream, ends *health.Survey) any {
+func lag(g *peerpb.GroupReport, stream *catalog.Dataset, ends *health.Survey) any {
 	var rows int64
 	for partition, shard := range stream.Shards {
 		report := ends.Shards[shard]

@@ -8,9 +8,9 @@ import (
 	"github.com/tarnstore/tarn/rpc/pb"
 )
 
-// LookupStream implements the Tarn service. While the catalog has no leader it answers
+// LookupDataset implements the Tarn service. While the catalog has no leader it answers
 // from this node's copy, so that shards with a quorum stay usable.
-func (s *Service) LookupStream(ctx context.Context, request *pb.LookupStreamRequest) (*pb.Stream, error) {
+func (s *Service) LookupDataset(ctx context.Context, request *pb.LookupDatasetRequest) (*pb.Dataset, error) {
 	if request.Cluster != 0 {
 		if err := s.cluster.CheckID(request.Cluster); err != nil {
 			return nil, err
@@ -20,44 +20,59 @@ func (s *Service) LookupStream(ctx context.Context, request *pb.LookupStreamRequ
 	if syncErr != nil {
 		state = s.cluster.Catalog()
 	}
-	stream, err := find(state, request)
+	dataset, err := find(state, request)
 	if err != nil {
 		return nil, cmp.Or(syncErr, err)
 	}
-	return s.describe(stream)
+	return s.describe(dataset)
 }
 
-func find(state *catalog.State, request *pb.LookupStreamRequest) (*catalog.Stream, error) {
-	switch stream := state.Streams[catalog.StreamID(request.Id)]; {
+func find(state *catalog.State, request *pb.LookupDatasetRequest) (*catalog.Dataset, error) {
+	switch dataset := state.Datasets[catalog.DatasetID(request.Id)]; {
 	case request.Id == 0:
-		return state.Stream(catalog.ParseName(request.Name))
-	case stream == nil:
-		return nil, pb.Refuse(pb.Code_CODE_NOT_FOUND, "the stream was dropped")
-	case stream.Revision < request.Revision:
-		return nil, pb.Refuse(pb.Code_CODE_UNAVAILABLE, "this node does not know revision %d of the stream", request.Revision)
+		return state.Dataset(catalog.ParseName(request.Name))
+	case dataset == nil:
+		return nil, pb.Refuse(pb.Code_CODE_NOT_FOUND, "the stream or table was dropped")
+	case dataset.Revision < request.Revision:
+		return nil, pb.Refuse(pb.Code_CODE_UNAVAILABLE, "this node does not know revision %d of the dataset", request.Revision)
 	default:
-		return stream, nil
+		return dataset, nil
 	}
 }
 
-func (s *Service) describe(stream *catalog.Stream) (*pb.Stream, error) {
-	schema, err := stream.Schema.MarshalJSON()
+func (s *Service) describe(dataset *catalog.Dataset) (*pb.Dataset, error) {
+	schema, err := dataset.Schema.MarshalJSON()
 	if err != nil {
 		return nil, pb.Refuse(pb.Code_CODE_INTERNAL, "%v", err)
 	}
-	linger, batchBytes := stream.Options.Batching()
-	reply := &pb.Stream{
-		Cluster: s.cluster.Network.Cluster, Id: uint64(stream.ID), Name: stream.FullName(), Revision: stream.Revision,
-		SchemaId: stream.SchemaID, Schema: string(schema), AvroSchema: stream.Schema.Avro(), GroupShard: uint64(catalog.GroupShard),
-		LingerMicros: linger.Microseconds(), BatchBytes: uint32(batchBytes), Compress: stream.Options.Compression == catalog.Zstd,
+	linger, batchBytes := dataset.Options.Batching()
+	reply := &pb.Dataset{
+		Cluster: s.cluster.Network.Cluster, Id: uint64(dataset.ID), Name: dataset.FullName(), Revision: dataset.Revision,
+		SchemaId: dataset.SchemaID, Schema: string(schema), AvroSchema: dataset.Schema.Avro(), GroupShard: uint64(catalog.GroupShard),
+		LingerMicros: linger.Microseconds(), BatchBytes: uint32(batchBytes), Compress: dataset.Options.Compression == catalog.Zstd,
 	}
-	for _, name := range stream.Options.Key {
-		column, _ := stream.Schema.Index(name)
+	for _, name := range dataset.Options.Key {
+		column, _ := dataset.Schema.Index(name)
 		reply.Key = append(reply.Key, uint32(column))
 	}
-	for _, shard := range stream.Shards {
+	if dataset.Table != nil {
+		_, layout, err := dataset.Compile()
+		if err != nil {
+			return nil, pb.Refuse(pb.Code_CODE_INTERNAL, "%v", err)
+		}
+		reply.Key = positions(layout.Primary)
+		reply.Table = &pb.Table{Partition: positions(layout.Partition), BucketKey: positions(layout.Hashed), Homes: uint32(layout.Homes), Dynamic: layout.Dynamic}
+	}
+	for _, shard := range dataset.Shards {
 		leader := s.cluster.Network.Book.Lookup(s.cluster.Host.LeaderOf(shard))
 		reply.Partitions = append(reply.Partitions, &pb.Partition{Shard: uint64(shard), Leader: leader})
 	}
 	return reply, nil
+}
+
+func positions(columns []int) (list []uint32) {
+	for _, column := range columns {
+		list = append(list, uint32(column))
+	}
+	return list
 }

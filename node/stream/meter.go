@@ -147,7 +147,7 @@ func (s *Service) measured() map[*catalog.Definition]*meter {
 	defer s.mu.Unlock()
 	s.forgetDroppedLocked()
 	meters := map[*catalog.Definition]*meter{}
-	for id, stream := range s.cluster.Catalog().Streams {
+	for id, stream := range s.cluster.Catalog().Datasets {
 		if s.meters[id] == nil {
 			s.meters[id] = newMeter(&stream.Definition)
 		}

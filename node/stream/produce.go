@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tarnstore/tarn/bucket"
 	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/batch"
 	"github.com/tarnstore/tarn/node/catalog"
@@ -31,7 +32,7 @@ type accepted struct {
 	grant      bool // in place of a batch
 	pending    raft.Pending
 	shard      raft.ShardID
-	definition *served
+	definition *Served
 	sample     writeSample
 	err        error
 }
@@ -109,7 +110,7 @@ func (s *Service) reserve(ctx context.Context, request *pb.ProduceRequest) (rele
 
 func (s *Service) accept(call pb.Tarn_ProduceServer, request *pb.ProduceRequest) (a accepted) {
 	a.sample = writeSample{arrived: time.Now(), storedBytes: len(request.Batch) - batch.HeaderSize, expired: request.Expired}
-	leader, definition, err := s.open(request.Shard)
+	leader, definition, err := s.Open(request.Shard)
 	if err != nil {
 		return accepted{err: err}
 	}
@@ -120,25 +121,27 @@ func (s *Service) accept(call pb.Tarn_ProduceServer, request *pb.ProduceRequest)
 		e.Leader = s.cluster.Address
 		return accepted{err: e}
 	}
-	header, err := s.check(call.Context(), request.Batch, definition)
-	if err != nil {
-		return accepted{err: err}
+	ctx, inDoubt := call.Context(), time.Duration(min(max(request.InDoubtMicros, 0), 1<<50))*time.Microsecond
+	var header batch.Header
+	if definition.Bucket == nil {
+		if header, err = s.check(ctx, request.Batch, definition); err != nil {
+			return accepted{err: err}
+		}
+		a.pending, err = leader.Append(ctx, request.Batch, header, inDoubt)
+	} else {
+		var b *bucket.Leader
+		if b, err = bucket.Lead(ctx, leader, definition.Bucket); err == nil {
+			a.pending, err = b.Write(ctx, request.Batch, inDoubt)
+		}
+		header, _ = batch.ParseHeader(request.Batch) // Write has the same error
 	}
 	a.shard, a.definition, a.sample.rows, a.sample.rawBytes = leader.Shard().ID(), definition, int(header.Count), int(header.RawSize)
-	inDoubt := time.Duration(min(max(request.InDoubtMicros, 0), 1<<50)) * time.Microsecond
-	switch a.pending, err = leader.Append(call.Context(), request.Batch, header, inDoubt); {
-	case errors.Is(err, log.ErrUnknownProducer):
-		a.err = pb.Refuse(pb.Code_CODE_PRODUCER_EXPIRED, "%v", err)
-	case errors.Is(err, log.ErrSequence):
-		a.err = pb.Refuse(pb.Code_CODE_OUT_OF_SEQUENCE, "%v", err)
-	case err != nil:
-		a.err = s.cluster.Redirect(a.shard)
-	}
+	a.err = s.Refusal(ctx, definition, err)
 	return a
 }
 
 // check is the one time that a client's bytes are examined; from here on they are trusted.
-func (s *Service) check(ctx context.Context, data []byte, definition *served) (batch.Header, error) {
+func (s *Service) check(ctx context.Context, data []byte, definition *Served) (batch.Header, error) {
 	var scratch *[]byte
 	select {
 	case scratch = <-s.checks:

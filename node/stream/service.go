@@ -1,5 +1,6 @@
 // Package stream serves the rows of the shards that this node leads: it checks and
-// appends batches, pushes them to subscribers, and measures both. It works from the
+// appends batches, pushes them to subscribers, and measures both. A table is written and
+// subscribed to in the same way, with package bucket in between. It works from the
 // definition in each shard's own log, so it needs no catalog. It is not public API.
 package stream
 
@@ -12,6 +13,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/tarnstore/tarn/bucket"
 	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/batch"
 	"github.com/tarnstore/tarn/node/catalog"
@@ -30,23 +32,29 @@ type Service struct {
 	heldBytes atomic.Int64        // of batches that are received and not proposed yet
 
 	mu      sync.Mutex
-	served  map[raft.ShardID]*served
-	meters  map[catalog.StreamID]*meter
-	decoded map[catalog.StreamID]*catalog.Definition // the latest, which a stream's shards share
+	served  map[raft.ShardID]*Served
+	meters  map[catalog.DatasetID]*meter
+	decoded map[catalog.DatasetID]*Served // the latest, whose definition a dataset's shards share
 }
 
-// served is a shard's definition, as of the entry that set it.
-type served struct {
+// Served is a shard's definition, as of the entry that set it.
+type Served struct {
 	*catalog.Definition
-	index log.Index
-	meter *meter
+	Shard    raft.ShardID
+	Position int           // among the dataset's shards
+	Bucket   *bucket.Table // nil for a stream
+	index    log.Index
+	meter    *meter
 }
+
+// NoteRead counts rows that were sent to a reader.
+func (s *Served) NoteRead(rows, bytes int) { s.meter.noteRead(rows, bytes) }
 
 // New returns the service of a node.
 func New(c *cluster.Cluster) *Service {
 	s := &Service{
 		cluster: c, grants: semaphore.NewWeighted(grantBytesMax), checks: make(chan *[]byte, min(runtime.GOMAXPROCS(0), 8)),
-		served: map[raft.ShardID]*served{}, meters: map[catalog.StreamID]*meter{}, decoded: map[catalog.StreamID]*catalog.Definition{},
+		served: map[raft.ShardID]*Served{}, meters: map[catalog.DatasetID]*meter{}, decoded: map[catalog.DatasetID]*Served{},
 	}
 	for range cap(s.checks) {
 		s.checks <- new([]byte)
@@ -54,10 +62,10 @@ func New(c *cluster.Cluster) *Service {
 	return s
 }
 
-// open returns the leadership and definition of a stream's shard, or an error for the client.
-func (s *Service) open(ref *pb.ShardRef) (*raft.Leader, *served, error) {
+// Open returns the leadership and definition of a dataset's shard, or an error for the client.
+func (s *Service) Open(ref *pb.ShardRef) (*raft.Leader, *Served, error) {
 	if id := raft.ShardID(ref.GetShard()); id <= catalog.GroupShard {
-		return nil, nil, pb.Refuse(pb.Code_CODE_INVALID, "shard %d is not a stream's", id)
+		return nil, nil, pb.Refuse(pb.Code_CODE_INVALID, "shard %d is not a stream's or table's", id)
 	}
 	leader, err := s.cluster.Leader(ref)
 	if err != nil {
@@ -67,10 +75,10 @@ func (s *Service) open(ref *pb.ShardRef) (*raft.Leader, *served, error) {
 	return leader, definition, err
 }
 
-func (s *Service) define(shard *raft.Shard) (*served, error) {
+func (s *Service) define(shard *raft.Shard) (*Served, error) {
 	settings, index := shard.Settings()
 	if index == 0 {
-		e := pb.Refuse(pb.Code_CODE_NOT_LEADER, "the stream is still being set up")
+		e := pb.Refuse(pb.Code_CODE_NOT_LEADER, "the shard is still being set up")
 		e.Leader = s.cluster.Address
 		return nil, e
 	}
@@ -79,26 +87,46 @@ func (s *Service) define(shard *raft.Shard) (*served, error) {
 	if known := s.served[shard.ID()]; known != nil && known.index == index {
 		return known, nil
 	}
-	d, err := catalog.DecodeSettings(settings)
+	read := catalog.ReadSettings(settings)
+	shared := s.decoded[read.Dataset]
+	if shared == nil || shared.Revision != read.Revision {
+		s.forgetDroppedLocked()
+		var err error
+		if shared, err = s.decodeLocked(read); err != nil {
+			return nil, pb.Refuse(pb.Code_CODE_INTERNAL, "%v", err)
+		}
+		s.decoded[read.Dataset] = shared
+	}
+	served := *shared
+	if served.Shard, served.Position, served.index = shard.ID(), read.Position, index; shared.Bucket != nil {
+		served.Bucket = new(*shared.Bucket)
+		served.Bucket.Number = read.Position
+	}
+	s.served[shard.ID()] = &served
+	return &served, nil
+}
+
+func (s *Service) decodeLocked(settings catalog.Settings) (*Served, error) {
+	d, err := settings.Definition()
 	if err != nil {
-		return nil, pb.Refuse(pb.Code_CODE_INTERNAL, "%v", err)
-	}
-	s.forgetDroppedLocked()
-	if shared := s.decoded[d.ID]; shared != nil && shared.Revision == d.Revision {
-		d = shared
-	}
-	if s.decoded[d.ID] = d; s.meters[d.ID] == nil {
+		return nil, err
+	} else if s.meters[d.ID] == nil {
 		s.meters[d.ID] = newMeter(d)
 	}
-	s.served[shard.ID()] = &served{Definition: d, index: index, meter: s.meters[d.ID]}
-	return s.served[shard.ID()], nil
+	served := &Served{Definition: d, meter: s.meters[d.ID]}
+	if d.Table != nil {
+		t := &bucket.Table{ID: uint64(d.ID), Revision: d.Revision, SchemaID: d.SchemaID, Compress: d.Options.Compression == catalog.Zstd, Open: d.Options.Partitions}
+		t.Table, t.Layout, err = d.Compile()
+		served.Bucket = t
+	}
+	return served, err
 }
 
 func (s *Service) forgetDroppedLocked() {
 	state := s.cluster.Catalog()
-	maps.DeleteFunc(s.served, func(id raft.ShardID, _ *served) bool { return state.ShardDropped(id) })
+	maps.DeleteFunc(s.served, func(id raft.ShardID, _ *Served) bool { return state.ShardDropped(id) })
 	for id := range s.meters {
-		if state.StreamDropped(id) {
+		if state.DatasetDropped(id) {
 			delete(s.meters, id)
 			delete(s.decoded, id)
 		}
@@ -107,7 +135,7 @@ func (s *Service) forgetDroppedLocked() {
 
 // LookupOffsets implements the Tarn service.
 func (s *Service) LookupOffsets(ctx context.Context, request *pb.LookupOffsetsRequest) (*pb.LookupOffsetsResponse, error) {
-	leader, definition, err := s.open(request.Shard)
+	leader, definition, err := s.Open(request.Shard)
 	if err != nil {
 		return nil, err
 	}
@@ -116,6 +144,9 @@ func (s *Service) LookupOffsets(ctx context.Context, request *pb.LookupOffsetsRe
 	var atTime log.Offset
 	if err == nil && request.TimeMicros != nil {
 		atTime, err = shard.SeekTime(log.Micros(*request.TimeMicros), tip)
+	}
+	if err == nil {
+		definition, err = s.define(shard) // its revision must have every bucket that the end accounts for
 	}
 	if err != nil {
 		return nil, s.cluster.Redirect(shard.ID())
@@ -128,7 +159,7 @@ func (s *Service) LookupProducer(ctx context.Context, request *pb.LookupProducer
 	if len(request.Producer) != len(batch.ProducerID{}) {
 		return nil, pb.Refuse(pb.Code_CODE_INVALID, "a producer's ID has 16 bytes, not %d", len(request.Producer))
 	}
-	leader, _, err := s.open(request.Shard)
+	leader, _, err := s.Open(request.Shard)
 	if err != nil {
 		return nil, err
 	}

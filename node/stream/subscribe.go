@@ -4,7 +4,9 @@ import (
 	"io"
 	"slices"
 
+	"github.com/tarnstore/tarn/bucket"
 	"github.com/tarnstore/tarn/log"
+	"github.com/tarnstore/tarn/log/batch"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/pb"
@@ -12,8 +14,10 @@ import (
 
 const (
 	responseBytes = 1 << 20
-	cursorsMax    = 2 * catalog.PartitionsMax
-	creditMax     = 1 << 40
+	// changelogBytesMax ends a response within an entry, which can be larger than any message.
+	changelogBytesMax = 8 << 20
+	cursorsMax        = 2 * catalog.PartitionsMax
+	creditMax         = 1 << 40
 )
 
 // subscriber is one Subscribe call. It reads from the log only what its client has credit
@@ -107,7 +111,7 @@ func (sub *subscriber) obey(request *pb.SubscribeRequest) error {
 }
 
 func (sub *subscriber) open(wanted *pb.Cursor) error {
-	leader, _, err := sub.Service.open(wanted.GetShard())
+	leader, _, err := sub.Open(wanted.GetShard())
 	if err != nil {
 		return err
 	}
@@ -161,6 +165,9 @@ func (sub *subscriber) next(c *cursor) *pb.SubscribeResponse {
 		if err == nil && sub.credit > 0 {
 			run, err = shard.Read(c.offset, responseBytes)
 		}
+		if err == nil && definition.Bucket != nil {
+			run.Entries, err = changelog(run.Entries, c.offset)
+		}
 	}
 	if err != nil {
 		c.closed = true
@@ -178,6 +185,24 @@ func (sub *subscriber) next(c *cursor) *pb.SubscribeResponse {
 		c.offset = end
 	}
 	return response
+}
+
+// changelog gives each batch in some entries of changes, from an offset on, an entry of its own.
+func changelog(entries []log.Entry, from log.Offset) (batches []log.Entry, err error) {
+	size := 0
+	for _, e := range entries {
+		inside, err := bucket.Changelog(e.Payload)
+		if err != nil {
+			return nil, err
+		}
+		for _, e.Payload = range inside {
+			if e.Count = batch.DecodeHeader(e.Payload).Count; e.Tip().End > from && size < changelogBytesMax {
+				batches, size = append(batches, e), size+len(e.Payload)
+			}
+			e.Offset += log.Offset(e.Count)
+		}
+	}
+	return batches, nil
 }
 
 // fill closes the gaps between the batches in place, so they need no second buffer.

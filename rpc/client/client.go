@@ -140,6 +140,7 @@ type Status struct {
 	// there and still served.
 	Survives            int
 	Streams, Partitions int
+	Tables, Buckets     int
 	Problems            []string // why it is not healthy
 	Advice              []string // settings that would suit the recent traffic better
 }
@@ -156,6 +157,7 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 	}
 	return Status{
 		Healthy: s.Healthy, Nodes: int(s.Nodes), NodesUp: int(s.NodesUp), Survives: int(s.Survives),
-		Streams: int(s.Streams), Partitions: int(s.Partitions), Problems: s.Problems, Advice: s.Advice,
+		Streams: int(s.Streams), Partitions: int(s.Partitions), Tables: int(s.Tables), Buckets: int(s.Buckets),
+		Problems: s.Problems, Advice: s.Advice,
 	}, nil
 }

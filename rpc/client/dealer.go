@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"math/rand/v2"
 
+	"github.com/tarnstore/tarn/bucket/key"
+	"github.com/tarnstore/tarn/log/cell"
 	"github.com/tarnstore/tarn/log/row"
 )
 
@@ -17,18 +19,26 @@ const (
 // only on the rows so far, never on timing.
 type dealer struct {
 	key        []int
+	layout     *key.Layout // of a table, whose rows go to their home
 	partitions int
 
 	turn        uint32
 	bytes, rows int // of this turn
 	scratch     []byte
+	values      [][]byte
 }
 
-func newDealer(key []int) dealer { return dealer{key: key, turn: rand.Uint32() >> 1} }
+func newDealer(s *Stream) dealer {
+	return dealer{key: s.key, layout: s.layout, turn: rand.Uint32() >> 1}
+}
 
 func (d *dealer) deal(schema *row.Schema, encoded []byte) int {
 	if d.partitions == 1 {
 		return 0
+	}
+	if d.layout != nil {
+		d.values, _ = cell.Split(d.values[:0], d.layout.Fields, encoded[1:])
+		return d.layout.Home(d.values)
 	}
 	if len(d.key) > 0 {
 		r, _, _ := schema.Next(encoded) // the schema has just encoded it

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tarnstore/tarn/log/batch"
+	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/rpc/pb"
 )
 
@@ -97,16 +98,27 @@ func (sub *Subscription) decodeLocked(d *delivery, limit int) error {
 		return nil
 	}
 	for ; len(d.rows) > 0 && len(sub.records) < limit && d.offset < cur.end; d.offset++ {
-		r, rest, err := sub.schema.Next(d.rows)
+		op, r, rest, err := sub.next(d.rows)
 		if err != nil {
 			return errorf(ErrInternal, "partition %d, offset %d: %v", cur.partition, d.offset, err)
 		}
-		if d.rows = rest; d.offset >= cur.returned {
-			sub.records = append(sub.records, Record{Row: r, Partition: cur.partition, Offset: d.offset, Time: d.time})
-			cur.returned, sub.recordBytes = d.offset+1, sub.recordBytes+len(r.Bytes())
+		if d.rows = rest; d.offset < cur.returned {
+			continue
+		} else if !sub.reflectedLocked(cur, r, d.offset) {
+			sub.records = append(sub.records, Record{Row: r, Op: op, Partition: cur.partition, Offset: d.offset, Time: d.time})
+			sub.recordBytes += len(r.Bytes())
 		}
+		cur.returned = d.offset + 1
 	}
 	return nil
+}
+
+func (sub *Subscription) next(data []byte) (op row.Op, r row.Row, rest []byte, err error) {
+	if sub.stream.Changelog {
+		return batch.NextChange(sub.schema, data)
+	}
+	r, rest, err = sub.schema.Next(data)
+	return row.Insert, r, rest, err
 }
 
 func (sub *Subscription) finishedLocked() bool {

@@ -29,6 +29,9 @@ const (
 	// ErrProducerExpired means that a partition no longer remembers enough to tell a
 	// retry from a new write.
 	ErrProducerExpired Code = "producer expired"
+	// ErrRefused means that a table could not merge a row, as after an overflow, and so
+	// stored none of its batch.
+	ErrRefused Code = "row refused"
 	// ErrFenced means that a consumer group gave this member's partitions to another.
 	ErrFenced   Code = "fenced"
 	ErrClosed   Code = "closed"
@@ -47,6 +50,7 @@ type Error struct {
 
 	unknown bool
 	cause   error
+	sent    *pb.Error // if it is a node's
 }
 
 func (e *Error) Error() string {
@@ -78,6 +82,9 @@ var codes = map[pb.Code]Code{
 	pb.Code_CODE_OUT_OF_RANGE:     ErrOutOfRange,
 	pb.Code_CODE_OUT_OF_SEQUENCE:  ErrConflict,
 	pb.Code_CODE_PRODUCER_EXPIRED: ErrProducerExpired,
+	pb.Code_CODE_ROW_REFUSED:      ErrRefused,
+	pb.Code_CODE_RESULT_TOO_LARGE: ErrTooLarge,
+	pb.Code_CODE_ABORTED:          ErrUnavailable,
 }
 
 // publicError takes one of ours, a node's, or a context's.
@@ -87,7 +94,7 @@ func publicError(err error) *Error {
 		return own
 	}
 	if sent := pb.ErrorOf(err); sent != nil {
-		return errorf(cmp.Or(codes[sent.Code], ErrInternal), "%s", sent.Message)
+		return &Error{Code: cmp.Or(codes[sent.Code], ErrInternal), Message: sent.Message, sent: sent}
 	}
 	return &Error{Code: ErrCanceled, Message: err.Error(), cause: err}
 }

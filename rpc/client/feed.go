@@ -23,6 +23,7 @@ type cursor struct {
 	handled   int64 // the reader is done with all before this
 	stop      context.CancelFunc
 	stopped   bool
+	pieces    []piece // after FromCurrentRows
 
 	// In a group.
 	generation uint64

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"io"
 	"slices"
 	"time"
@@ -33,21 +32,30 @@ type lane struct {
 	partition int
 	shard     uint64
 	wake      chan struct{}
+	routes    bool // it is a router
 
 	// Guarded by Producer.mu.
 	queue   []*outgoing // without an outcome, oldest first; only the last can be unsealed
 	running bool
 	replay  replay
+	router  *lane // of a dynamic table's home, once that needs one
 
 	// Used by the lane's goroutine only.
-	id       batch.ProducerID
+	id batch.ProducerID
+	mark
+}
+
+// mark is how far a producer has got in a shard.
+type mark struct {
 	sequence uint64
 	digest   uint32
 }
 
 func newLane(p *Producer, partition int, shard uint64) *lane {
 	l := &lane{producer: p, partition: partition, shard: shard, wake: make(chan struct{}, 1)}
-	l.renew()
+	if l.renew(); p.idempotencyKey != nil {
+		l.id = batch.ProducerID(p.keySum())
+	}
 	return l
 }
 
@@ -58,7 +66,12 @@ func (l *lane) renew() {
 }
 
 func (l *lane) startLocked() {
-	if signal(l.wake); !l.running && !l.producer.holding {
+	switch signal(l.wake); {
+	case l.running:
+	case l.routes:
+		l.running = true
+		l.producer.spawn(l.route)
+	case !l.producer.holding:
 		l.running = true
 		l.producer.spawn(l.run)
 	}
@@ -69,43 +82,77 @@ func (l *lane) run() {
 	for {
 		err := p.client.call(p.ctx, l.shard, l.exchange)
 		p.mu.Lock()
-		if len(l.queue) == 0 {
-			l.running = false
+		if l.running = len(l.queue) > 0; !l.running {
 			p.mu.Unlock()
 			return
 		}
-		stranded := slices.Clone(l.queue)
-		harmless := errors.Is(err, ErrProducerExpired) && stranded[0].doubtSince.IsZero() && p.idempotencyKey == nil
-		if err != nil && !harmless {
-			stranded[len(stranded)-1].sealed = true
-			if p.idempotencyKey != nil {
-				p.refusal = publicError(err)
-			}
-		}
+		head, routed := l.queue[0], l.router != nil
 		p.mu.Unlock()
 		if err != nil {
-			l.recover(stranded, err, harmless)
+			l.recover(head, publicError(err), routed)
 		}
 	}
 }
 
-// recover starts over under a new identity. If the shard has merely forgotten an idle
-// producer, and no batch is in doubt, the batches go again. Otherwise they fail.
-func (l *lane) recover(stranded []*outgoing, err error, harmless bool) {
-	l.renew()
-	for _, b := range stranded {
-		result := Result{Partition: l.partition, Offset: -1, Err: err}
-		if harmless {
-			if b.stamped != nil {
-				l.producer.mu.Lock()
-				b.data, b.stamped = bytes.Clone(b.data), nil
-				l.producer.mu.Unlock()
-			}
-			continue
-		} else if !b.doubtSince.IsZero() {
-			result.Err = outcomeUnknown(err)
+// recover deals with the final error of the oldest batch. If it is certain that none is stored,
+// the others go again where that can help. Otherwise all fail.
+func (l *lane) recover(head *outgoing, err *Error, routed bool) {
+	code, certain, resumable := err.sent.GetCode(), head.doubtSince.IsZero(), l.producer.idempotencyKey != nil
+	switch {
+	case code == pb.Code_CODE_KEYS_ELSEWHERE && !routed:
+		l.reroute()
+	case code == pb.Code_CODE_RESULT_TOO_LARGE && certain && head.count > 1:
+		l.unstamp(head)
+		l.divideHead(head, func(row int) int { return 2 * row / head.count })
+	case code == pb.Code_CODE_PRODUCER_EXPIRED && certain && !resumable:
+		l.unstamp(head)
+	case code == pb.Code_CODE_ROW_REFUSED && certain && !resumable:
+		// One caller's row must not fail another's.
+		if l.unstamp(head); len(head.calls) > 0 {
+			l.divideHead(head, head.callOf)
+			return
 		}
-		l.finish(b, result)
+		head.atFault = int(err.sent.Row) + 1
+		l.finish(head, Result{Partition: l.partition, Offset: -1, Err: err})
+	default:
+		if l.renew(); code == pb.Code_CODE_ROW_REFUSED {
+			head.atFault = int(err.sent.Row) + 1
+		}
+		for _, b := range l.strand(err) {
+			result := Result{Partition: l.partition, Offset: -1, Err: err}
+			if !b.doubtSince.IsZero() {
+				result.Err = outcomeUnknown(err)
+			}
+			l.finish(b, result)
+		}
+	}
+}
+
+// strand returns the batches that an error fails.
+func (l *lane) strand(err error) []*outgoing {
+	p := l.producer
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if l.queue[len(l.queue)-1].sealed = true; p.idempotencyKey != nil {
+		p.refusal, p.stranded = publicError(err), publicError(err)
+	}
+	return slices.Clone(l.queue)
+}
+
+// unstamp has the batches numbered afresh. None of them may be in doubt.
+func (l *lane) unstamp(head *outgoing) {
+	p := l.producer
+	if p.idempotencyKey == nil {
+		l.renew()
+	} else {
+		l.mark = head.before
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, b := range l.queue {
+		if b.stamped != nil {
+			b.data, b.stamped = bytes.Clone(b.data), nil
+		}
 	}
 }
 
@@ -195,6 +242,9 @@ func (l *lane) pump(a *attempt, call pb.Tarn_ProduceClient, acks <-chan *pb.Prod
 			}
 			window, answered = int(ack.WindowBytes), time.Now()
 			l.producer.refresher.observe(ack.Revision)
+			if l.producer.layout != nil {
+				ack.Offset = -1
+			}
 			l.finish(flights[0].outgoing, Result{Partition: l.partition, Offset: ack.Offset, Time: time.UnixMicro(ack.TimeMicros).UTC()})
 			if flights, idle = flights[1:], len(flights) == 1; idle {
 				a.idle()
@@ -254,7 +304,7 @@ func (l *lane) request(b *outgoing) *pb.ProduceRequest {
 		s, spread := p.stream, p.dealer.partitions
 		p.mu.Unlock()
 		h := batch.Header{Schema: s.schemaID, Count: uint32(b.count), RawSize: uint32(b.size()), Producer: l.id, Sequence: l.sequence}
-		if p.idempotencyKey != nil {
+		if b.before = l.mark; p.idempotencyKey != nil {
 			l.digest = batch.ExtendDigest(l.digest, b.data[batch.HeaderSize:])
 			h.Spread, h.Digest = uint16(spread), l.digest
 		}

@@ -21,6 +21,8 @@ type outgoing struct {
 	count     int
 	weight    int // against the buffer
 	callbacks []callback
+	calls     []int // of a table: the rows that start a WriteSync, or follow one
+	lastSync  bool
 	opened    time.Time
 	sealed    bool
 	urgent    bool // always guarded: somebody waits, so it does not linger
@@ -28,12 +30,17 @@ type outgoing struct {
 
 	// Used by the lane's goroutines only.
 	stamped    []byte
+	before     mark // the lane's, when it was stamped
 	expired    bool
 	attempts   int
 	doubtSince time.Time // when an attempt began that may have stored it
 
-	done   chan struct{}
-	result Result // for the first row; read only after done
+	// The rest is read only after done. A batch has a result, or was divided among heirs.
+	done    chan struct{}
+	result  Result // for the first row
+	atFault int    // the row that was refused, from 1
+	heirs   []*outgoing
+	went    []inherited // by row
 }
 
 type callback struct {
@@ -45,7 +52,7 @@ func (b *outgoing) size() int { return len(b.data) - batch.HeaderSize }
 
 func (b *outgoing) resultOf(row int) Result {
 	r := b.result
-	if r.Err == nil {
+	if r.AtFault = row+1 == b.atFault; r.Offset >= 0 {
 		r.Offset += int64(row)
 	}
 	return r
@@ -66,6 +73,10 @@ func (l *lane) addLocked(rows []byte, count int, done func(Result), sync bool) (
 		l.startLocked()
 	}
 	first, weight := b.count, len(rows)
+	if p.layout != nil && first > 0 && (sync || b.lastSync) {
+		b.calls = append(b.calls, first)
+	}
+	b.lastSync = sync
 	if done != nil {
 		b.callbacks, weight = append(b.callbacks, callback{first, done}), weight+callbackBytes
 	}
@@ -76,8 +87,9 @@ func (l *lane) addLocked(rows []byte, count int, done func(Result), sync bool) (
 	b.weight, p.buffered = b.weight+weight, p.buffered+weight
 	if sync {
 		b.urgent = true
-		signal(l.wake)
-		p.releaseLocked()
+		if signal(l.wake); !l.routes {
+			p.releaseLocked()
+		}
 	}
 	return b, first
 }
@@ -138,7 +150,7 @@ func (p *Producer) enqueue(ctx context.Context, encoded []byte, ends []int, resu
 	open, start := map[*lane]*part{}, 0
 	for i, end := range ends {
 		r := encoded[start:end]
-		l := p.lanes[p.dealer.deal(p.schema, r)]
+		l := p.intakeLocked(p.dealer.deal(p.schema, r))
 		start, results[i] = end, Result{Partition: l.partition, Offset: -1}
 		if stored, err := l.storedBeforeLocked(r); err != nil {
 			return nil, err
@@ -159,19 +171,14 @@ func (p *Producer) enqueue(ctx context.Context, encoded []byte, ends []int, resu
 }
 
 func (pt *part) await(ctx context.Context, results []Result) {
-	select {
-	case <-pt.batch.done:
-	case <-ctx.Done():
-	}
-	select {
-	case <-pt.batch.done:
-		for n, i := range pt.rows {
-			results[i] = pt.batch.resultOf(pt.first + n)
+	var abandoned error
+	for n, i := range pt.rows {
+		if r, known := pt.batch.outcome(ctx, pt.first+n); known {
+			results[i] = r
+			continue
+		} else if abandoned == nil {
+			abandoned = outcomeUnknown(ctx.Err())
 		}
-	default:
-		err := outcomeUnknown(ctx.Err())
-		for _, i := range pt.rows {
-			results[i].Err = err
-		}
+		results[i].Err = abandoned
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tarnstore/tarn/bucket/key"
 	"github.com/tarnstore/tarn/log/row"
 )
 
@@ -18,26 +19,32 @@ const bufferBytesDefault = 32 << 20
 // (Err is nil), it may be stored (Err matches ErrOutcomeUnknown), or it surely is not.
 type Result struct {
 	Partition int
-	Offset    int64     // -1 after an error, and when Skipped
+	Offset    int64     // -1 after an error, when Skipped, and for a table
 	Time      time.Time // of arrival
 	Err       error
 	// Skipped means that the row was not sent, because an earlier producer with the same
 	// idempotency key stored one in its place. That it is the same row is known only once
 	// CheckResume or Close has succeeded.
 	Skipped bool
+	// AtFault marks, among the rows that ErrRefused failed together, the one that is the cause.
+	AtFault bool
 }
 
-// Producer writes rows to one stream. It batches them, keeps several batches in
+// Producer writes rows to one stream or table. It batches them, keeps several batches in
 // flight to each partition, and retries so that each row is stored once. Rows with
 // equal keys are stored in the order of the calls; rows without a key are spread over
 // the partitions. It follows ALTER STREAM by itself, and is safe for concurrent use.
 //
 // A row is anything that [row.Schema.Append] takes: a struct with tags or a pointer to
 // one, a map[string]any, a []any, a *row.Builder or a row.Row. It is encoded before
-// the call returns, so the value can be reused.
+// the call returns, so the value can be reused. A table also takes a [Change].
+//
+// A table that refuses a row fails its batch: the rows for that bucket of one WriteSync, or of
+// the Writes around it. Later rows are still sent.
 type Producer struct {
 	client    *Client
 	schema    *row.Schema
+	layout    *key.Layout // of a table
 	refresher *refresher
 	ctx       context.Context
 	cancel    context.CancelCauseFunc
@@ -56,6 +63,7 @@ type Producer struct {
 	spare    [][]byte      // buffers of stored batches
 	holding  bool          // lanes send nothing; see releaseLocked
 	failure  error         // the first since the last Flush
+	stranded error         // what ended a producer with an idempotency key
 	refusal  error         // why no more rows are taken
 }
 
@@ -75,7 +83,7 @@ func WithIdempotencyKey(key string) ProducerOption {
 	return func(p *Producer) { p.idempotencyKey = &key }
 }
 
-// NewProducer starts writing to a stream. ctx covers only the start.
+// NewProducer starts writing to a stream or table. ctx covers only the start.
 func (c *Client) NewProducer(ctx context.Context, stream string, options ...ProducerOption) (*Producer, error) {
 	p := &Producer{client: c, bufferBytes: bufferBytesDefault}
 	for _, option := range options {
@@ -88,8 +96,14 @@ func (c *Client) NewProducer(ctx context.Context, stream string, options ...Prod
 	if err != nil {
 		return nil, err
 	}
-	p.schema, p.dealer = s.Schema, newDealer(s.key)
+	p.schema, p.layout, p.dealer = s.Schema, s.layout, newDealer(s)
 	p.adopt(s)
+	// A resumed producer counts rows by their bucket, so it must always know that first.
+	if p.layout != nil && p.layout.Dynamic && (len(s.shards) > p.layout.Homes || p.idempotencyKey != nil) {
+		for _, home := range p.lanes[:p.layout.Homes] {
+			home.addRouterLocked()
+		}
+	}
 	if p.idempotencyKey != nil {
 		if err := p.resume(ctx); err != nil {
 			return nil, err
@@ -106,6 +120,9 @@ func (p *Producer) spawn(work func()) { p.client.spawn(&p.workers, work) }
 func (p *Producer) adopt(s *Stream) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.stream != nil && s.revision < p.stream.revision {
+		return
+	}
 	p.stream = s
 	for partition := len(p.lanes); partition < len(s.shards); partition++ {
 		p.lanes = append(p.lanes, newLane(p, partition, s.shards[partition]))
@@ -115,7 +132,7 @@ func (p *Producer) adopt(s *Stream) {
 	}
 }
 
-// Schema is the stream's.
+// Schema is the stream's or table's.
 func (p *Producer) Schema() *row.Schema { return p.schema }
 
 // Write queues a row, and blocks only while the buffer is full; ctx covers that wait.
@@ -129,11 +146,11 @@ func (p *Producer) Write(ctx context.Context, v any, done func(Result)) error {
 		return err
 	}
 	var err error
-	if p.scratch, err = p.schema.Append(p.scratch[:0], v); err != nil {
+	if p.scratch, err = p.appendRow(p.scratch[:0], v); err != nil {
 		p.mu.Unlock()
 		return err
 	}
-	l := p.lanes[p.dealer.deal(p.schema, p.scratch)]
+	l := p.intakeLocked(p.dealer.deal(p.schema, p.scratch))
 	stored, err := l.storedBeforeLocked(p.scratch)
 	if !stored {
 		l.addLocked(p.scratch, 1, done, false)
@@ -171,14 +188,15 @@ func (p *Producer) admitLocked(ctx context.Context) error {
 
 // WriteSync stores rows and returns the outcome of each. If any row does not fit the
 // stream, none is stored and there are no results. The rows for one partition go in one
-// batch, as far as 16 MiB allows, and so are stored together or not at all. The error
-// is that of a row with an unknown outcome if there is one, and otherwise the first.
+// batch, as far as 16 MiB allows, and so are stored together or not at all; a table
+// halves a batch that merges to over 60 MiB. The error is that of a row with an unknown
+// outcome if there is one, or else of a refused row, or else the first.
 func (p *Producer) WriteSync(ctx context.Context, rows ...any) ([]Result, error) {
 	var encoded []byte
 	ends := make([]int, len(rows))
 	for i, v := range rows {
 		var err error
-		if encoded, err = p.schema.Append(encoded, v); err != nil {
+		if encoded, err = p.appendRow(encoded, v); err != nil {
 			return nil, fmt.Errorf("row %d: %w", i+1, err)
 		}
 		ends[i] = len(encoded)
@@ -191,24 +209,30 @@ func (p *Producer) WriteSync(ctx context.Context, rows ...any) ([]Result, error)
 	for _, part := range parts {
 		part.await(ctx, results)
 	}
-	for _, r := range results {
-		if err == nil || errors.Is(r.Err, ErrOutcomeUnknown) && !errors.Is(err, ErrOutcomeUnknown) {
-			err = r.Err
-		}
+	return results, worst(results)
+}
+
+func worst(results []Result) (err error) {
+	if i := slices.IndexFunc(results, func(r Result) bool { return errors.Is(r.Err, ErrOutcomeUnknown) }); i >= 0 {
+		return results[i].Err
 	}
-	return results, err
+	for i, r := range results {
+		if r.AtFault {
+			return fmt.Errorf("row %d: %w", i+1, r.Err)
+		}
+		err = cmp.Or(err, r.Err)
+	}
+	return err
 }
 
 // Flush waits until every row written before the call has an outcome. It returns
 // the first failure of a Write since the last Flush.
 func (p *Producer) Flush(ctx context.Context) error {
 	p.mu.Lock()
-	last := p.hurryLocked()
+	queued := p.hurryLocked()
 	p.mu.Unlock()
-	for _, b := range last {
-		select {
-		case <-b.done:
-		case <-ctx.Done():
+	for _, b := range queued {
+		if !b.wait(ctx) {
 			return outcomeUnknown(ctx.Err())
 		}
 	}
@@ -219,17 +243,28 @@ func (p *Producer) Flush(ctx context.Context) error {
 	return failure
 }
 
-// hurryLocked ends the wait for fuller batches, and returns each lane's last batch.
-func (p *Producer) hurryLocked() (last []*outgoing) {
+// hurryLocked ends the wait for fuller batches, and returns all that have no outcome.
+func (p *Producer) hurryLocked() (queued []*outgoing) {
 	for _, l := range p.lanes {
 		if n := len(l.queue); n > 0 {
-			l.queue[n-1].urgent = true
-			last = append(last, l.queue[n-1])
+			l.queue[n-1].urgent, queued = true, append(queued, l.queue...)
 			signal(l.wake)
 			p.releaseLocked()
 		}
 	}
-	return last
+	for _, b := range p.routingLocked() {
+		b.urgent, queued = true, append(queued, b)
+	}
+	return queued
+}
+
+func (p *Producer) routingLocked() (batches []*outgoing) {
+	for _, l := range p.lanes {
+		if l.router != nil {
+			batches = append(batches, l.router.queue...)
+		}
+	}
+	return batches
 }
 
 // Close flushes, and then frees the producer. If ctx ends first, the remaining rows
@@ -237,11 +272,16 @@ func (p *Producer) hurryLocked() (last []*outgoing) {
 func (p *Producer) Close(ctx context.Context) error {
 	closed := errorf(ErrClosed, "the producer is closed")
 	p.mu.Lock()
+	open, routing := p.refusal == nil, p.routingLocked()
+	p.refusal = cmp.Or[error](p.refusal, closed)
+	p.mu.Unlock()
+	// Only once all rows are routed is it known whether the input fell short of an earlier one.
+	open = open && !slices.ContainsFunc(routing, func(b *outgoing) bool { return !b.ended(ctx) })
+	p.mu.Lock()
 	var unfinished error
-	if p.refusal == nil && slices.ContainsFunc(p.lanes, (*lane).replaying) {
+	if open && p.refusal == closed && slices.ContainsFunc(p.lanes, (*lane).replaying) {
 		unfinished = p.conflictLocked()
 	}
-	p.refusal = cmp.Or[error](p.refusal, closed)
 	p.mu.Unlock()
 	err := p.Flush(ctx)
 	p.cancel(closed)

@@ -18,8 +18,8 @@ func (p *Producer) resume(ctx context.Context) error {
 	if *p.idempotencyKey == "" {
 		return errorf(ErrInvalid, "the idempotency key is empty")
 	}
-	sum := sha256.Sum256([]byte(*p.idempotencyKey))
-	id := batch.ProducerID(sum[:16])
+	sum := p.keySum()
+	id := batch.ProducerID(sum)
 	states := make([]*pb.LookupProducerResponse, len(p.lanes))
 	err := p.client.onEach(ctx, p.stream, func(a *attempt, partition int, shard *pb.ShardRef) (err error) {
 		states[partition], err = a.conn.api.LookupProducer(a.ctx, &pb.LookupProducerRequest{Shard: shard, Producer: id[:]})
@@ -34,10 +34,15 @@ func (p *Producer) resume(ctx context.Context) error {
 			p.dealer.partitions = min(p.dealer.partitions, int(state.Spread))
 		}
 		l := p.lanes[i]
-		l.id, l.sequence, l.digest = id, state.NextSequence, state.Digest
+		l.sequence, l.digest = state.NextSequence, state.Digest
 		l.replay, p.holding = replay{left: state.NextSequence, want: state.Digest}, p.holding || state.NextSequence > 0
 	}
 	return nil
+}
+
+func (p *Producer) keySum() []byte {
+	sum := sha256.Sum256([]byte(*p.idempotencyKey))
+	return sum[:]
 }
 
 // storedBeforeLocked reports whether an earlier producer stored a row in this one's place.
@@ -102,21 +107,35 @@ func (p *Producer) conflictLocked() error {
 // stores nothing. Without a key it only checks that the rows fit.
 func (p *Producer) CheckResume(rows iter.Seq[any]) error {
 	p.mu.Lock()
-	dealer, replays := p.dealer, make([]replay, len(p.lanes))
+	s, dealer, replays := p.stream, p.dealer, make([]replay, len(p.lanes))
 	for i, l := range p.lanes {
 		replays[i] = l.replay
 	}
+	resumed := slices.ContainsFunc(p.lanes, (*lane).replaying)
 	p.mu.Unlock()
-	dealer.scratch = nil
-	var encoded []byte
-	for v := range rows {
-		var err error
-		if encoded, err = p.schema.Append(encoded[:0], v); err != nil {
-			return err
+	dealer.scratch, dealer.values = nil, nil
+	var failure error
+	encoded := func(yield func([]byte) bool) {
+		var data []byte
+		for v := range rows {
+			if data, failure = p.appendRow(data[:0], v); failure != nil || !yield(data) {
+				return
+			}
 		}
-		if r := &replays[dealer.deal(p.schema, encoded)]; r.left > 0 && !r.skip(encoded) {
+	}
+	placed := func(yield func(int, []byte) bool) {
+		encoded(func(data []byte) bool { return yield(dealer.deal(p.schema, data), data) })
+	}
+	if resumed && p.layout != nil && len(s.shards) > p.layout.Homes {
+		placed = p.located(p.ctx, s, encoded, &failure)
+	}
+	for partition, data := range placed {
+		if r := &replays[partition]; r.left > 0 && !r.skip(data) {
 			return p.conflict()
 		}
+	}
+	if failure != nil {
+		return failure
 	}
 	if slices.ContainsFunc(replays, func(r replay) bool { return r.left > 0 }) {
 		return p.conflict()

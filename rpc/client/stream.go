@@ -6,16 +6,20 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/tarnstore/tarn/bucket/key"
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/rpc/pb"
 )
 
-// Stream describes a stream as it was when looked up.
+// Stream describes a stream, or a table's changelog, as it was when looked up.
 type Stream struct {
 	Name       string
 	Schema     *row.Schema
 	Partitions int
+	// Changelog is set if the name is a table's. The partitions are then its buckets.
+	Changelog bool
 
+	layout       *key.Layout // of a table
 	id, revision uint64
 	schemaID     uint32
 	key          []int
@@ -26,23 +30,23 @@ type Stream struct {
 	compress     bool
 }
 
-// Stream looks up a stream by its name, [database.]name.
+// Stream looks up a stream or table by its name, [database.]name.
 func (c *Client) Stream(ctx context.Context, name string) (*Stream, error) {
 	if !utf8.ValidString(name) {
 		return nil, errorf(ErrInvalid, "the name %q is not UTF-8", name)
 	}
-	return c.lookup(ctx, &pb.LookupStreamRequest{Cluster: c.cluster.Load(), Name: name})
+	return c.lookup(ctx, &pb.LookupDatasetRequest{Cluster: c.cluster.Load(), Name: name})
 }
 
 // lookupAgain waits for a node that knows of a revision.
 func (c *Client) lookupAgain(ctx context.Context, id, revision uint64) (*Stream, error) {
-	return c.lookup(ctx, &pb.LookupStreamRequest{Cluster: c.cluster.Load(), Id: id, Revision: revision})
+	return c.lookup(ctx, &pb.LookupDatasetRequest{Cluster: c.cluster.Load(), Id: id, Revision: revision})
 }
 
-func (c *Client) lookup(ctx context.Context, request *pb.LookupStreamRequest) (*Stream, error) {
-	var reply *pb.Stream
+func (c *Client) lookup(ctx context.Context, request *pb.LookupDatasetRequest) (*Stream, error) {
+	var reply *pb.Dataset
 	err := c.call(ctx, anyNode, func(a *attempt) (err error) {
-		reply, err = a.conn.api.LookupStream(a.ctx, request)
+		reply, err = a.conn.api.LookupDataset(a.ctx, request)
 		return err
 	})
 	if err != nil {
@@ -56,8 +60,15 @@ func (c *Client) lookup(ctx context.Context, request *pb.LookupStreamRequest) (*
 	if err := s.Schema.UnmarshalJSON([]byte(reply.Schema)); err != nil {
 		return nil, errorf(ErrInternal, "the schema of stream %s: %v", s.Name, err)
 	}
-	for _, column := range reply.Key {
-		s.key = append(s.key, int(column))
+	if s.key = positions(reply.Key); reply.Table != nil {
+		t := reply.Table
+		s.Changelog = true
+		s.layout, err = key.NewLayout(key.Layout{
+			Fields: s.Schema.Fields(), Primary: s.key, Partition: positions(t.Partition), Hashed: positions(t.BucketKey), Homes: int(t.Homes), Dynamic: t.Dynamic,
+		})
+		if err != nil {
+			return nil, errorf(ErrInternal, "the key of table %s: %v", s.Name, err)
+		}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -68,6 +79,13 @@ func (c *Client) lookup(ctx context.Context, request *pb.LookupStreamRequest) (*
 		}
 	}
 	return s, nil
+}
+
+func positions(columns []uint32) (list []int) {
+	for _, column := range columns {
+		list = append(list, int(column))
+	}
+	return list
 }
 
 // refresher looks a stream up again when a node's answer shows that it was altered.

@@ -20,6 +20,7 @@ import (
 // Row.Clone makes a small copy.
 type Record struct {
 	row.Row
+	Op        row.Op // row.Insert, except in a table's changelog
 	Partition int
 	Offset    int64
 	Time      time.Time // of arrival
@@ -33,7 +34,7 @@ type Position struct {
 	Offsets []int64 `json:"offsets"`
 }
 
-// Subscription reads all partitions of a stream as one sequence of committed rows, in
+// Subscription reads all partitions of a stream, or of a table's changelog, as one sequence of committed rows, in
 // order within each partition. Nodes push rows as they commit, up to a few megabytes
 // ahead of the reader. It is for one goroutine at a time.
 type Subscription struct {
@@ -52,6 +53,7 @@ type Subscription struct {
 	records     []Record // Poll's result
 	recordBytes int
 	current     delivery
+	first       *currentRows // until they are all returned
 
 	mu      sync.Mutex // guards the rest, the cursors and the member
 	stream  *Stream
@@ -65,13 +67,14 @@ type Subscription struct {
 }
 
 type subscribeOptions struct {
-	fromEnd  bool
-	time     *time.Time
-	position *Position
-	starts   int // how many of the above were given
-	untilEnd bool
-	group    *string
-	stallMax *time.Duration
+	fromEnd     bool
+	currentRows bool
+	time        *time.Time
+	position    *Position
+	starts      int // how many of the above were given
+	untilEnd    bool
+	group       *string
+	stallMax    *time.Duration
 }
 
 // SubscribeOption configures a Subscription. Without any it starts at the earliest
@@ -110,14 +113,16 @@ func WithStallTimeout(d time.Duration) SubscribeOption {
 	return func(o *subscribeOptions) { o.stallMax = &d }
 }
 
-// Subscribe starts reading a stream. ctx covers only the start.
+// Subscribe starts reading a stream, or the changelog of a table. ctx covers only the start.
 func (c *Client) Subscribe(ctx context.Context, stream string, options ...SubscribeOption) (*Subscription, error) {
 	sub := &Subscription{client: c, arrived: make(chan struct{}, 1), feeds: map[*conn]*feed{}, queued: map[string]int{}}
 	for _, option := range options {
 		option(&sub.options)
 	}
 	if sub.options.starts > 1 {
-		return nil, errorf(ErrInvalid, "give only one of FromEnd, FromTime and FromPosition")
+		return nil, errorf(ErrInvalid, "give only one of FromEnd, FromTime, FromPosition and FromCurrentRows")
+	} else if sub.options.currentRows && sub.options.group != nil {
+		return nil, errorf(ErrInvalid, "a group cannot start from a table's current rows")
 	}
 	if d := sub.options.stallMax; d != nil && (*d <= 0 || sub.options.group == nil) {
 		return nil, errorf(ErrInvalid, "a stall timeout must be positive, and needs InGroup")
@@ -125,6 +130,8 @@ func (c *Client) Subscribe(ctx context.Context, stream string, options ...Subscr
 	s, err := c.Stream(ctx, stream)
 	if err != nil {
 		return nil, err
+	} else if sub.options.currentRows && !s.Changelog {
+		return nil, errorf(ErrInvalid, "%s is a stream, and only a table has current rows", s.Name)
 	}
 	sub.stream, sub.identity = s, fmt.Sprintf("%016x-%d", c.cluster.Load(), s.id)
 	starts, err := sub.locate(ctx)
@@ -140,6 +147,8 @@ func (c *Client) Subscribe(ctx context.Context, stream string, options ...Subscr
 			sub.cancel(err)
 			return nil, err
 		}
+	} else if sub.options.currentRows {
+		sub.startWithCurrentRows()
 	} else {
 		sub.mu.Lock()
 		for partition, offset := range starts {
@@ -216,7 +225,7 @@ func (sub *Subscription) fail(err error) {
 	signal(sub.arrived)
 }
 
-// Schema is the stream's.
+// Schema is the stream's or table's.
 func (sub *Subscription) Schema() *row.Schema { return sub.schema }
 
 // Poll waits for rows, and returns up to limit of them, or a convenient number if limit
@@ -229,6 +238,13 @@ func (sub *Subscription) Poll(ctx context.Context, limit int) ([]Record, error) 
 	if sub.member != nil {
 		sub.member.away.Store(0)
 		defer sub.member.leaveReader()
+	}
+	if sub.first != nil && sub.ctx.Err() == nil {
+		if records, err := sub.first.poll(ctx, limit); err != nil || len(records) > 0 {
+			return records, err
+		} else if sub.ctx.Err() == nil {
+			sub.first = nil
+		}
 	}
 	clear(sub.records)
 	for sub.records = sub.records[:0]; ; {
@@ -268,13 +284,14 @@ func (sub *Subscription) All(ctx context.Context) iter.Seq2[Record, error] {
 }
 
 // Position is just past the rows returned so far. In a group, partitions that other
-// members read have the offset -1.
+// members read have the offset -1. So have all while FromCurrentRows gives its rows, and, if a
+// leader changed during them, for some changes more; such a position cannot be resumed from.
 func (sub *Subscription) Position() Position {
 	sub.mu.Lock()
 	defer sub.mu.Unlock()
 	offsets := slices.Repeat([]int64{-1}, len(sub.cursors))
 	for partition, cur := range sub.cursors {
-		if cur != nil {
+		if cur != nil && sub.first == nil && !cur.uneven() {
 			offsets[partition] = cur.returned
 		}
 	}

@@ -23,6 +23,8 @@ type Reader interface {
 	// the end. The Row is valid until the next Read. After a *RowError reading
 	// can go on; any other error is final, and is returned again.
 	Read() (row.Row, error)
+	// Line is where the row that was read last starts, counted from 1.
+	Line() int
 }
 
 // RowError reports one bad row in an input that is otherwise readable.
@@ -62,7 +64,7 @@ func NewReader(in io.Reader, name, format string, schema *row.Schema) (Reader, e
 	if format == formatCSV {
 		source = &csvEncoder{records: csvRecords{input: input}, schema: schema}
 	}
-	return &reader{source: source, schema: schema}, nil
+	return &reader{input: input, source: source, schema: schema}, nil
 }
 
 func checkFormat(format string, known ...string) error {
@@ -80,11 +82,14 @@ type encoder interface {
 }
 
 type reader struct {
+	input   *lines
 	source  encoder
 	schema  *row.Schema
 	encoded []byte
 	final   error
 }
+
+func (r *reader) Line() int { return r.input.first }
 
 func (r *reader) Read() (row.Row, error) {
 	if r.final != nil {

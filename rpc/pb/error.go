@@ -21,6 +21,10 @@ var grpcCodes = map[Code]codes.Code{
 	Code_CODE_OUT_OF_RANGE:     codes.OutOfRange,
 	Code_CODE_OUT_OF_SEQUENCE:  codes.FailedPrecondition,
 	Code_CODE_PRODUCER_EXPIRED: codes.FailedPrecondition,
+	Code_CODE_ROW_REFUSED:      codes.InvalidArgument,
+	Code_CODE_KEYS_ELSEWHERE:   codes.FailedPrecondition,
+	Code_CODE_RESULT_TOO_LARGE: codes.ResourceExhausted,
+	Code_CODE_ABORTED:          codes.Aborted,
 }
 
 // Refuse makes the error for a request that changed nothing.
@@ -71,3 +75,6 @@ func (x *ProduceRequest) Bulk() *[]byte { return &x.Batch }
 
 // Bulk marks the field that package wire sends without copying.
 func (x *SubscribeResponse) Bulk() *[]byte { return &x.Batches }
+
+// Bulk marks the field that package wire sends without copying.
+func (x *ScanResponse) Bulk() *[]byte { return &x.Rows }

@@ -42,6 +42,14 @@ const (
 	// The shard does not remember the producer.
 	Code_CODE_PRODUCER_EXPIRED Code = 9
 	Code_CODE_INTERNAL         Code = 10
+	// The table's merge engine refuses Error.row, and with it the batch.
+	Code_CODE_ROW_REFUSED Code = 11
+	// The batch has keys that live in other buckets; AssignKeys tells which.
+	Code_CODE_KEYS_ELSEWHERE Code = 12
+	// Merged, the batch would be too large. Its parts may not be.
+	Code_CODE_RESULT_TOO_LARGE Code = 13
+	// The scan cannot be resumed, and must start again.
+	Code_CODE_ABORTED Code = 14
 )
 
 // Enum value maps for Code.
@@ -58,6 +66,10 @@ var (
 		8:  "CODE_OUT_OF_SEQUENCE",
 		9:  "CODE_PRODUCER_EXPIRED",
 		10: "CODE_INTERNAL",
+		11: "CODE_ROW_REFUSED",
+		12: "CODE_KEYS_ELSEWHERE",
+		13: "CODE_RESULT_TOO_LARGE",
+		14: "CODE_ABORTED",
 	}
 	Code_value = map[string]int32{
 		"CODE_UNSPECIFIED":      0,
@@ -71,6 +83,10 @@ var (
 		"CODE_OUT_OF_SEQUENCE":  8,
 		"CODE_PRODUCER_EXPIRED": 9,
 		"CODE_INTERNAL":         10,
+		"CODE_ROW_REFUSED":      11,
+		"CODE_KEYS_ELSEWHERE":   12,
+		"CODE_RESULT_TOO_LARGE": 13,
+		"CODE_ABORTED":          14,
 	}
 )
 
@@ -111,7 +127,11 @@ type Error struct {
 	// first unanswered batch and all after it; for Execute, the failed statement.
 	NoEffect bool `protobuf:"varint,4,opt,name=no_effect,json=noEffect,proto3" json:"no_effect,omitempty"`
 	// With CODE_NOT_LEADER: every node, as this one may be about to stop.
-	Addresses     []string `protobuf:"bytes,5,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	Addresses []string `protobuf:"bytes,5,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	// With CODE_ROW_REFUSED: its position in the batch, from 0.
+	Row uint32 `protobuf:"varint,6,opt,name=row,proto3" json:"row,omitempty"`
+	// Of the mistake in a Statement, in bytes.
+	Position      *uint32 `protobuf:"varint,7,opt,name=position,proto3,oneof" json:"position,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -179,6 +199,20 @@ func (x *Error) GetAddresses() []string {
 		return x.Addresses
 	}
 	return nil
+}
+
+func (x *Error) GetRow() uint32 {
+	if x != nil {
+		return x.Row
+	}
+	return 0
+}
+
+func (x *Error) GetPosition() uint32 {
+	if x != nil && x.Position != nil {
+		return *x.Position
+	}
+	return 0
 }
 
 // IDs are unique only within a cluster, so requests name the cluster too.
@@ -322,13 +356,13 @@ func (x *PingResponse) GetAddresses() []string {
 	return nil
 }
 
-type LookupStreamRequest struct {
+type LookupDatasetRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// [database.]name[@branch]
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// From Ping; 0 for any.
 	Cluster uint64 `protobuf:"fixed64,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	// In place of a name: a stream that was looked up before, and a revision that it
+	// In place of a name: a dataset that was looked up before, and a revision that it
 	// is known to have reached.
 	Id            uint64 `protobuf:"varint,3,opt,name=id,proto3" json:"id,omitempty"`
 	Revision      uint64 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
@@ -336,20 +370,20 @@ type LookupStreamRequest struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *LookupStreamRequest) Reset() {
-	*x = LookupStreamRequest{}
+func (x *LookupDatasetRequest) Reset() {
+	*x = LookupDatasetRequest{}
 	mi := &file_rpc_pb_tarn_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *LookupStreamRequest) String() string {
+func (x *LookupDatasetRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*LookupStreamRequest) ProtoMessage() {}
+func (*LookupDatasetRequest) ProtoMessage() {}
 
-func (x *LookupStreamRequest) ProtoReflect() protoreflect.Message {
+func (x *LookupDatasetRequest) ProtoReflect() protoreflect.Message {
 	mi := &file_rpc_pb_tarn_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -361,40 +395,40 @@ func (x *LookupStreamRequest) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use LookupStreamRequest.ProtoReflect.Descriptor instead.
-func (*LookupStreamRequest) Descriptor() ([]byte, []int) {
+// Deprecated: Use LookupDatasetRequest.ProtoReflect.Descriptor instead.
+func (*LookupDatasetRequest) Descriptor() ([]byte, []int) {
 	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *LookupStreamRequest) GetName() string {
+func (x *LookupDatasetRequest) GetName() string {
 	if x != nil {
 		return x.Name
 	}
 	return ""
 }
 
-func (x *LookupStreamRequest) GetCluster() uint64 {
+func (x *LookupDatasetRequest) GetCluster() uint64 {
 	if x != nil {
 		return x.Cluster
 	}
 	return 0
 }
 
-func (x *LookupStreamRequest) GetId() uint64 {
+func (x *LookupDatasetRequest) GetId() uint64 {
 	if x != nil {
 		return x.Id
 	}
 	return 0
 }
 
-func (x *LookupStreamRequest) GetRevision() uint64 {
+func (x *LookupDatasetRequest) GetRevision() uint64 {
 	if x != nil {
 		return x.Revision
 	}
 	return 0
 }
 
-type Stream struct {
+type Dataset struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cluster uint64                 `protobuf:"fixed64,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Id      uint64                 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"`
@@ -407,32 +441,35 @@ type Stream struct {
 	Schema string `protobuf:"bytes,6,opt,name=schema,proto3" json:"schema,omitempty"`
 	// The Avro schema of a row.
 	AvroSchema string `protobuf:"bytes,7,opt,name=avro_schema,json=avroSchema,proto3" json:"avro_schema,omitempty"`
-	// Positions of the key's columns.
-	Key        []uint32     `protobuf:"varint,8,rep,packed,name=key,proto3" json:"key,omitempty"`
+	// Positions of the columns of a stream's key, or of a table's primary key.
+	Key []uint32 `protobuf:"varint,8,rep,packed,name=key,proto3" json:"key,omitempty"`
+	// Or buckets.
 	Partitions []*Partition `protobuf:"bytes,9,rep,name=partitions,proto3" json:"partitions,omitempty"`
 	GroupShard uint64       `protobuf:"varint,10,opt,name=group_shard,json=groupShard,proto3" json:"group_shard,omitempty"`
 	// How writers should batch: wait this long for this many bytes.
-	LingerMicros  int64  `protobuf:"varint,11,opt,name=linger_micros,json=lingerMicros,proto3" json:"linger_micros,omitempty"`
-	BatchBytes    uint32 `protobuf:"varint,12,opt,name=batch_bytes,json=batchBytes,proto3" json:"batch_bytes,omitempty"`
-	Compress      bool   `protobuf:"varint,13,opt,name=compress,proto3" json:"compress,omitempty"`
+	LingerMicros int64  `protobuf:"varint,11,opt,name=linger_micros,json=lingerMicros,proto3" json:"linger_micros,omitempty"`
+	BatchBytes   uint32 `protobuf:"varint,12,opt,name=batch_bytes,json=batchBytes,proto3" json:"batch_bytes,omitempty"`
+	Compress     bool   `protobuf:"varint,13,opt,name=compress,proto3" json:"compress,omitempty"`
+	// Absent for a stream.
+	Table         *Table `protobuf:"bytes,14,opt,name=table,proto3" json:"table,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Stream) Reset() {
-	*x = Stream{}
+func (x *Dataset) Reset() {
+	*x = Dataset{}
 	mi := &file_rpc_pb_tarn_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Stream) String() string {
+func (x *Dataset) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Stream) ProtoMessage() {}
+func (*Dataset) ProtoMessage() {}
 
-func (x *Stream) ProtoReflect() protoreflect.Message {
+func (x *Dataset) ProtoReflect() protoreflect.Message {
 	mi := &file_rpc_pb_tarn_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -444,98 +481,176 @@ func (x *Stream) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Stream.ProtoReflect.Descriptor instead.
-func (*Stream) Descriptor() ([]byte, []int) {
+// Deprecated: Use Dataset.ProtoReflect.Descriptor instead.
+func (*Dataset) Descriptor() ([]byte, []int) {
 	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{5}
 }
 
-func (x *Stream) GetCluster() uint64 {
+func (x *Dataset) GetCluster() uint64 {
 	if x != nil {
 		return x.Cluster
 	}
 	return 0
 }
 
-func (x *Stream) GetId() uint64 {
+func (x *Dataset) GetId() uint64 {
 	if x != nil {
 		return x.Id
 	}
 	return 0
 }
 
-func (x *Stream) GetName() string {
+func (x *Dataset) GetName() string {
 	if x != nil {
 		return x.Name
 	}
 	return ""
 }
 
-func (x *Stream) GetRevision() uint64 {
+func (x *Dataset) GetRevision() uint64 {
 	if x != nil {
 		return x.Revision
 	}
 	return 0
 }
 
-func (x *Stream) GetSchemaId() uint32 {
+func (x *Dataset) GetSchemaId() uint32 {
 	if x != nil {
 		return x.SchemaId
 	}
 	return 0
 }
 
-func (x *Stream) GetSchema() string {
+func (x *Dataset) GetSchema() string {
 	if x != nil {
 		return x.Schema
 	}
 	return ""
 }
 
-func (x *Stream) GetAvroSchema() string {
+func (x *Dataset) GetAvroSchema() string {
 	if x != nil {
 		return x.AvroSchema
 	}
 	return ""
 }
 
-func (x *Stream) GetKey() []uint32 {
+func (x *Dataset) GetKey() []uint32 {
 	if x != nil {
 		return x.Key
 	}
 	return nil
 }
 
-func (x *Stream) GetPartitions() []*Partition {
+func (x *Dataset) GetPartitions() []*Partition {
 	if x != nil {
 		return x.Partitions
 	}
 	return nil
 }
 
-func (x *Stream) GetGroupShard() uint64 {
+func (x *Dataset) GetGroupShard() uint64 {
 	if x != nil {
 		return x.GroupShard
 	}
 	return 0
 }
 
-func (x *Stream) GetLingerMicros() int64 {
+func (x *Dataset) GetLingerMicros() int64 {
 	if x != nil {
 		return x.LingerMicros
 	}
 	return 0
 }
 
-func (x *Stream) GetBatchBytes() uint32 {
+func (x *Dataset) GetBatchBytes() uint32 {
 	if x != nil {
 		return x.BatchBytes
 	}
 	return 0
 }
 
-func (x *Stream) GetCompress() bool {
+func (x *Dataset) GetCompress() bool {
 	if x != nil {
 		return x.Compress
+	}
+	return false
+}
+
+func (x *Dataset) GetTable() *Table {
+	if x != nil {
+		return x.Table
+	}
+	return nil
+}
+
+// A row's home is Paimon's hash of its bucket key, modulo homes. In a dynamic table the home
+// may assign the key to another bucket, whose number is the same modulo homes.
+type Table struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Positions of columns.
+	Partition     []uint32 `protobuf:"varint,1,rep,packed,name=partition,proto3" json:"partition,omitempty"`
+	BucketKey     []uint32 `protobuf:"varint,2,rep,packed,name=bucket_key,json=bucketKey,proto3" json:"bucket_key,omitempty"`
+	Homes         uint32   `protobuf:"varint,3,opt,name=homes,proto3" json:"homes,omitempty"`
+	Dynamic       bool     `protobuf:"varint,4,opt,name=dynamic,proto3" json:"dynamic,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Table) Reset() {
+	*x = Table{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Table) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Table) ProtoMessage() {}
+
+func (x *Table) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Table.ProtoReflect.Descriptor instead.
+func (*Table) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Table) GetPartition() []uint32 {
+	if x != nil {
+		return x.Partition
+	}
+	return nil
+}
+
+func (x *Table) GetBucketKey() []uint32 {
+	if x != nil {
+		return x.BucketKey
+	}
+	return nil
+}
+
+func (x *Table) GetHomes() uint32 {
+	if x != nil {
+		return x.Homes
+	}
+	return 0
+}
+
+func (x *Table) GetDynamic() bool {
+	if x != nil {
+		return x.Dynamic
 	}
 	return false
 }
@@ -551,7 +666,7 @@ type Partition struct {
 
 func (x *Partition) Reset() {
 	*x = Partition{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[6]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -563,7 +678,7 @@ func (x *Partition) String() string {
 func (*Partition) ProtoMessage() {}
 
 func (x *Partition) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[6]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -576,7 +691,7 @@ func (x *Partition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Partition.ProtoReflect.Descriptor instead.
 func (*Partition) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{6}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Partition) GetShard() uint64 {
@@ -610,7 +725,7 @@ type ProduceRequest struct {
 
 func (x *ProduceRequest) Reset() {
 	*x = ProduceRequest{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[7]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -622,7 +737,7 @@ func (x *ProduceRequest) String() string {
 func (*ProduceRequest) ProtoMessage() {}
 
 func (x *ProduceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[7]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -635,7 +750,7 @@ func (x *ProduceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProduceRequest.ProtoReflect.Descriptor instead.
 func (*ProduceRequest) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{7}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ProduceRequest) GetShard() *ShardRef {
@@ -674,13 +789,14 @@ func (x *ProduceRequest) GetBatch() []byte {
 }
 
 type ProduceResponse struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Offset int64                  `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For a table: where the batch's changes, if it has any yet, start in the changelog.
+	Offset int64 `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
 	// Never 0, so that an empty message cannot pass for success.
 	Count uint32 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
 	// Arrival time, in Unix microseconds.
 	TimeMicros int64 `protobuf:"varint,3,opt,name=time_micros,json=timeMicros,proto3" json:"time_micros,omitempty"`
-	// When this passes Stream.revision, look the stream up again.
+	// When this passes Dataset.revision, look the stream up again.
 	Revision uint64 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
 	// This call's share of the node's memory: keep no more than this unanswered. It is
 	// 256 KiB at first, and after a pause. An overloaded node answers CODE_UNAVAILABLE.
@@ -693,7 +809,7 @@ type ProduceResponse struct {
 
 func (x *ProduceResponse) Reset() {
 	*x = ProduceResponse{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[8]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -705,7 +821,7 @@ func (x *ProduceResponse) String() string {
 func (*ProduceResponse) ProtoMessage() {}
 
 func (x *ProduceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[8]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -718,7 +834,7 @@ func (x *ProduceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProduceResponse.ProtoReflect.Descriptor instead.
 func (*ProduceResponse) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{8}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ProduceResponse) GetOffset() int64 {
@@ -773,7 +889,7 @@ type LookupProducerRequest struct {
 
 func (x *LookupProducerRequest) Reset() {
 	*x = LookupProducerRequest{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[9]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -785,7 +901,7 @@ func (x *LookupProducerRequest) String() string {
 func (*LookupProducerRequest) ProtoMessage() {}
 
 func (x *LookupProducerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[9]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -798,7 +914,7 @@ func (x *LookupProducerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupProducerRequest.ProtoReflect.Descriptor instead.
 func (*LookupProducerRequest) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{9}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *LookupProducerRequest) GetShard() *ShardRef {
@@ -827,7 +943,7 @@ type LookupProducerResponse struct {
 
 func (x *LookupProducerResponse) Reset() {
 	*x = LookupProducerResponse{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[10]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -839,7 +955,7 @@ func (x *LookupProducerResponse) String() string {
 func (*LookupProducerResponse) ProtoMessage() {}
 
 func (x *LookupProducerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[10]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -852,7 +968,7 @@ func (x *LookupProducerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupProducerResponse.ProtoReflect.Descriptor instead.
 func (*LookupProducerResponse) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{10}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *LookupProducerResponse) GetNextSequence() uint64 {
@@ -886,7 +1002,7 @@ type LookupOffsetsRequest struct {
 
 func (x *LookupOffsetsRequest) Reset() {
 	*x = LookupOffsetsRequest{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[11]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -898,7 +1014,7 @@ func (x *LookupOffsetsRequest) String() string {
 func (*LookupOffsetsRequest) ProtoMessage() {}
 
 func (x *LookupOffsetsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[11]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -911,7 +1027,7 @@ func (x *LookupOffsetsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupOffsetsRequest.ProtoReflect.Descriptor instead.
 func (*LookupOffsetsRequest) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{11}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *LookupOffsetsRequest) GetShard() *ShardRef {
@@ -941,7 +1057,7 @@ type LookupOffsetsResponse struct {
 
 func (x *LookupOffsetsResponse) Reset() {
 	*x = LookupOffsetsResponse{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[12]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -953,7 +1069,7 @@ func (x *LookupOffsetsResponse) String() string {
 func (*LookupOffsetsResponse) ProtoMessage() {}
 
 func (x *LookupOffsetsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[12]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -966,7 +1082,7 @@ func (x *LookupOffsetsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupOffsetsResponse.ProtoReflect.Descriptor instead.
 func (*LookupOffsetsResponse) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{12}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *LookupOffsetsResponse) GetStart() int64 {
@@ -1011,7 +1127,7 @@ type SubscribeRequest struct {
 
 func (x *SubscribeRequest) Reset() {
 	*x = SubscribeRequest{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[13]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1023,7 +1139,7 @@ func (x *SubscribeRequest) String() string {
 func (*SubscribeRequest) ProtoMessage() {}
 
 func (x *SubscribeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[13]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1036,7 +1152,7 @@ func (x *SubscribeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubscribeRequest.ProtoReflect.Descriptor instead.
 func (*SubscribeRequest) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{13}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SubscribeRequest) GetOpen() []*Cursor {
@@ -1072,7 +1188,7 @@ type Cursor struct {
 
 func (x *Cursor) Reset() {
 	*x = Cursor{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[14]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1084,7 +1200,7 @@ func (x *Cursor) String() string {
 func (*Cursor) ProtoMessage() {}
 
 func (x *Cursor) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[14]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1097,7 +1213,7 @@ func (x *Cursor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cursor.ProtoReflect.Descriptor instead.
 func (*Cursor) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{14}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Cursor) GetId() uint64 {
@@ -1139,7 +1255,7 @@ type SubscribeResponse struct {
 
 func (x *SubscribeResponse) Reset() {
 	*x = SubscribeResponse{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[15]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1151,7 +1267,7 @@ func (x *SubscribeResponse) String() string {
 func (*SubscribeResponse) ProtoMessage() {}
 
 func (x *SubscribeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[15]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1164,7 +1280,7 @@ func (x *SubscribeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubscribeResponse.ProtoReflect.Descriptor instead.
 func (*SubscribeResponse) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{15}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SubscribeResponse) GetCursor() uint64 {
@@ -1213,7 +1329,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[16]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1225,7 +1341,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[16]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1238,7 +1354,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{16}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Placement) GetOffset() int64 {
@@ -1262,6 +1378,771 @@ func (x *Placement) GetSize() uint32 {
 	return 0
 }
 
+type GetRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Shard *ShardRef              `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	// Avro records of the primary key's columns, back to back.
+	Keys          []byte `protobuf:"bytes,2,opt,name=keys,proto3" json:"keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetRequest) Reset() {
+	*x = GetRequest{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetRequest) ProtoMessage() {}
+
+func (x *GetRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetRequest.ProtoReflect.Descriptor instead.
+func (*GetRequest) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *GetRequest) GetShard() *ShardRef {
+	if x != nil {
+		return x.Shard
+	}
+	return nil
+}
+
+func (x *GetRequest) GetKeys() []byte {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+// It answers the keys in order. If the rows are large, it answers only the first few.
+type GetResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Of each key's row; 0 if this bucket has none.
+	Sizes []uint32 `protobuf:"varint,1,rep,packed,name=sizes,proto3" json:"sizes,omitempty"`
+	// The bucket that each key belongs to; -1 for one that is not assigned yet.
+	Buckets       []int32 `protobuf:"zigzag32,2,rep,packed,name=buckets,proto3" json:"buckets,omitempty"`
+	Revision      uint64  `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	Rows          []byte  `protobuf:"bytes,4,opt,name=rows,proto3" json:"rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetResponse) Reset() {
+	*x = GetResponse{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetResponse) ProtoMessage() {}
+
+func (x *GetResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetResponse.ProtoReflect.Descriptor instead.
+func (*GetResponse) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *GetResponse) GetSizes() []uint32 {
+	if x != nil {
+		return x.Sizes
+	}
+	return nil
+}
+
+func (x *GetResponse) GetBuckets() []int32 {
+	if x != nil {
+		return x.Buckets
+	}
+	return nil
+}
+
+func (x *GetResponse) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *GetResponse) GetRows() []byte {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+type AssignKeysRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Shard *ShardRef              `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	// Avro records of the primary key's columns and then any other partition columns, back to back.
+	Keys          []byte `protobuf:"bytes,2,opt,name=keys,proto3" json:"keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AssignKeysRequest) Reset() {
+	*x = AssignKeysRequest{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AssignKeysRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AssignKeysRequest) ProtoMessage() {}
+
+func (x *AssignKeysRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AssignKeysRequest.ProtoReflect.Descriptor instead.
+func (*AssignKeysRequest) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *AssignKeysRequest) GetShard() *ShardRef {
+	if x != nil {
+		return x.Shard
+	}
+	return nil
+}
+
+func (x *AssignKeysRequest) GetKeys() []byte {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+type AssignKeysResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Buckets []uint32               `protobuf:"varint,1,rep,packed,name=buckets,proto3" json:"buckets,omitempty"`
+	// One that has these buckets.
+	Revision      uint64 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AssignKeysResponse) Reset() {
+	*x = AssignKeysResponse{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AssignKeysResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AssignKeysResponse) ProtoMessage() {}
+
+func (x *AssignKeysResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AssignKeysResponse.ProtoReflect.Descriptor instead.
+func (*AssignKeysResponse) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *AssignKeysResponse) GetBuckets() []uint32 {
+	if x != nil {
+		return x.Buckets
+	}
+	return nil
+}
+
+func (x *AssignKeysResponse) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+// A statement, of which each shard runs its own part.
+type Statement struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Sql   string                 `protobuf:"bytes,1,opt,name=sql,proto3" json:"sql,omitempty"`
+	// What now() gives.
+	TimeMicros    int64 `protobuf:"varint,2,opt,name=time_micros,json=timeMicros,proto3" json:"time_micros,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Statement) Reset() {
+	*x = Statement{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Statement) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Statement) ProtoMessage() {}
+
+func (x *Statement) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Statement.ProtoReflect.Descriptor instead.
+func (*Statement) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Statement) GetSql() string {
+	if x != nil {
+		return x.Sql
+	}
+	return ""
+}
+
+func (x *Statement) GetTimeMicros() int64 {
+	if x != nil {
+		return x.TimeMicros
+	}
+	return 0
+}
+
+type ScanRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Shard *ShardRef              `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	// Without any of these, a table's whole rows.
+	//
+	// Types that are valid to be assigned to What:
+	//
+	//	*ScanRequest_Query
+	//	*ScanRequest_Within
+	//	*ScanRequest_Logged
+	What isScanRequest_What `protobuf_oneof:"what"`
+	// To resume: the last response's.
+	Position      []byte `protobuf:"bytes,5,opt,name=position,proto3" json:"position,omitempty"`
+	Instant       uint64 `protobuf:"varint,6,opt,name=instant,proto3" json:"instant,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScanRequest) Reset() {
+	*x = ScanRequest{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScanRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScanRequest) ProtoMessage() {}
+
+func (x *ScanRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScanRequest.ProtoReflect.Descriptor instead.
+func (*ScanRequest) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *ScanRequest) GetShard() *ShardRef {
+	if x != nil {
+		return x.Shard
+	}
+	return nil
+}
+
+func (x *ScanRequest) GetWhat() isScanRequest_What {
+	if x != nil {
+		return x.What
+	}
+	return nil
+}
+
+func (x *ScanRequest) GetQuery() *Statement {
+	if x != nil {
+		if x, ok := x.What.(*ScanRequest_Query); ok {
+			return x.Query
+		}
+	}
+	return nil
+}
+
+func (x *ScanRequest) GetWithin() *ColumnRanges {
+	if x != nil {
+		if x, ok := x.What.(*ScanRequest_Within); ok {
+			return x.Within
+		}
+	}
+	return nil
+}
+
+func (x *ScanRequest) GetLogged() bool {
+	if x != nil {
+		if x, ok := x.What.(*ScanRequest_Logged); ok {
+			return x.Logged
+		}
+	}
+	return false
+}
+
+func (x *ScanRequest) GetPosition() []byte {
+	if x != nil {
+		return x.Position
+	}
+	return nil
+}
+
+func (x *ScanRequest) GetInstant() uint64 {
+	if x != nil {
+		return x.Instant
+	}
+	return 0
+}
+
+type isScanRequest_What interface {
+	isScanRequest_What()
+}
+
+type ScanRequest_Query struct {
+	// A SELECT. The rows are in a form that only a node knows.
+	Query *Statement `protobuf:"bytes,2,opt,name=query,proto3,oneof"`
+}
+
+type ScanRequest_Within struct {
+	Within *ColumnRanges `protobuf:"bytes,3,opt,name=within,proto3,oneof"`
+}
+
+type ScanRequest_Logged struct {
+	// The rows that the changelog from ScanResponse.end on applies to.
+	Logged bool `protobuf:"varint,4,opt,name=logged,proto3,oneof"`
+}
+
+func (*ScanRequest_Query) isScanRequest_What() {}
+
+func (*ScanRequest_Within) isScanRequest_What() {}
+
+func (*ScanRequest_Logged) isScanRequest_What() {}
+
+type ColumnRanges struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most one for each column.
+	Ranges        []*ColumnRange `protobuf:"bytes,1,rep,name=ranges,proto3" json:"ranges,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ColumnRanges) Reset() {
+	*x = ColumnRanges{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ColumnRanges) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ColumnRanges) ProtoMessage() {}
+
+func (x *ColumnRanges) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ColumnRanges.ProtoReflect.Descriptor instead.
+func (*ColumnRanges) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *ColumnRanges) GetRanges() []*ColumnRange {
+	if x != nil {
+		return x.Ranges
+	}
+	return nil
+}
+
+// The ends are Avro values, without the index of a union. An empty one is no bound.
+type ColumnRange struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Column        uint32                 `protobuf:"varint,1,opt,name=column,proto3" json:"column,omitempty"`
+	From          []byte                 `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
+	To            []byte                 `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
+	ToIncluded    bool                   `protobuf:"varint,4,opt,name=to_included,json=toIncluded,proto3" json:"to_included,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ColumnRange) Reset() {
+	*x = ColumnRange{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ColumnRange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ColumnRange) ProtoMessage() {}
+
+func (x *ColumnRange) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ColumnRange.ProtoReflect.Descriptor instead.
+func (*ColumnRange) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *ColumnRange) GetColumn() uint32 {
+	if x != nil {
+		return x.Column
+	}
+	return 0
+}
+
+func (x *ColumnRange) GetFrom() []byte {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *ColumnRange) GetTo() []byte {
+	if x != nil {
+		return x.To
+	}
+	return nil
+}
+
+func (x *ColumnRange) GetToIncluded() bool {
+	if x != nil {
+		return x.ToIncluded
+	}
+	return false
+}
+
+// There is at least one. One without rows only shows progress.
+type ScanResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Just past the rows so far.
+	Position []byte `protobuf:"bytes,1,opt,name=position,proto3" json:"position,omitempty"`
+	Instant  uint64 `protobuf:"varint,2,opt,name=instant,proto3" json:"instant,omitempty"`
+	// The shard's next offset at that instant.
+	End      int64  `protobuf:"varint,3,opt,name=end,proto3" json:"end,omitempty"`
+	Revision uint64 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
+	// Avro, back to back.
+	Rows          []byte `protobuf:"bytes,15,opt,name=rows,proto3" json:"rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScanResponse) Reset() {
+	*x = ScanResponse{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScanResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScanResponse) ProtoMessage() {}
+
+func (x *ScanResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScanResponse.ProtoReflect.Descriptor instead.
+func (*ScanResponse) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *ScanResponse) GetPosition() []byte {
+	if x != nil {
+		return x.Position
+	}
+	return nil
+}
+
+func (x *ScanResponse) GetInstant() uint64 {
+	if x != nil {
+		return x.Instant
+	}
+	return 0
+}
+
+func (x *ScanResponse) GetEnd() int64 {
+	if x != nil {
+		return x.End
+	}
+	return 0
+}
+
+func (x *ScanResponse) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *ScanResponse) GetRows() []byte {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+type EditRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Shard     *ShardRef              `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	Statement *Statement             `protobuf:"bytes,2,opt,name=statement,proto3" json:"statement,omitempty"`
+	// Random, and the same in each attempt, as is the statement.
+	Id []byte `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
+	// Only look for errors.
+	Rehearse      bool `protobuf:"varint,4,opt,name=rehearse,proto3" json:"rehearse,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EditRequest) Reset() {
+	*x = EditRequest{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EditRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EditRequest) ProtoMessage() {}
+
+func (x *EditRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EditRequest.ProtoReflect.Descriptor instead.
+func (*EditRequest) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *EditRequest) GetShard() *ShardRef {
+	if x != nil {
+		return x.Shard
+	}
+	return nil
+}
+
+func (x *EditRequest) GetStatement() *Statement {
+	if x != nil {
+		return x.Statement
+	}
+	return nil
+}
+
+func (x *EditRequest) GetId() []byte {
+	if x != nil {
+		return x.Id
+	}
+	return nil
+}
+
+func (x *EditRequest) GetRehearse() bool {
+	if x != nil {
+		return x.Rehearse
+	}
+	return false
+}
+
+type CompactRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Shard         *ShardRef              `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CompactRequest) Reset() {
+	*x = CompactRequest{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompactRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompactRequest) ProtoMessage() {}
+
+func (x *CompactRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompactRequest.ProtoReflect.Descriptor instead.
+func (*CompactRequest) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *CompactRequest) GetShard() *ShardRef {
+	if x != nil {
+		return x.Shard
+	}
+	return nil
+}
+
+// Sent now and then while work goes on.
+type Progress struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only in the last of an edit: how many rows all its attempts changed.
+	Rows          int64 `protobuf:"varint,1,opt,name=rows,proto3" json:"rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Progress) Reset() {
+	*x = Progress{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Progress) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Progress) ProtoMessage() {}
+
+func (x *Progress) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Progress.ProtoReflect.Descriptor instead.
+func (*Progress) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *Progress) GetRows() int64 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
 type SyncGroupRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Shard  *ShardRef              `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
@@ -1280,7 +2161,7 @@ type SyncGroupRequest struct {
 
 func (x *SyncGroupRequest) Reset() {
 	*x = SyncGroupRequest{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[17]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1292,7 +2173,7 @@ func (x *SyncGroupRequest) String() string {
 func (*SyncGroupRequest) ProtoMessage() {}
 
 func (x *SyncGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[17]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1305,7 +2186,7 @@ func (x *SyncGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncGroupRequest.ProtoReflect.Descriptor instead.
 func (*SyncGroupRequest) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{17}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *SyncGroupRequest) GetShard() *ShardRef {
@@ -1371,7 +2252,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[18]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1383,7 +2264,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[18]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1396,7 +2277,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{18}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Lease) GetPartition() uint32 {
@@ -1444,7 +2325,7 @@ type SyncGroupResponse struct {
 
 func (x *SyncGroupResponse) Reset() {
 	*x = SyncGroupResponse{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[19]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1456,7 +2337,7 @@ func (x *SyncGroupResponse) String() string {
 func (*SyncGroupResponse) ProtoMessage() {}
 
 func (x *SyncGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[19]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1469,7 +2350,7 @@ func (x *SyncGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncGroupResponse.ProtoReflect.Descriptor instead.
 func (*SyncGroupResponse) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{19}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *SyncGroupResponse) GetLeases() []*Lease {
@@ -1511,7 +2392,7 @@ type ExecuteRequest struct {
 
 func (x *ExecuteRequest) Reset() {
 	*x = ExecuteRequest{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[20]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1523,7 +2404,7 @@ func (x *ExecuteRequest) String() string {
 func (*ExecuteRequest) ProtoMessage() {}
 
 func (x *ExecuteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[20]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1536,7 +2417,7 @@ func (x *ExecuteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecuteRequest.ProtoReflect.Descriptor instead.
 func (*ExecuteRequest) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{20}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ExecuteRequest) GetSql() string {
@@ -1556,7 +2437,7 @@ func (x *ExecuteRequest) GetSkip() uint32 {
 // An empty response only shows progress.
 type ExecuteResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Starts a statement's result; in the form of Stream.schema.
+	// Starts a statement's result; in the form of Dataset.schema.
 	Schema string `protobuf:"bytes,1,opt,name=schema,proto3" json:"schema,omitempty"`
 	// Avro rows, back to back.
 	Rows    []byte   `protobuf:"bytes,2,opt,name=rows,proto3" json:"rows,omitempty"`
@@ -1571,7 +2452,7 @@ type ExecuteResponse struct {
 
 func (x *ExecuteResponse) Reset() {
 	*x = ExecuteResponse{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[21]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1583,7 +2464,7 @@ func (x *ExecuteResponse) String() string {
 func (*ExecuteResponse) ProtoMessage() {}
 
 func (x *ExecuteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[21]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1596,7 +2477,7 @@ func (x *ExecuteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecuteResponse.ProtoReflect.Descriptor instead.
 func (*ExecuteResponse) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{21}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ExecuteResponse) GetSchema() string {
@@ -1642,7 +2523,7 @@ type StatusRequest struct {
 
 func (x *StatusRequest) Reset() {
 	*x = StatusRequest{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[22]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1654,7 +2535,7 @@ func (x *StatusRequest) String() string {
 func (*StatusRequest) ProtoMessage() {}
 
 func (x *StatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[22]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1667,7 +2548,7 @@ func (x *StatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusRequest.ProtoReflect.Descriptor instead.
 func (*StatusRequest) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{22}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{35}
 }
 
 type StatusResponse struct {
@@ -1680,13 +2561,15 @@ type StatusResponse struct {
 	Partitions    uint32                 `protobuf:"varint,6,opt,name=partitions,proto3" json:"partitions,omitempty"`
 	Problems      []string               `protobuf:"bytes,7,rep,name=problems,proto3" json:"problems,omitempty"`
 	Advice        []string               `protobuf:"bytes,8,rep,name=advice,proto3" json:"advice,omitempty"`
+	Tables        uint32                 `protobuf:"varint,9,opt,name=tables,proto3" json:"tables,omitempty"`
+	Buckets       uint32                 `protobuf:"varint,10,opt,name=buckets,proto3" json:"buckets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StatusResponse) Reset() {
 	*x = StatusResponse{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[23]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1698,7 +2581,7 @@ func (x *StatusResponse) String() string {
 func (*StatusResponse) ProtoMessage() {}
 
 func (x *StatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[23]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1711,7 +2594,7 @@ func (x *StatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusResponse.ProtoReflect.Descriptor instead.
 func (*StatusResponse) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{23}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *StatusResponse) GetHealthy() bool {
@@ -1770,30 +2653,47 @@ func (x *StatusResponse) GetAdvice() []string {
 	return nil
 }
 
+func (x *StatusResponse) GetTables() uint32 {
+	if x != nil {
+		return x.Tables
+	}
+	return 0
+}
+
+func (x *StatusResponse) GetBuckets() uint32 {
+	if x != nil {
+		return x.Buckets
+	}
+	return 0
+}
+
 var File_rpc_pb_tarn_proto protoreflect.FileDescriptor
 
 const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\n" +
-	"\x11rpc/pb/tarn.proto\x12\atarn.v1\"\x97\x01\n" +
+	"\x11rpc/pb/tarn.proto\x12\atarn.v1\"\xd7\x01\n" +
 	"\x05Error\x12!\n" +
 	"\x04code\x18\x01 \x01(\x0e2\r.tarn.v1.CodeR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x16\n" +
 	"\x06leader\x18\x03 \x01(\tR\x06leader\x12\x1b\n" +
 	"\tno_effect\x18\x04 \x01(\bR\bnoEffect\x12\x1c\n" +
-	"\taddresses\x18\x05 \x03(\tR\taddresses\":\n" +
+	"\taddresses\x18\x05 \x03(\tR\taddresses\x12\x10\n" +
+	"\x03row\x18\x06 \x01(\rR\x03row\x12\x1f\n" +
+	"\bposition\x18\a \x01(\rH\x00R\bposition\x88\x01\x01B\v\n" +
+	"\t_position\":\n" +
 	"\bShardRef\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x06R\acluster\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\x04R\x05shard\"\r\n" +
 	"\vPingRequest\"F\n" +
 	"\fPingResponse\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x06R\acluster\x12\x1c\n" +
-	"\taddresses\x18\x02 \x03(\tR\taddresses\"o\n" +
-	"\x13LookupStreamRequest\x12\x12\n" +
+	"\taddresses\x18\x02 \x03(\tR\taddresses\"p\n" +
+	"\x14LookupDatasetRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x06R\acluster\x12\x0e\n" +
 	"\x02id\x18\x03 \x01(\x04R\x02id\x12\x1a\n" +
-	"\brevision\x18\x04 \x01(\x04R\brevision\"\x81\x03\n" +
-	"\x06Stream\x12\x18\n" +
+	"\brevision\x18\x04 \x01(\x04R\brevision\"\xa8\x03\n" +
+	"\aDataset\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x06R\acluster\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12\x1a\n" +
@@ -1812,7 +2712,14 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\rlinger_micros\x18\v \x01(\x03R\flingerMicros\x12\x1f\n" +
 	"\vbatch_bytes\x18\f \x01(\rR\n" +
 	"batchBytes\x12\x1a\n" +
-	"\bcompress\x18\r \x01(\bR\bcompress\"9\n" +
+	"\bcompress\x18\r \x01(\bR\bcompress\x12$\n" +
+	"\x05table\x18\x0e \x01(\v2\x0e.tarn.v1.TableR\x05table\"t\n" +
+	"\x05Table\x12\x1c\n" +
+	"\tpartition\x18\x01 \x03(\rR\tpartition\x12\x1d\n" +
+	"\n" +
+	"bucket_key\x18\x02 \x03(\rR\tbucketKey\x12\x14\n" +
+	"\x05homes\x18\x03 \x01(\rR\x05homes\x12\x18\n" +
+	"\adynamic\x18\x04 \x01(\bR\adynamic\"9\n" +
 	"\tPartition\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\x04R\x05shard\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\"\xb6\x01\n" +
@@ -1867,7 +2774,57 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x1f\n" +
 	"\vtime_micros\x18\x02 \x01(\x03R\n" +
 	"timeMicros\x12\x12\n" +
-	"\x04size\x18\x03 \x01(\rR\x04size\"\xd9\x01\n" +
+	"\x04size\x18\x03 \x01(\rR\x04size\"I\n" +
+	"\n" +
+	"GetRequest\x12'\n" +
+	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x12\x12\n" +
+	"\x04keys\x18\x02 \x01(\fR\x04keys\"m\n" +
+	"\vGetResponse\x12\x14\n" +
+	"\x05sizes\x18\x01 \x03(\rR\x05sizes\x12\x18\n" +
+	"\abuckets\x18\x02 \x03(\x11R\abuckets\x12\x1a\n" +
+	"\brevision\x18\x03 \x01(\x04R\brevision\x12\x12\n" +
+	"\x04rows\x18\x04 \x01(\fR\x04rows\"P\n" +
+	"\x11AssignKeysRequest\x12'\n" +
+	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x12\x12\n" +
+	"\x04keys\x18\x02 \x01(\fR\x04keys\"J\n" +
+	"\x12AssignKeysResponse\x12\x18\n" +
+	"\abuckets\x18\x01 \x03(\rR\abuckets\x12\x1a\n" +
+	"\brevision\x18\x02 \x01(\x04R\brevision\">\n" +
+	"\tStatement\x12\x10\n" +
+	"\x03sql\x18\x01 \x01(\tR\x03sql\x12\x1f\n" +
+	"\vtime_micros\x18\x02 \x01(\x03R\n" +
+	"timeMicros\"\xeb\x01\n" +
+	"\vScanRequest\x12'\n" +
+	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x12*\n" +
+	"\x05query\x18\x02 \x01(\v2\x12.tarn.v1.StatementH\x00R\x05query\x12/\n" +
+	"\x06within\x18\x03 \x01(\v2\x15.tarn.v1.ColumnRangesH\x00R\x06within\x12\x18\n" +
+	"\x06logged\x18\x04 \x01(\bH\x00R\x06logged\x12\x1a\n" +
+	"\bposition\x18\x05 \x01(\fR\bposition\x12\x18\n" +
+	"\ainstant\x18\x06 \x01(\x04R\ainstantB\x06\n" +
+	"\x04what\"<\n" +
+	"\fColumnRanges\x12,\n" +
+	"\x06ranges\x18\x01 \x03(\v2\x14.tarn.v1.ColumnRangeR\x06ranges\"j\n" +
+	"\vColumnRange\x12\x16\n" +
+	"\x06column\x18\x01 \x01(\rR\x06column\x12\x12\n" +
+	"\x04from\x18\x02 \x01(\fR\x04from\x12\x0e\n" +
+	"\x02to\x18\x03 \x01(\fR\x02to\x12\x1f\n" +
+	"\vto_included\x18\x04 \x01(\bR\n" +
+	"toIncluded\"\x86\x01\n" +
+	"\fScanResponse\x12\x1a\n" +
+	"\bposition\x18\x01 \x01(\fR\bposition\x12\x18\n" +
+	"\ainstant\x18\x02 \x01(\x04R\ainstant\x12\x10\n" +
+	"\x03end\x18\x03 \x01(\x03R\x03end\x12\x1a\n" +
+	"\brevision\x18\x04 \x01(\x04R\brevision\x12\x12\n" +
+	"\x04rows\x18\x0f \x01(\fR\x04rows\"\x94\x01\n" +
+	"\vEditRequest\x12'\n" +
+	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x120\n" +
+	"\tstatement\x18\x02 \x01(\v2\x12.tarn.v1.StatementR\tstatement\x12\x0e\n" +
+	"\x02id\x18\x03 \x01(\fR\x02id\x12\x1a\n" +
+	"\brehearse\x18\x04 \x01(\bR\brehearse\"9\n" +
+	"\x0eCompactRequest\x12'\n" +
+	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\"\x1e\n" +
+	"\bProgress\x12\x12\n" +
+	"\x04rows\x18\x01 \x01(\x03R\x04rows\"\xd9\x01\n" +
 	"\x10SyncGroupRequest\x12'\n" +
 	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x12\x16\n" +
 	"\x06stream\x18\x02 \x01(\x04R\x06stream\x12\x14\n" +
@@ -1897,7 +2854,7 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\anotices\x18\x03 \x03(\tR\anotices\x12\x12\n" +
 	"\x04done\x18\x04 \x01(\bR\x04done\x12\x1b\n" +
 	"\tread_only\x18\x05 \x01(\bR\breadOnly\"\x0f\n" +
-	"\rStatusRequest\"\xe5\x01\n" +
+	"\rStatusRequest\"\x97\x02\n" +
 	"\x0eStatusResponse\x12\x18\n" +
 	"\ahealthy\x18\x01 \x01(\bR\ahealthy\x12\x14\n" +
 	"\x05nodes\x18\x02 \x01(\rR\x05nodes\x12\x19\n" +
@@ -1908,7 +2865,10 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"partitions\x18\x06 \x01(\rR\n" +
 	"partitions\x12\x1a\n" +
 	"\bproblems\x18\a \x03(\tR\bproblems\x12\x16\n" +
-	"\x06advice\x18\b \x03(\tR\x06advice*\xf1\x01\n" +
+	"\x06advice\x18\b \x03(\tR\x06advice\x12\x16\n" +
+	"\x06tables\x18\t \x01(\rR\x06tables\x12\x18\n" +
+	"\abuckets\x18\n" +
+	" \x01(\rR\abuckets*\xcd\x02\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fCODE_INVALID\x10\x01\x12\x12\n" +
@@ -1921,14 +2881,24 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\x14CODE_OUT_OF_SEQUENCE\x10\b\x12\x19\n" +
 	"\x15CODE_PRODUCER_EXPIRED\x10\t\x12\x11\n" +
 	"\rCODE_INTERNAL\x10\n" +
-	"2\xe6\x04\n" +
+	"\x12\x14\n" +
+	"\x10CODE_ROW_REFUSED\x10\v\x12\x17\n" +
+	"\x13CODE_KEYS_ELSEWHERE\x10\f\x12\x19\n" +
+	"\x15CODE_RESULT_TOO_LARGE\x10\r\x12\x10\n" +
+	"\fCODE_ABORTED\x10\x0e2\x85\a\n" +
 	"\x04Tarn\x123\n" +
-	"\x04Ping\x12\x14.tarn.v1.PingRequest\x1a\x15.tarn.v1.PingResponse\x12=\n" +
-	"\fLookupStream\x12\x1c.tarn.v1.LookupStreamRequest\x1a\x0f.tarn.v1.Stream\x12@\n" +
+	"\x04Ping\x12\x14.tarn.v1.PingRequest\x1a\x15.tarn.v1.PingResponse\x12@\n" +
+	"\rLookupDataset\x12\x1d.tarn.v1.LookupDatasetRequest\x1a\x10.tarn.v1.Dataset\x12@\n" +
 	"\aProduce\x12\x17.tarn.v1.ProduceRequest\x1a\x18.tarn.v1.ProduceResponse(\x010\x01\x12Q\n" +
 	"\x0eLookupProducer\x12\x1e.tarn.v1.LookupProducerRequest\x1a\x1f.tarn.v1.LookupProducerResponse\x12N\n" +
 	"\rLookupOffsets\x12\x1d.tarn.v1.LookupOffsetsRequest\x1a\x1e.tarn.v1.LookupOffsetsResponse\x12F\n" +
-	"\tSubscribe\x12\x19.tarn.v1.SubscribeRequest\x1a\x1a.tarn.v1.SubscribeResponse(\x010\x01\x12B\n" +
+	"\tSubscribe\x12\x19.tarn.v1.SubscribeRequest\x1a\x1a.tarn.v1.SubscribeResponse(\x010\x01\x120\n" +
+	"\x03Get\x12\x13.tarn.v1.GetRequest\x1a\x14.tarn.v1.GetResponse\x12E\n" +
+	"\n" +
+	"AssignKeys\x12\x1a.tarn.v1.AssignKeysRequest\x1a\x1b.tarn.v1.AssignKeysResponse\x125\n" +
+	"\x04Scan\x12\x14.tarn.v1.ScanRequest\x1a\x15.tarn.v1.ScanResponse0\x01\x121\n" +
+	"\x04Edit\x12\x14.tarn.v1.EditRequest\x1a\x11.tarn.v1.Progress0\x01\x127\n" +
+	"\aCompact\x12\x17.tarn.v1.CompactRequest\x1a\x11.tarn.v1.Progress0\x01\x12B\n" +
 	"\tSyncGroup\x12\x19.tarn.v1.SyncGroupRequest\x1a\x1a.tarn.v1.SyncGroupResponse\x12>\n" +
 	"\aExecute\x12\x17.tarn.v1.ExecuteRequest\x1a\x18.tarn.v1.ExecuteResponse0\x01\x129\n" +
 	"\x06Status\x12\x16.tarn.v1.StatusRequest\x1a\x17.tarn.v1.StatusResponseB\"Z github.com/tarnstore/tarn/rpc/pbb\x06proto3"
@@ -1946,70 +2916,103 @@ func file_rpc_pb_tarn_proto_rawDescGZIP() []byte {
 }
 
 var file_rpc_pb_tarn_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_rpc_pb_tarn_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_rpc_pb_tarn_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_rpc_pb_tarn_proto_goTypes = []any{
 	(Code)(0),                      // 0: tarn.v1.Code
 	(*Error)(nil),                  // 1: tarn.v1.Error
 	(*ShardRef)(nil),               // 2: tarn.v1.ShardRef
 	(*PingRequest)(nil),            // 3: tarn.v1.PingRequest
 	(*PingResponse)(nil),           // 4: tarn.v1.PingResponse
-	(*LookupStreamRequest)(nil),    // 5: tarn.v1.LookupStreamRequest
-	(*Stream)(nil),                 // 6: tarn.v1.Stream
-	(*Partition)(nil),              // 7: tarn.v1.Partition
-	(*ProduceRequest)(nil),         // 8: tarn.v1.ProduceRequest
-	(*ProduceResponse)(nil),        // 9: tarn.v1.ProduceResponse
-	(*LookupProducerRequest)(nil),  // 10: tarn.v1.LookupProducerRequest
-	(*LookupProducerResponse)(nil), // 11: tarn.v1.LookupProducerResponse
-	(*LookupOffsetsRequest)(nil),   // 12: tarn.v1.LookupOffsetsRequest
-	(*LookupOffsetsResponse)(nil),  // 13: tarn.v1.LookupOffsetsResponse
-	(*SubscribeRequest)(nil),       // 14: tarn.v1.SubscribeRequest
-	(*Cursor)(nil),                 // 15: tarn.v1.Cursor
-	(*SubscribeResponse)(nil),      // 16: tarn.v1.SubscribeResponse
-	(*Placement)(nil),              // 17: tarn.v1.Placement
-	(*SyncGroupRequest)(nil),       // 18: tarn.v1.SyncGroupRequest
-	(*Lease)(nil),                  // 19: tarn.v1.Lease
-	(*SyncGroupResponse)(nil),      // 20: tarn.v1.SyncGroupResponse
-	(*ExecuteRequest)(nil),         // 21: tarn.v1.ExecuteRequest
-	(*ExecuteResponse)(nil),        // 22: tarn.v1.ExecuteResponse
-	(*StatusRequest)(nil),          // 23: tarn.v1.StatusRequest
-	(*StatusResponse)(nil),         // 24: tarn.v1.StatusResponse
+	(*LookupDatasetRequest)(nil),   // 5: tarn.v1.LookupDatasetRequest
+	(*Dataset)(nil),                // 6: tarn.v1.Dataset
+	(*Table)(nil),                  // 7: tarn.v1.Table
+	(*Partition)(nil),              // 8: tarn.v1.Partition
+	(*ProduceRequest)(nil),         // 9: tarn.v1.ProduceRequest
+	(*ProduceResponse)(nil),        // 10: tarn.v1.ProduceResponse
+	(*LookupProducerRequest)(nil),  // 11: tarn.v1.LookupProducerRequest
+	(*LookupProducerResponse)(nil), // 12: tarn.v1.LookupProducerResponse
+	(*LookupOffsetsRequest)(nil),   // 13: tarn.v1.LookupOffsetsRequest
+	(*LookupOffsetsResponse)(nil),  // 14: tarn.v1.LookupOffsetsResponse
+	(*SubscribeRequest)(nil),       // 15: tarn.v1.SubscribeRequest
+	(*Cursor)(nil),                 // 16: tarn.v1.Cursor
+	(*SubscribeResponse)(nil),      // 17: tarn.v1.SubscribeResponse
+	(*Placement)(nil),              // 18: tarn.v1.Placement
+	(*GetRequest)(nil),             // 19: tarn.v1.GetRequest
+	(*GetResponse)(nil),            // 20: tarn.v1.GetResponse
+	(*AssignKeysRequest)(nil),      // 21: tarn.v1.AssignKeysRequest
+	(*AssignKeysResponse)(nil),     // 22: tarn.v1.AssignKeysResponse
+	(*Statement)(nil),              // 23: tarn.v1.Statement
+	(*ScanRequest)(nil),            // 24: tarn.v1.ScanRequest
+	(*ColumnRanges)(nil),           // 25: tarn.v1.ColumnRanges
+	(*ColumnRange)(nil),            // 26: tarn.v1.ColumnRange
+	(*ScanResponse)(nil),           // 27: tarn.v1.ScanResponse
+	(*EditRequest)(nil),            // 28: tarn.v1.EditRequest
+	(*CompactRequest)(nil),         // 29: tarn.v1.CompactRequest
+	(*Progress)(nil),               // 30: tarn.v1.Progress
+	(*SyncGroupRequest)(nil),       // 31: tarn.v1.SyncGroupRequest
+	(*Lease)(nil),                  // 32: tarn.v1.Lease
+	(*SyncGroupResponse)(nil),      // 33: tarn.v1.SyncGroupResponse
+	(*ExecuteRequest)(nil),         // 34: tarn.v1.ExecuteRequest
+	(*ExecuteResponse)(nil),        // 35: tarn.v1.ExecuteResponse
+	(*StatusRequest)(nil),          // 36: tarn.v1.StatusRequest
+	(*StatusResponse)(nil),         // 37: tarn.v1.StatusResponse
 }
 var file_rpc_pb_tarn_proto_depIdxs = []int32{
 	0,  // 0: tarn.v1.Error.code:type_name -> tarn.v1.Code
-	7,  // 1: tarn.v1.Stream.partitions:type_name -> tarn.v1.Partition
-	2,  // 2: tarn.v1.ProduceRequest.shard:type_name -> tarn.v1.ShardRef
-	2,  // 3: tarn.v1.LookupProducerRequest.shard:type_name -> tarn.v1.ShardRef
-	2,  // 4: tarn.v1.LookupOffsetsRequest.shard:type_name -> tarn.v1.ShardRef
-	15, // 5: tarn.v1.SubscribeRequest.open:type_name -> tarn.v1.Cursor
-	2,  // 6: tarn.v1.Cursor.shard:type_name -> tarn.v1.ShardRef
-	1,  // 7: tarn.v1.SubscribeResponse.error:type_name -> tarn.v1.Error
-	17, // 8: tarn.v1.SubscribeResponse.placements:type_name -> tarn.v1.Placement
-	2,  // 9: tarn.v1.SyncGroupRequest.shard:type_name -> tarn.v1.ShardRef
-	19, // 10: tarn.v1.SyncGroupRequest.leases:type_name -> tarn.v1.Lease
-	19, // 11: tarn.v1.SyncGroupResponse.leases:type_name -> tarn.v1.Lease
-	3,  // 12: tarn.v1.Tarn.Ping:input_type -> tarn.v1.PingRequest
-	5,  // 13: tarn.v1.Tarn.LookupStream:input_type -> tarn.v1.LookupStreamRequest
-	8,  // 14: tarn.v1.Tarn.Produce:input_type -> tarn.v1.ProduceRequest
-	10, // 15: tarn.v1.Tarn.LookupProducer:input_type -> tarn.v1.LookupProducerRequest
-	12, // 16: tarn.v1.Tarn.LookupOffsets:input_type -> tarn.v1.LookupOffsetsRequest
-	14, // 17: tarn.v1.Tarn.Subscribe:input_type -> tarn.v1.SubscribeRequest
-	18, // 18: tarn.v1.Tarn.SyncGroup:input_type -> tarn.v1.SyncGroupRequest
-	21, // 19: tarn.v1.Tarn.Execute:input_type -> tarn.v1.ExecuteRequest
-	23, // 20: tarn.v1.Tarn.Status:input_type -> tarn.v1.StatusRequest
-	4,  // 21: tarn.v1.Tarn.Ping:output_type -> tarn.v1.PingResponse
-	6,  // 22: tarn.v1.Tarn.LookupStream:output_type -> tarn.v1.Stream
-	9,  // 23: tarn.v1.Tarn.Produce:output_type -> tarn.v1.ProduceResponse
-	11, // 24: tarn.v1.Tarn.LookupProducer:output_type -> tarn.v1.LookupProducerResponse
-	13, // 25: tarn.v1.Tarn.LookupOffsets:output_type -> tarn.v1.LookupOffsetsResponse
-	16, // 26: tarn.v1.Tarn.Subscribe:output_type -> tarn.v1.SubscribeResponse
-	20, // 27: tarn.v1.Tarn.SyncGroup:output_type -> tarn.v1.SyncGroupResponse
-	22, // 28: tarn.v1.Tarn.Execute:output_type -> tarn.v1.ExecuteResponse
-	24, // 29: tarn.v1.Tarn.Status:output_type -> tarn.v1.StatusResponse
-	21, // [21:30] is the sub-list for method output_type
-	12, // [12:21] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	8,  // 1: tarn.v1.Dataset.partitions:type_name -> tarn.v1.Partition
+	7,  // 2: tarn.v1.Dataset.table:type_name -> tarn.v1.Table
+	2,  // 3: tarn.v1.ProduceRequest.shard:type_name -> tarn.v1.ShardRef
+	2,  // 4: tarn.v1.LookupProducerRequest.shard:type_name -> tarn.v1.ShardRef
+	2,  // 5: tarn.v1.LookupOffsetsRequest.shard:type_name -> tarn.v1.ShardRef
+	16, // 6: tarn.v1.SubscribeRequest.open:type_name -> tarn.v1.Cursor
+	2,  // 7: tarn.v1.Cursor.shard:type_name -> tarn.v1.ShardRef
+	1,  // 8: tarn.v1.SubscribeResponse.error:type_name -> tarn.v1.Error
+	18, // 9: tarn.v1.SubscribeResponse.placements:type_name -> tarn.v1.Placement
+	2,  // 10: tarn.v1.GetRequest.shard:type_name -> tarn.v1.ShardRef
+	2,  // 11: tarn.v1.AssignKeysRequest.shard:type_name -> tarn.v1.ShardRef
+	2,  // 12: tarn.v1.ScanRequest.shard:type_name -> tarn.v1.ShardRef
+	23, // 13: tarn.v1.ScanRequest.query:type_name -> tarn.v1.Statement
+	25, // 14: tarn.v1.ScanRequest.within:type_name -> tarn.v1.ColumnRanges
+	26, // 15: tarn.v1.ColumnRanges.ranges:type_name -> tarn.v1.ColumnRange
+	2,  // 16: tarn.v1.EditRequest.shard:type_name -> tarn.v1.ShardRef
+	23, // 17: tarn.v1.EditRequest.statement:type_name -> tarn.v1.Statement
+	2,  // 18: tarn.v1.CompactRequest.shard:type_name -> tarn.v1.ShardRef
+	2,  // 19: tarn.v1.SyncGroupRequest.shard:type_name -> tarn.v1.ShardRef
+	32, // 20: tarn.v1.SyncGroupRequest.leases:type_name -> tarn.v1.Lease
+	32, // 21: tarn.v1.SyncGroupResponse.leases:type_name -> tarn.v1.Lease
+	3,  // 22: tarn.v1.Tarn.Ping:input_type -> tarn.v1.PingRequest
+	5,  // 23: tarn.v1.Tarn.LookupDataset:input_type -> tarn.v1.LookupDatasetRequest
+	9,  // 24: tarn.v1.Tarn.Produce:input_type -> tarn.v1.ProduceRequest
+	11, // 25: tarn.v1.Tarn.LookupProducer:input_type -> tarn.v1.LookupProducerRequest
+	13, // 26: tarn.v1.Tarn.LookupOffsets:input_type -> tarn.v1.LookupOffsetsRequest
+	15, // 27: tarn.v1.Tarn.Subscribe:input_type -> tarn.v1.SubscribeRequest
+	19, // 28: tarn.v1.Tarn.Get:input_type -> tarn.v1.GetRequest
+	21, // 29: tarn.v1.Tarn.AssignKeys:input_type -> tarn.v1.AssignKeysRequest
+	24, // 30: tarn.v1.Tarn.Scan:input_type -> tarn.v1.ScanRequest
+	28, // 31: tarn.v1.Tarn.Edit:input_type -> tarn.v1.EditRequest
+	29, // 32: tarn.v1.Tarn.Compact:input_type -> tarn.v1.CompactRequest
+	31, // 33: tarn.v1.Tarn.SyncGroup:input_type -> tarn.v1.SyncGroupRequest
+	34, // 34: tarn.v1.Tarn.Execute:input_type -> tarn.v1.ExecuteRequest
+	36, // 35: tarn.v1.Tarn.Status:input_type -> tarn.v1.StatusRequest
+	4,  // 36: tarn.v1.Tarn.Ping:output_type -> tarn.v1.PingResponse
+	6,  // 37: tarn.v1.Tarn.LookupDataset:output_type -> tarn.v1.Dataset
+	10, // 38: tarn.v1.Tarn.Produce:output_type -> tarn.v1.ProduceResponse
+	12, // 39: tarn.v1.Tarn.LookupProducer:output_type -> tarn.v1.LookupProducerResponse
+	14, // 40: tarn.v1.Tarn.LookupOffsets:output_type -> tarn.v1.LookupOffsetsResponse
+	17, // 41: tarn.v1.Tarn.Subscribe:output_type -> tarn.v1.SubscribeResponse
+	20, // 42: tarn.v1.Tarn.Get:output_type -> tarn.v1.GetResponse
+	22, // 43: tarn.v1.Tarn.AssignKeys:output_type -> tarn.v1.AssignKeysResponse
+	27, // 44: tarn.v1.Tarn.Scan:output_type -> tarn.v1.ScanResponse
+	30, // 45: tarn.v1.Tarn.Edit:output_type -> tarn.v1.Progress
+	30, // 46: tarn.v1.Tarn.Compact:output_type -> tarn.v1.Progress
+	33, // 47: tarn.v1.Tarn.SyncGroup:output_type -> tarn.v1.SyncGroupResponse
+	35, // 48: tarn.v1.Tarn.Execute:output_type -> tarn.v1.ExecuteResponse
+	37, // 49: tarn.v1.Tarn.Status:output_type -> tarn.v1.StatusResponse
+	36, // [36:50] is the sub-list for method output_type
+	22, // [22:36] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_rpc_pb_tarn_proto_init() }
@@ -2017,14 +3020,20 @@ func file_rpc_pb_tarn_proto_init() {
 	if File_rpc_pb_tarn_proto != nil {
 		return
 	}
-	file_rpc_pb_tarn_proto_msgTypes[11].OneofWrappers = []any{}
+	file_rpc_pb_tarn_proto_msgTypes[0].OneofWrappers = []any{}
+	file_rpc_pb_tarn_proto_msgTypes[12].OneofWrappers = []any{}
+	file_rpc_pb_tarn_proto_msgTypes[23].OneofWrappers = []any{
+		(*ScanRequest_Query)(nil),
+		(*ScanRequest_Within)(nil),
+		(*ScanRequest_Logged)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rpc_pb_tarn_proto_rawDesc), len(file_rpc_pb_tarn_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   24,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

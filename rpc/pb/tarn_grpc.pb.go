@@ -20,11 +20,16 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	Tarn_Ping_FullMethodName           = "/tarn.v1.Tarn/Ping"
-	Tarn_LookupStream_FullMethodName   = "/tarn.v1.Tarn/LookupStream"
+	Tarn_LookupDataset_FullMethodName  = "/tarn.v1.Tarn/LookupDataset"
 	Tarn_Produce_FullMethodName        = "/tarn.v1.Tarn/Produce"
 	Tarn_LookupProducer_FullMethodName = "/tarn.v1.Tarn/LookupProducer"
 	Tarn_LookupOffsets_FullMethodName  = "/tarn.v1.Tarn/LookupOffsets"
 	Tarn_Subscribe_FullMethodName      = "/tarn.v1.Tarn/Subscribe"
+	Tarn_Get_FullMethodName            = "/tarn.v1.Tarn/Get"
+	Tarn_AssignKeys_FullMethodName     = "/tarn.v1.Tarn/AssignKeys"
+	Tarn_Scan_FullMethodName           = "/tarn.v1.Tarn/Scan"
+	Tarn_Edit_FullMethodName           = "/tarn.v1.Tarn/Edit"
+	Tarn_Compact_FullMethodName        = "/tarn.v1.Tarn/Compact"
 	Tarn_SyncGroup_FullMethodName      = "/tarn.v1.Tarn/SyncGroup"
 	Tarn_Execute_FullMethodName        = "/tarn.v1.Tarn/Execute"
 	Tarn_Status_FullMethodName         = "/tarn.v1.Tarn/Status"
@@ -40,8 +45,8 @@ const (
 type TarnClient interface {
 	// Ping tells which nodes there are.
 	Ping(ctx context.Context, in *PingRequest, opts ...grpc.CallOption) (*PingResponse, error)
-	// LookupStream tells how to write to a stream and read from it.
-	LookupStream(ctx context.Context, in *LookupStreamRequest, opts ...grpc.CallOption) (*Stream, error)
+	// LookupDataset tells how to write to a stream or table, and read from it.
+	LookupDataset(ctx context.Context, in *LookupDatasetRequest, opts ...grpc.CallOption) (*Dataset, error)
 	// Produce appends batches to one shard, and answers each in order. The first
 	// batch that fails ends the call.
 	Produce(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ProduceRequest, ProduceResponse], error)
@@ -49,10 +54,20 @@ type TarnClient interface {
 	LookupProducer(ctx context.Context, in *LookupProducerRequest, opts ...grpc.CallOption) (*LookupProducerResponse, error)
 	// LookupOffsets reflects every write acknowledged before the call.
 	LookupOffsets(ctx context.Context, in *LookupOffsetsRequest, opts ...grpc.CallOption) (*LookupOffsetsResponse, error)
-	// Subscribe pushes committed batches of any shards that the node leads.
+	// Subscribe pushes committed batches, or changelogs, of any shards that the node leads.
 	Subscribe(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SubscribeRequest, SubscribeResponse], error)
+	// Get looks keys up in a bucket. It reflects every write acknowledged before the call.
+	Get(ctx context.Context, in *GetRequest, opts ...grpc.CallOption) (*GetResponse, error)
+	// AssignKeys asks a home of a dynamic table for the buckets of some keys. They never change.
+	AssignKeys(ctx context.Context, in *AssignKeysRequest, opts ...grpc.CallOption) (*AssignKeysResponse, error)
+	// Scan sends the rows that a shard has at one instant, after the call began.
+	Scan(ctx context.Context, in *ScanRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ScanResponse], error)
+	// Edit runs an UPDATE, DELETE or DROP PARTITION on one bucket. It can be repeated.
+	Edit(ctx context.Context, in *EditRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Progress], error)
+	// Compact is COMPACT TABLE for one bucket.
+	Compact(ctx context.Context, in *CompactRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Progress], error)
 	// SyncGroup joins a consumer group, keeps the membership alive, commits
-	// positions and leaves. It goes to the leader of Stream.group_shard.
+	// positions and leaves. It goes to the leader of Dataset.group_shard.
 	SyncGroup(ctx context.Context, in *SyncGroupRequest, opts ...grpc.CallOption) (*SyncGroupResponse, error)
 	// Execute runs SQL statements in order, up to the first that fails.
 	Execute(ctx context.Context, in *ExecuteRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExecuteResponse], error)
@@ -78,10 +93,10 @@ func (c *tarnClient) Ping(ctx context.Context, in *PingRequest, opts ...grpc.Cal
 	return out, nil
 }
 
-func (c *tarnClient) LookupStream(ctx context.Context, in *LookupStreamRequest, opts ...grpc.CallOption) (*Stream, error) {
+func (c *tarnClient) LookupDataset(ctx context.Context, in *LookupDatasetRequest, opts ...grpc.CallOption) (*Dataset, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(Stream)
-	err := c.cc.Invoke(ctx, Tarn_LookupStream_FullMethodName, in, out, cOpts...)
+	out := new(Dataset)
+	err := c.cc.Invoke(ctx, Tarn_LookupDataset_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -134,6 +149,83 @@ func (c *tarnClient) Subscribe(ctx context.Context, opts ...grpc.CallOption) (gr
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Tarn_SubscribeClient = grpc.BidiStreamingClient[SubscribeRequest, SubscribeResponse]
 
+func (c *tarnClient) Get(ctx context.Context, in *GetRequest, opts ...grpc.CallOption) (*GetResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetResponse)
+	err := c.cc.Invoke(ctx, Tarn_Get_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *tarnClient) AssignKeys(ctx context.Context, in *AssignKeysRequest, opts ...grpc.CallOption) (*AssignKeysResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AssignKeysResponse)
+	err := c.cc.Invoke(ctx, Tarn_AssignKeys_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *tarnClient) Scan(ctx context.Context, in *ScanRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ScanResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Tarn_ServiceDesc.Streams[2], Tarn_Scan_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ScanRequest, ScanResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Tarn_ScanClient = grpc.ServerStreamingClient[ScanResponse]
+
+func (c *tarnClient) Edit(ctx context.Context, in *EditRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Progress], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Tarn_ServiceDesc.Streams[3], Tarn_Edit_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[EditRequest, Progress]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Tarn_EditClient = grpc.ServerStreamingClient[Progress]
+
+func (c *tarnClient) Compact(ctx context.Context, in *CompactRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Progress], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Tarn_ServiceDesc.Streams[4], Tarn_Compact_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[CompactRequest, Progress]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Tarn_CompactClient = grpc.ServerStreamingClient[Progress]
+
 func (c *tarnClient) SyncGroup(ctx context.Context, in *SyncGroupRequest, opts ...grpc.CallOption) (*SyncGroupResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SyncGroupResponse)
@@ -146,7 +238,7 @@ func (c *tarnClient) SyncGroup(ctx context.Context, in *SyncGroupRequest, opts .
 
 func (c *tarnClient) Execute(ctx context.Context, in *ExecuteRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExecuteResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Tarn_ServiceDesc.Streams[2], Tarn_Execute_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Tarn_ServiceDesc.Streams[5], Tarn_Execute_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -183,8 +275,8 @@ func (c *tarnClient) Status(ctx context.Context, in *StatusRequest, opts ...grpc
 type TarnServer interface {
 	// Ping tells which nodes there are.
 	Ping(context.Context, *PingRequest) (*PingResponse, error)
-	// LookupStream tells how to write to a stream and read from it.
-	LookupStream(context.Context, *LookupStreamRequest) (*Stream, error)
+	// LookupDataset tells how to write to a stream or table, and read from it.
+	LookupDataset(context.Context, *LookupDatasetRequest) (*Dataset, error)
 	// Produce appends batches to one shard, and answers each in order. The first
 	// batch that fails ends the call.
 	Produce(grpc.BidiStreamingServer[ProduceRequest, ProduceResponse]) error
@@ -192,10 +284,20 @@ type TarnServer interface {
 	LookupProducer(context.Context, *LookupProducerRequest) (*LookupProducerResponse, error)
 	// LookupOffsets reflects every write acknowledged before the call.
 	LookupOffsets(context.Context, *LookupOffsetsRequest) (*LookupOffsetsResponse, error)
-	// Subscribe pushes committed batches of any shards that the node leads.
+	// Subscribe pushes committed batches, or changelogs, of any shards that the node leads.
 	Subscribe(grpc.BidiStreamingServer[SubscribeRequest, SubscribeResponse]) error
+	// Get looks keys up in a bucket. It reflects every write acknowledged before the call.
+	Get(context.Context, *GetRequest) (*GetResponse, error)
+	// AssignKeys asks a home of a dynamic table for the buckets of some keys. They never change.
+	AssignKeys(context.Context, *AssignKeysRequest) (*AssignKeysResponse, error)
+	// Scan sends the rows that a shard has at one instant, after the call began.
+	Scan(*ScanRequest, grpc.ServerStreamingServer[ScanResponse]) error
+	// Edit runs an UPDATE, DELETE or DROP PARTITION on one bucket. It can be repeated.
+	Edit(*EditRequest, grpc.ServerStreamingServer[Progress]) error
+	// Compact is COMPACT TABLE for one bucket.
+	Compact(*CompactRequest, grpc.ServerStreamingServer[Progress]) error
 	// SyncGroup joins a consumer group, keeps the membership alive, commits
-	// positions and leaves. It goes to the leader of Stream.group_shard.
+	// positions and leaves. It goes to the leader of Dataset.group_shard.
 	SyncGroup(context.Context, *SyncGroupRequest) (*SyncGroupResponse, error)
 	// Execute runs SQL statements in order, up to the first that fails.
 	Execute(*ExecuteRequest, grpc.ServerStreamingServer[ExecuteResponse]) error
@@ -214,8 +316,8 @@ type UnimplementedTarnServer struct{}
 func (UnimplementedTarnServer) Ping(context.Context, *PingRequest) (*PingResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Ping not implemented")
 }
-func (UnimplementedTarnServer) LookupStream(context.Context, *LookupStreamRequest) (*Stream, error) {
-	return nil, status.Error(codes.Unimplemented, "method LookupStream not implemented")
+func (UnimplementedTarnServer) LookupDataset(context.Context, *LookupDatasetRequest) (*Dataset, error) {
+	return nil, status.Error(codes.Unimplemented, "method LookupDataset not implemented")
 }
 func (UnimplementedTarnServer) Produce(grpc.BidiStreamingServer[ProduceRequest, ProduceResponse]) error {
 	return status.Error(codes.Unimplemented, "method Produce not implemented")
@@ -228,6 +330,21 @@ func (UnimplementedTarnServer) LookupOffsets(context.Context, *LookupOffsetsRequ
 }
 func (UnimplementedTarnServer) Subscribe(grpc.BidiStreamingServer[SubscribeRequest, SubscribeResponse]) error {
 	return status.Error(codes.Unimplemented, "method Subscribe not implemented")
+}
+func (UnimplementedTarnServer) Get(context.Context, *GetRequest) (*GetResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Get not implemented")
+}
+func (UnimplementedTarnServer) AssignKeys(context.Context, *AssignKeysRequest) (*AssignKeysResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method AssignKeys not implemented")
+}
+func (UnimplementedTarnServer) Scan(*ScanRequest, grpc.ServerStreamingServer[ScanResponse]) error {
+	return status.Error(codes.Unimplemented, "method Scan not implemented")
+}
+func (UnimplementedTarnServer) Edit(*EditRequest, grpc.ServerStreamingServer[Progress]) error {
+	return status.Error(codes.Unimplemented, "method Edit not implemented")
+}
+func (UnimplementedTarnServer) Compact(*CompactRequest, grpc.ServerStreamingServer[Progress]) error {
+	return status.Error(codes.Unimplemented, "method Compact not implemented")
 }
 func (UnimplementedTarnServer) SyncGroup(context.Context, *SyncGroupRequest) (*SyncGroupResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SyncGroup not implemented")
@@ -277,20 +394,20 @@ func _Tarn_Ping_Handler(srv interface{}, ctx context.Context, dec func(interface
 	return interceptor(ctx, in, info, handler)
 }
 
-func _Tarn_LookupStream_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(LookupStreamRequest)
+func _Tarn_LookupDataset_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(LookupDatasetRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
 	if interceptor == nil {
-		return srv.(TarnServer).LookupStream(ctx, in)
+		return srv.(TarnServer).LookupDataset(ctx, in)
 	}
 	info := &grpc.UnaryServerInfo{
 		Server:     srv,
-		FullMethod: Tarn_LookupStream_FullMethodName,
+		FullMethod: Tarn_LookupDataset_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(TarnServer).LookupStream(ctx, req.(*LookupStreamRequest))
+		return srv.(TarnServer).LookupDataset(ctx, req.(*LookupDatasetRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -344,6 +461,75 @@ func _Tarn_Subscribe_Handler(srv interface{}, stream grpc.ServerStream) error {
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Tarn_SubscribeServer = grpc.BidiStreamingServer[SubscribeRequest, SubscribeResponse]
+
+func _Tarn_Get_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TarnServer).Get(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Tarn_Get_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TarnServer).Get(ctx, req.(*GetRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Tarn_AssignKeys_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AssignKeysRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TarnServer).AssignKeys(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Tarn_AssignKeys_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TarnServer).AssignKeys(ctx, req.(*AssignKeysRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Tarn_Scan_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ScanRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(TarnServer).Scan(m, &grpc.GenericServerStream[ScanRequest, ScanResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Tarn_ScanServer = grpc.ServerStreamingServer[ScanResponse]
+
+func _Tarn_Edit_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(EditRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(TarnServer).Edit(m, &grpc.GenericServerStream[EditRequest, Progress]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Tarn_EditServer = grpc.ServerStreamingServer[Progress]
+
+func _Tarn_Compact_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(CompactRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(TarnServer).Compact(m, &grpc.GenericServerStream[CompactRequest, Progress]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Tarn_CompactServer = grpc.ServerStreamingServer[Progress]
 
 func _Tarn_SyncGroup_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(SyncGroupRequest)
@@ -404,8 +590,8 @@ var Tarn_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Tarn_Ping_Handler,
 		},
 		{
-			MethodName: "LookupStream",
-			Handler:    _Tarn_LookupStream_Handler,
+			MethodName: "LookupDataset",
+			Handler:    _Tarn_LookupDataset_Handler,
 		},
 		{
 			MethodName: "LookupProducer",
@@ -414,6 +600,14 @@ var Tarn_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "LookupOffsets",
 			Handler:    _Tarn_LookupOffsets_Handler,
+		},
+		{
+			MethodName: "Get",
+			Handler:    _Tarn_Get_Handler,
+		},
+		{
+			MethodName: "AssignKeys",
+			Handler:    _Tarn_AssignKeys_Handler,
 		},
 		{
 			MethodName: "SyncGroup",
@@ -436,6 +630,21 @@ var Tarn_ServiceDesc = grpc.ServiceDesc{
 			Handler:       _Tarn_Subscribe_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
+		},
+		{
+			StreamName:    "Scan",
+			Handler:       _Tarn_Scan_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Edit",
+			Handler:       _Tarn_Edit_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Compact",
+			Handler:       _Tarn_Compact_Handler,
+			ServerStreams: true,
 		},
 		{
 			StreamName:    "Execute",

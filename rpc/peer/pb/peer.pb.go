@@ -876,7 +876,10 @@ type ShardReport struct {
 	Start   int64                  `protobuf:"varint,5,opt,name=start,proto3" json:"start,omitempty"`
 	End     int64                  `protobuf:"varint,6,opt,name=end,proto3" json:"end,omitempty"`
 	// Of the stream's definition, as the shard has it.
-	Revision      uint64 `protobuf:"varint,7,opt,name=revision,proto3" json:"revision,omitempty"`
+	Revision uint64 `protobuf:"varint,7,opt,name=revision,proto3" json:"revision,omitempty"`
+	// Of a bucket that was asked about by name.
+	Rows          int64 `protobuf:"varint,8,opt,name=rows,proto3" json:"rows,omitempty"`
+	Bytes         int64 `protobuf:"varint,9,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -956,6 +959,20 @@ func (x *ShardReport) GetEnd() int64 {
 func (x *ShardReport) GetRevision() uint64 {
 	if x != nil {
 		return x.Revision
+	}
+	return 0
+}
+
+func (x *ShardReport) GetRows() int64 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
+func (x *ShardReport) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
 	}
 	return 0
 }
@@ -1427,7 +1444,7 @@ const file_rpc_peer_pb_peer_proto_rawDesc = "" +
 	"\atraffic\x18\x04 \x03(\v2*.tarn.peer.v1.InspectResponse.TrafficEntryR\atraffic\x1aQ\n" +
 	"\fTrafficEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12+\n" +
-	"\x05value\x18\x02 \x01(\v2\x15.tarn.peer.v1.TrafficR\x05value:\x028\x01\"\xc5\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.tarn.peer.v1.TrafficR\x05value:\x028\x01\"\xef\x01\n" +
 	"\vShardReport\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\x04R\x05shard\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\x04R\x04node\x12\x12\n" +
@@ -1435,7 +1452,9 @@ const file_rpc_peer_pb_peer_proto_rawDesc = "" +
 	"\amembers\x18\x04 \x03(\v2\x1a.tarn.peer.v1.MemberReportR\amembers\x12\x14\n" +
 	"\x05start\x18\x05 \x01(\x03R\x05start\x12\x10\n" +
 	"\x03end\x18\x06 \x01(\x03R\x03end\x12\x1a\n" +
-	"\brevision\x18\a \x01(\x04R\brevision\"o\n" +
+	"\brevision\x18\a \x01(\x04R\brevision\x12\x12\n" +
+	"\x04rows\x18\b \x01(\x03R\x04rows\x12\x14\n" +
+	"\x05bytes\x18\t \x01(\x03R\x05bytes\"o\n" +
 	"\fMemberReport\x12\x18\n" +
 	"\areplica\x18\x01 \x01(\x04R\areplica\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\x04R\x04node\x12\x14\n" +

@@ -1,0 +1,102 @@
+package local
+
+import (
+	"github.com/tarnstore/tarn/log"
+	"github.com/tarnstore/tarn/log/batch"
+	"github.com/tarnstore/tarn/log/cell"
+	"github.com/tarnstore/tarn/log/disk"
+	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/node/sql/query"
+	"github.com/tarnstore/tarn/raft"
+	"github.com/tarnstore/tarn/rpc/pb"
+)
+
+const (
+	readBytes = 1 << 20
+	// farthest is past any offset or time, and can still be added to.
+	farthest = 1 << 62
+)
+
+// The columns that a stream has after its own, in the planner's order.
+const (
+	PartitionColumn = iota
+	OffsetColumn
+	TimestampColumn
+)
+
+// Bounds returns the numbers, from one up to and without another, that a plan leaves for one
+// of those columns.
+func Bounds(plan *query.Plan, schema *row.Schema, column int) (from, to int64, limited bool) {
+	ranges, limited := plan.Ranges(len(schema.Fields()) + column)
+	if from, to = -farthest, farthest; !limited {
+		return from, to, false
+	} else if len(ranges) == 0 {
+		return 0, 0, true
+	}
+	if low := ranges[0]; low.Low != nil {
+		if from = min(cell.Long(low.Low), farthest); low.LowOpen {
+			from++
+		}
+	}
+	if high := ranges[len(ranges)-1]; high.High != nil {
+		if to = min(cell.Long(high.High), farthest); !high.HighOpen {
+			to++
+		}
+	}
+	return from, to, true
+}
+
+// span returns the offsets that are left to read. A position holds both, so a resumed scan
+// ends where the first attempt would have.
+func (s *scan) span(leader *raft.Leader) (next, end log.Offset, err error) {
+	shard := leader.Shard()
+	tip, err := leader.Confirm(s.call.Context())
+	if f := disk.ReadFields(s.request.Position); f.More() {
+		return log.Offset(min(f.Uint(), farthest)), min(log.Offset(min(f.Uint(), farthest)), tip.End), err
+	}
+	from, to, _ := Bounds(s.plan, s.served.Schema, OffsetColumn)
+	next, end = max(shard.Start(), log.Offset(from)), min(tip.End, log.Offset(max(to, 0)))
+	if from, to, limited := Bounds(s.plan, s.served.Schema, TimestampColumn); limited && err == nil {
+		var first, last log.Offset
+		if first, err = shard.SeekTime(log.Micros(from), tip); err == nil {
+			last, err = shard.SeekTime(log.Micros(to), tip)
+		}
+		next, end = max(next, first), min(end, last)
+	}
+	return next, end, err
+}
+
+// partition runs a query over a stream's rows.
+func (s *scan) partition(leader *raft.Leader) error {
+	next, end, err := s.span(leader)
+	send := func() error {
+		return s.send(&pb.ScanResponse{Position: disk.AppendUints(nil, uint64(next), uint64(end)), End: int64(end), Revision: s.served.Revision})
+	}
+	var scratch []byte
+	for err == nil && next < end && s.left != 0 {
+		var run log.Run
+		run, err = leader.Shard().Read(next, readBytes)
+		for i := 0; err == nil && i < len(run.Entries); i++ {
+			e := &run.Entries[i]
+			var rows []byte
+			_, rows, err = batch.Open(e.Payload, &scratch)
+			for offset := e.Offset; err == nil && len(rows) > 0 && offset < end && s.left != 0; offset++ {
+				var r row.Row
+				if r, rows, err = s.served.Schema.Next(rows); err != nil || offset < next {
+					continue
+				}
+				var more bool
+				more, err = s.take(r.Bytes(), query.Place{Partition: s.served.Position, Offset: int64(offset), Micros: int64(e.Time)})
+				if next = offset + 1; err == nil && !more {
+					err = send()
+				}
+			}
+		}
+	}
+	if err == nil {
+		return send()
+	} else if pb.ErrorOf(err) != nil {
+		return err
+	}
+	return s.Shards.Refusal(s.call.Context(), s.served, err)
+}

@@ -1,0 +1,66 @@
+// Package local runs the part of a statement that belongs where the rows are: on a shard's
+// leader, it prunes, filters and projects, and changes a bucket's rows. It plans the statement's
+// text again, against the definition in the shard's own log. It is not public API.
+package local
+
+import (
+	"errors"
+	"time"
+
+	"github.com/tarnstore/tarn/bucket/key"
+	"github.com/tarnstore/tarn/node/catalog"
+	"github.com/tarnstore/tarn/node/sql/query"
+	"github.com/tarnstore/tarn/node/sql/syntax"
+	"github.com/tarnstore/tarn/node/stream"
+	"github.com/tarnstore/tarn/rpc/pb"
+)
+
+// Runner implements the Scan and Edit calls of the Tarn service.
+type Runner struct{ Shards *stream.Service }
+
+// Source describes a dataset to the planner. layout is nil for a stream.
+func Source(d *catalog.Definition, layout *key.Layout) query.Source {
+	if layout == nil {
+		return query.Source{Name: d.Name, Schema: d.Schema, Stream: true}
+	}
+	return query.Source{Name: d.Name, Schema: d.Schema, PrimaryKey: layout.Primary, Partition: layout.Partition}
+}
+
+// Limits gives what a plan's WHERE clause implies for each column.
+func Limits(plan *query.Plan) key.Limits {
+	return func(column int) (limits []key.Range, limited bool) {
+		ranges, limited := plan.Ranges(column)
+		for _, r := range ranges {
+			limits = append(limits, key.Range{Low: r.Low, High: r.High, LowOpen: r.LowOpen, HighOpen: r.HighOpen})
+		}
+		return limits, limited
+	}
+}
+
+func prepare(s *pb.Statement, served *stream.Served) (syntax.Statement, *query.Plan, error) {
+	statements, err := syntax.Parse(s.GetSql())
+	if err == nil && len(statements) != 1 {
+		err = errors.New("a shard runs one statement at a time")
+	}
+	if err != nil {
+		return nil, nil, mistake(err)
+	}
+	var layout *key.Layout
+	if served.Bucket != nil {
+		layout = served.Bucket.Layout
+	}
+	plan, err := query.New(statements[0], Source(served.Definition, layout), time.UnixMicro(s.TimeMicros))
+	if err != nil {
+		return nil, nil, mistake(err)
+	}
+	return statements[0], plan, nil
+}
+
+// mistake is for an error of the statement itself, which any other leader would give too.
+func mistake(err error) *pb.Error {
+	e := pb.Refuse(pb.Code_CODE_INVALID, "%v", err)
+	if placed, ok := errors.AsType[*syntax.Error](err); ok {
+		e.Position = new(uint32(placed.Pos))
+	}
+	return e
+}

@@ -1,0 +1,173 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/rpc/pb"
+)
+
+// keysBytesMax is about how many keys go into one call.
+const keysBytesMax = 1 << 20
+
+// Change is a row for a table, with what it does to its key. A [Producer] takes one in place
+// of a row; a plain row is a row.Insert, which also updates.
+type Change struct {
+	Op  row.Op
+	Row any
+}
+
+// Table reads the current rows of a table. Each read reflects every write that was
+// acknowledged before it began, and sees each bucket at one instant. Write with a [Producer],
+// and follow the changes with a [Subscription]. It is safe for concurrent use, and needs no closing.
+type Table struct {
+	Name   string
+	Schema *row.Schema
+	// Key is the primary key's columns, in its order.
+	Key *row.Schema
+
+	client *Client
+	latest atomic.Pointer[Stream]
+}
+
+// Table looks up a table by its name, [database.]name.
+func (c *Client) Table(ctx context.Context, name string) (*Table, error) {
+	s, err := c.Stream(ctx, name)
+	if err != nil {
+		return nil, err
+	} else if !s.Changelog {
+		return nil, errorf(ErrInvalid, "%s is a stream, not a table", s.Name)
+	}
+	return c.tableOf(s), nil
+}
+
+func (c *Client) tableOf(s *Stream) *Table {
+	t := &Table{Name: s.Name, Schema: s.Schema, Key: s.layout.Key.Schema, client: c}
+	t.latest.Store(s)
+	return t
+}
+
+// atLeast returns the table as of a revision, or later.
+func (t *Table) atLeast(ctx context.Context, revision uint64) (*Stream, error) {
+	known := t.latest.Load()
+	if known.revision >= revision {
+		return known, nil
+	}
+	s, err := t.client.lookupAgain(ctx, known.id, revision)
+	if err == nil {
+		t.latest.CompareAndSwap(known, s)
+	}
+	return s, err
+}
+
+// Get returns the row with a key, whose values are given in the primary key's order.
+func (t *Table) Get(ctx context.Context, key ...any) (_ row.Row, found bool, err error) {
+	encoded, err := t.Key.Append(nil, key)
+	if err != nil {
+		return row.Row{}, false, err
+	}
+	wanted := []lookup{{key: encoded}}
+	err = t.find(ctx, wanted)
+	return wanted[0].row, wanted[0].row.Schema() != nil, err
+}
+
+// GetMany is Get for many keys, with about one call for each bucket. It returns a row for each
+// key, in order: the zero Row, whose Schema is nil, for a key that has none.
+func (t *Table) GetMany(ctx context.Context, keys ...[]any) ([]row.Row, error) {
+	wanted := make([]lookup, len(keys))
+	for i, key := range keys {
+		var err error
+		if wanted[i].key, err = t.Key.Append(nil, key); err != nil {
+			return nil, fmt.Errorf("key %d: %w", i+1, err)
+		}
+	}
+	if err := t.find(ctx, wanted); err != nil {
+		return nil, err
+	}
+	rows := make([]row.Row, len(keys))
+	for i := range wanted {
+		rows[i] = wanted[i].row
+	}
+	return rows, nil
+}
+
+// lookup is one key, and what became known of it.
+type lookup struct {
+	key    []byte
+	bucket int // -1 if the key is not assigned to any
+	row    row.Row
+}
+
+func (t *Table) find(ctx context.Context, wanted []lookup) error {
+	s := t.latest.Load()
+	values, all := make([][]byte, len(s.layout.Fields)), make([]*lookup, len(wanted))
+	for i := range wanted {
+		s.layout.Key.Spread(values, wanted[i].key)
+		wanted[i].bucket, all[i] = s.layout.Home(values), &wanted[i]
+	}
+	return t.ask(ctx, s, all)
+}
+
+// ask has each key's bucket answer for it.
+func (t *Table) ask(ctx context.Context, s *Stream, wanted []*lookup) error {
+	if len(wanted) == 1 {
+		return t.askBucket(ctx, s, wanted[0].bucket, wanted)
+	}
+	byBucket := map[int][]*lookup{}
+	for _, l := range wanted {
+		byBucket[l.bucket] = append(byBucket[l.bucket], l)
+	}
+	calls, ctx := errgroup.WithContext(ctx)
+	calls.SetLimit(callsMax)
+	for bucket, some := range byBucket {
+		calls.Go(func() error { return t.askBucket(ctx, s, bucket, some) })
+	}
+	return calls.Wait()
+}
+
+func (t *Table) askBucket(ctx context.Context, s *Stream, bucket int, wanted []*lookup) error {
+	if bucket >= len(s.shards) {
+		return errorf(ErrInternal, "a node named bucket %d of table %s, which has %d", bucket, s.Name, len(s.shards))
+	}
+	var elsewhere []*lookup
+	var response *pb.GetResponse
+	for len(wanted) > 0 {
+		request, asked := &pb.GetRequest{Shard: t.client.ref(s.shards[bucket])}, 0
+		for ; asked < len(wanted) && len(request.Keys) < keysBytesMax; asked++ {
+			request.Keys = append(request.Keys, wanted[asked].key...)
+		}
+		err := t.client.call(ctx, s.shards[bucket], func(a *attempt) (err error) {
+			response, err = a.conn.api.Get(a.ctx, request)
+			return err
+		})
+		if err != nil {
+			return err
+		} else if n := len(response.Sizes); n == 0 || n > asked || n != len(response.Buckets) {
+			return errorf(ErrInternal, "a node answered %d keys of %d", n, asked)
+		}
+		rows := response.Rows
+		for i, size := range response.Sizes {
+			l := wanted[i]
+			if l.bucket = int(response.Buckets[i]); l.bucket > bucket {
+				elsewhere = append(elsewhere, l)
+			} else if size > 0 {
+				if l.row, rows, err = t.Schema.Next(rows); err != nil {
+					return errorf(ErrInternal, "a row of table %s: %v", s.Name, err)
+				}
+			}
+		}
+		wanted = wanted[len(response.Sizes):]
+	}
+	if len(elsewhere) == 0 {
+		return nil
+	}
+	s, err := t.atLeast(ctx, response.Revision)
+	if err != nil {
+		return err
+	}
+	return t.ask(ctx, s, elsewhere)
+}
