@@ -23,6 +23,7 @@ const (
 
 type benchFigures struct {
 	Rows int
+	Rate float64 `json:"rows_per_s"`
 	MB   float64 `json:"mb_per_s"`
 	P50  float64 `json:"p50_ms"`
 	P99  float64 `json:"p99_ms"`

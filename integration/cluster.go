@@ -218,7 +218,7 @@ func (c *Cluster) WaitHealthy() {
 	c.Until("the cluster is healthy", func() bool { s := c.Status(); return s.Healthy && s.Nodes == len(c.Nodes) })
 }
 
-// Partition is a row of SHOW PARTITIONS.
+// Partition is a row of SHOW PARTITIONS or SHOW BUCKETS.
 type Partition struct {
 	Leader   string
 	Replicas []string
@@ -231,11 +231,28 @@ func (c *Cluster) Partitions(stream string) []Partition {
 	return Decode[Partition](c, c.Must("sql", "SHOW PARTITIONS FROM "+stream))
 }
 
-// Leader waits for the node that leads a partition.
-func (c *Cluster) Leader(stream string, partition int) (leader *Node) {
+// Buckets runs SHOW BUCKETS.
+func (c *Cluster) Buckets(table string) []Partition {
 	c.Helper()
-	c.Until("the partition has a leader", func() bool {
-		address := c.Partitions(stream)[partition].Leader
+	return Decode[Partition](c, c.Must("sql", "SHOW BUCKETS FROM "+table))
+}
+
+// Leader waits for the node that leads a partition.
+func (c *Cluster) Leader(stream string, partition int) *Node {
+	c.Helper()
+	return c.nodeAt(func() string { return c.Partitions(stream)[partition].Leader })
+}
+
+// BucketLeader waits for the node that leads a bucket.
+func (c *Cluster) BucketLeader(table string, bucket int) *Node {
+	c.Helper()
+	return c.nodeAt(func() string { return c.Buckets(table)[bucket].Leader })
+}
+
+func (c *Cluster) nodeAt(leaderAddress func() string) (leader *Node) {
+	c.Helper()
+	c.Until("the shard has a leader", func() bool {
+		address := leaderAddress()
 		if i := slices.IndexFunc(c.Nodes, func(n *Node) bool { return n.Address == address }); i >= 0 {
 			leader = c.Nodes[i]
 		}

@@ -3,10 +3,8 @@
 package integration
 
 import (
-	"cmp"
 	"math"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -24,7 +22,7 @@ func (c *Cluster) expectWeather(stream string) {
 
 // The data is NOAA's daily weather for Seattle and New York, 2012 to 2015.
 func TestRealDataSurvivesKills(t *testing.T) {
-	path := filepath.Join(cmp.Or(os.Getenv("TARN_SHARED"), "../../shared"), "data", "noaa-weather.csv")
+	path := sharedPath("data", "noaa-weather.csv")
 	c := StartCluster(t, 3)
 	data, err := os.ReadFile(path)
 	c.Check(err)

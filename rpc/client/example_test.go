@@ -116,5 +116,5 @@ func ExampleClient_Exec() {
 	fmt.Println(errors.Is(err, client.ErrNotFound), err)
 	// Output:
 	// {"name":"default"}
-	// true stream "clciks" does not exist; did you mean "clicks"?
+	// true stream or table "clciks" does not exist; did you mean "clicks"?
 }
