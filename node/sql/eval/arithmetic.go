@@ -64,10 +64,11 @@ func (c *Compiler) arithmetic(pos syntax.Pos, op syntax.Op, left, right *Expr) *
 	case isInteger(a) && isInteger(b) && o != division:
 		t := row.Type{Kind: max(a, b)} // the kinds are declared narrowest first
 		return c.strict(at, t, args, o.onExact(t))
-	case c.inValues:
-		return c.strict(at, row.Type{Kind: row.KindDecimal}, args, o.keepingDigits)
 	}
 	t := decimalResult(op, args[0], args[1])
+	if c.inValues {
+		return c.strict(at, t, args, o.keepingDigits)
+	}
 	return c.strict(at, t, args, o.onExact(t))
 }
 

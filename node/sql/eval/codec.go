@@ -103,12 +103,13 @@ func appendFloat(dst []byte, kind row.Kind, f float64) []byte {
 
 func appendDecimal(dst []byte, v Value) []byte {
 	var wide [16]byte
-	if v.big == nil {
+	switch {
+	case v.big == nil:
 		binary.BigEndian.PutUint64(wide[:], uint64(v.n>>63))
 		binary.BigEndian.PutUint64(wide[8:], uint64(v.n))
-	} else if v.big.Sign() < 0 {
+	case v.big.Sign() < 0:
 		copy(wide[:], new(apd.BigInt).Sub(twoToThe128, &v.big.Coeff).FillBytes(make([]byte, len(wide))))
-	} else {
+	default:
 		copy(wide[:], v.big.Coeff.FillBytes(make([]byte, len(wide))))
 	}
 	short := cell.Shortest(wide[:])

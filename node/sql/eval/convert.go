@@ -52,6 +52,13 @@ func (c *Compiler) convert(e *Expr, t *row.Type, how manner) *Expr {
 	case e.fromClock && isTimestamp(t.Kind):
 		f = conversionOf(&e.Type, t, byCast)
 	}
+	if e.known && !isNested(t.Kind) { // the same as below, but VALUES does it millions of times
+		if v, err := f(e.value); err == nil {
+			converted := literal(e.Pos, *t, v)
+			converted.fromClock = e.fromClock && isTimestamp(t.Kind)
+			return converted
+		}
+	}
 	converted := c.total(site{e.Pos, string(how)}, *t, []*Expr{e}, func(args []Value) (Value, error) {
 		v, err := f(args[0])
 		if err != nil && how == byTryCast {

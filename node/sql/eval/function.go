@@ -124,9 +124,9 @@ func simple(result row.Type, f operation, parameters ...parameter) function {
 	}}
 }
 
-// optional lets a call leave out the last count arguments.
-func (f function) optional(count int) function {
-	f.argsMin -= count
+// lastOptional lets a call leave out the last argument.
+func (f function) lastOptional() function {
+	f.argsMin--
 	return f
 }
 

@@ -35,7 +35,7 @@ var mathFunctions = map[string]function{
 	"pow":     ofDoubles(math.Pow),
 	"power":   ofDoubles(math.Pow),
 	"ln":      simple(doubleType, logarithm(math.Log), aNumber),
-	"log":     simple(doubleType, logarithm(math.Log), aNumber, aNumber).optional(1),
+	"log":     simple(doubleType, logarithm(math.Log), aNumber, aNumber).lastOptional(),
 	"log2":    simple(doubleType, logarithm(math.Log2), aNumber),
 	"log10":   simple(doubleType, logarithm(log10), aNumber),
 	"pi":      simple(doubleType, func([]Value) (Value, error) { return doubleValue(math.Pi), nil }),

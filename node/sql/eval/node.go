@@ -62,7 +62,7 @@ func (c *Compiler) fold(e *Expr) *Expr {
 	if c.foldedBytes += max(grown, 0); c.foldedBytes > heldBytesMax {
 		fail(e.Pos, "%v", errHeld)
 	}
-	if e.Type.Kind == row.KindDecimal && !v.IsNull() && int(v.scale) != e.Type.Scale {
+	if v.kind == row.KindDecimal && c.inValues {
 		e.Type.Precision = 0 // in VALUES the digits decide the type
 	}
 	folded := literal(e.Pos, e.Type, v)

@@ -38,13 +38,13 @@ var stringFunctions = map[string]function{
 	"lpad":         padding(true),
 	"rpad":         padding(false),
 	"repeat":       simple(stringType, repeat, aString, aWhole),
-	"replace":      simple(stringType, replace, aString, aString, aString).optional(1),
+	"replace":      simple(stringType, replace, aString, aString, aString).lastOptional(),
 	"split_part":   simple(stringType, splitPart, aString, aString, aWhole),
 	"concat":       {1, many, concat},
 	"concat_ws":    {1, many, concatWithSeparator},
 	"instr":        simple(intType, func(args []Value) (Value, error) { return locate([]Value{args[1], args[0]}) }, aString, aString),
-	"locate":       simple(intType, locate, aString, aString, aWhole).optional(1),
-	"position":     simple(intType, locate, aString, aString, aWhole).optional(1),
+	"locate":       simple(intType, locate, aString, aString, aWhole).lastOptional(),
+	"position":     simple(intType, locate, aString, aString, aWhole).lastOptional(),
 	opStartsWith:   searching(bytes.HasPrefix),
 	"endswith":     searching(bytes.HasSuffix),
 	"contains":     searching(bytes.Contains),
@@ -66,7 +66,7 @@ func trimming(trim func(text []byte, characters string) []byte) function {
 			return Value{}, fmt.Errorf("the characters to trim take more than the limit of %d bytes", trimmedBytesMax)
 		}
 		return stringValue(trim(args[0].bytes, string(textOr(args, 1, " ")))), nil
-	}, aString, aString).optional(1)
+	}, aString, aString).lastOptional()
 }
 
 // textOr returns an optional argument.
@@ -158,7 +158,7 @@ func padding(before bool) function {
 			return stringValue(slices.Concat(bytes.Repeat(pad.bytes, times), last.bytes, args[0].bytes)), nil
 		}
 		return stringValue(slices.Concat(args[0].bytes, bytes.Repeat(pad.bytes, times), last.bytes)), nil
-	}, aString, aWhole, aString).optional(1)
+	}, aString, aWhole, aString).lastOptional()
 }
 
 func repeat(args []Value) (Value, error) {

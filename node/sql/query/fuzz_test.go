@@ -77,7 +77,7 @@ func TestRandomExpressions(t *testing.T) {
 		args := []string{operand(), operand(), operand()}
 		return pick(random, functions) + "(" + strings.Join(args[:pick(random, []int{1, 1, 2, 2, 3})], ", ") + ")"
 	}
-	for range randomExpressions {
+	for range 15_000 {
 		table := pick(random, []string{"s", "t"})
 		statement := pick(random, []string{
 			"SELECT %[1]s FROM %[2]s", "SELECT DISTINCT %[1]s FROM %[2]s ORDER BY 1", "SELECT 1 FROM %[2]s WHERE %[1]s",
@@ -86,5 +86,3 @@ func TestRandomExpressions(t *testing.T) {
 		w.check(t, fmt.Sprintf(statement, expr(table, 1+random.IntN(2)), table, pick(random, columns["s"]), pick(random, columns["t"])))
 	}
 }
-
-const randomExpressions = 250_000

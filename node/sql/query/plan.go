@@ -97,7 +97,7 @@ func NewInsert(s *syntax.Insert, source Source, target *row.Schema, now time.Tim
 // which there are none if no row can match. If constrained, no row with NULL there matches.
 // Positions past the schema's are a stream's _partition, _offset and _timestamp.
 func (p *Plan) Ranges(column int) (ranges []Range, constrained bool) {
-	if p.filter == nil {
+	if p.filter == nil || column >= len(p.columns) {
 		return nil, false
 	}
 	return p.filter.Ranges(column, p.columns[column].Type)
