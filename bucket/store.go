@@ -52,6 +52,7 @@ type Store struct {
 	mu        sync.Mutex // guards the rest
 	spaces    map[raft.ReplicaID]space
 	lastSpace space
+	closed    bool
 	caches    map[uint64]*cache // by table
 }
 
@@ -136,8 +137,25 @@ func (s *Store) checkVersion() error {
 	return nil
 }
 
+// Disk returns the size of the store's files, and how much of it is due to be compacted.
+// It alone may be called after Close.
+func (s *Store) Disk() (bytes, debt uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return 0, 0
+	}
+	m := s.db.Metrics()
+	return m.DiskSpaceUsage(), m.Compact.EstimatedDebt
+}
+
 // Close must follow that of every shard and View. It flushes, so that the next start replays nothing.
-func (s *Store) Close() error { return errors.Join(s.flush(), s.db.Close()) }
+func (s *Store) Close() error {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	return errors.Join(s.flush(), s.db.Close())
+}
 
 // get returns nil for an absent key. No stored value is empty.
 func get(from pebble.Reader, key []byte) ([]byte, error) {

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -156,6 +157,10 @@ func TestATableThroughTheCommand(t *testing.T) {
 	c.expect(c.Run("", "get", "s", "9"), 1, "is a stream")
 	c.expect(c.Run("", "changes", "s"), 1, "tarn read")
 	c.expect(c.Run("", "read", "t", "--follow"), 2, "tarn changes")
+
+	if _, metrics := c.Nodes[0].Get("/metrics"); !regexp.MustCompile(`tarn_table_cache_bytes{database="default",table="t"} [1-9]`).MatchString(metrics) {
+		t.Error(metrics)
+	}
 
 	c.Must("changes", "t", "--group", "g")
 	follower := c.Begin("changes", "t", "--group", "g", "--follow", "--limit", "2")

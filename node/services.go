@@ -41,6 +41,7 @@ func (n *Node) serveGRPC() {
 	s.Keeper, s.Runner = &table.Keeper{Cluster: c, Streams: s.Service}, &local.Runner{Shards: s.Service}
 	s.Executor = sql.New(s.Inspector, n.ownClient)
 	n.metrics.watch(c, s.Service)
+	n.metrics.MustRegister(table.Metrics{Keeper: s.Keeper})
 
 	n.grpc = wire.NewServer()
 	pb.RegisterTarnServer(n.grpc, s)

@@ -13,15 +13,15 @@ import (
 	"github.com/tarnstore/tarn/rpc/client"
 )
 
-// Each file in testdata is a story told to one node, with the commands sql and read.
+// Each file in testdata is a story told to one node, with the commands sql, read and changes.
 func TestSQL(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
 		n := tarntest.Start(t)
 		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
 			var out strings.Builder
 			var err error
-			if d.Cmd == "read" {
-				err = printStream(t, &out, n.Client, d.Input)
+			if d.Cmd != "sql" {
+				err = printStream(t, &out, n.Client, d.Input, d.Cmd == "changes")
 			} else {
 				err = printResults(t, &out, n.Client, d.Input)
 			}
@@ -41,11 +41,14 @@ func printResults(t *testing.T, out *strings.Builder, c *client.Client, sql stri
 		for _, r := range result.Rows {
 			fmt.Fprintln(out, r)
 		}
+		for _, notice := range result.Notices {
+			fmt.Fprintln(out, "notice:", notice)
+		}
 	}
 	return err
 }
 
-func printStream(t *testing.T, out *strings.Builder, c *client.Client, name string) error {
+func printStream(t *testing.T, out *strings.Builder, c *client.Client, name string, ops bool) error {
 	sub, err := c.Subscribe(t.Context(), name, client.UntilEnd(), client.InGroup("reader"))
 	if err != nil {
 		return err
@@ -53,6 +56,8 @@ func printStream(t *testing.T, out *strings.Builder, c *client.Client, name stri
 	for record, err := range sub.All(t.Context()) {
 		if err != nil {
 			return err
+		} else if ops {
+			fmt.Fprint(out, record.Op, " ")
 		}
 		fmt.Fprintln(out, record.Row)
 	}
@@ -97,10 +102,66 @@ func TestAnInsertOfManyRowsIsCheckedFirstAndStoredInOrder(t *testing.T) {
 	_, bad := c.Exec(t.Context(), insert+"(999)")
 	_, err := c.Exec(t.Context(), insert+"(2)")
 	var out strings.Builder
-	if err := errors.Join(err, printStream(t, &out, c, "s")); err != nil || !errors.Is(bad, client.ErrInvalid) {
+	if err := errors.Join(err, printStream(t, &out, c, "s", false)); err != nil || !errors.Is(bad, client.ErrInvalid) {
 		t.Fatal(err, bad)
 	}
 	if out.String() != strings.Repeat("{\"n\":1}\n", 150000)+"{\"n\":2}\n" {
 		t.Fatalf("%d rows", strings.Count(out.String(), "\n"))
+	}
+}
+
+func TestShowCreateMakesTheSameTableAgain(t *testing.T) {
+	t.Parallel()
+	c := tarntest.Start(t, "CREATE TABLE t (`select` INT, `a, b` STRING, `p.q` DATE, n INT, PRIMARY KEY (`select`, `a, b`)) COMMENT 'it''s' PARTITIONED BY (`p.q`) "+
+		"WITH ('merge-engine' = 'aggregation', 'fields.N.aggregate-function' = 'sum', 'replicas' = '1'); INSERT INTO t VALUES (1, 'a', NULL, 1); SHOW PARTITIONS FROM t").Client
+	show := func(before string) string {
+		results, err := c.Exec(t.Context(), before+"; SHOW CREATE TABLE t")
+		if err != nil {
+			t.Fatal(err)
+		}
+		return results[len(results)-1].Rows[0].Values()[0].(string)
+	}
+	if first := show(""); show("DROP TABLE t; "+first) != first || !strings.Contains(first, "'sum'") {
+		t.Fatal(first)
+	}
+}
+
+func TestALargeQueryStreamsButALargeSortEndsAtItsBudget(t *testing.T) {
+	t.Parallel()
+	c := tarntest.Start(t, "CREATE TABLE t (k INT PRIMARY KEY, v STRING); INSERT INTO t VALUES (0, repeat('x', 50000))").Client
+	for bit := range 9 {
+		if _, err := c.Exec(t.Context(), fmt.Sprintf("INSERT INTO t SELECT k + %d, v FROM t", 1<<bit)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	const wide = "SELECT k, repeat(v, 12) AS v FROM t"
+	rows := 0
+	for part, err := range c.Query(t.Context(), wide) {
+		if rows += len(part.Rows); err != nil || len(part.Rows) > 10 {
+			t.Fatal(len(part.Rows), err)
+		}
+	}
+	_, err := c.Exec(t.Context(), wide+" ORDER BY k DESC")
+	if rows != 512 || !errors.Is(err, client.ErrTooLarge) || !strings.Contains(err.Error(), "256 MiB") || !strings.Contains(err.Error(), "LIMIT") {
+		t.Fatal(rows, err)
+	}
+}
+
+func TestConcurrentUpdatesLoseNoWrite(t *testing.T) {
+	t.Parallel()
+	c := tarntest.Start(t, `CREATE TABLE t (k INT PRIMARY KEY, n INT) WITH ('bucket' = '2', 'merge-engine' = 'aggregation', 'fields.n.aggregate-function' = 'sum');
+		INSERT INTO t VALUES (1, 0), (2, 0), (3, 0)`).Client
+	var writers sync.WaitGroup
+	for _, sql := range []string{"UPDATE t SET n = n + 1", "UPDATE t SET n = n + 1", "INSERT INTO t VALUES (1, 1), (2, 1), (3, 1)"} {
+		writers.Go(func() {
+			if _, err := c.Exec(t.Context(), strings.Repeat(sql+";", 50)); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	writers.Wait()
+	var out strings.Builder
+	if err := printResults(t, &out, c, "SELECT DISTINCT n FROM t"); err != nil || out.String() != "{\"n\":150}\n" {
+		t.Fatal(out.String(), err)
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tarnstore/tarn/bucket/spec"
+	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/raft"
 	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
@@ -34,6 +36,17 @@ func TestAdviceFollowsTheFigures(t *testing.T) {
 		})
 		if len(advice) != min(len(c.want), 1) || !strings.Contains(strings.Join(advice, ""), c.want) {
 			t.Errorf("%s: %q", name, advice)
+		}
+	}
+}
+
+func TestABucketFarPastItsSizeGetsAdvice(t *testing.T) {
+	for buckets, remedy := range map[string]string{"2": "'bucket' = '6'", "-1": "target-row-num"} {
+		schema, definition, _, err := spec.Define([]row.Field{{Name: "k", Type: row.Type{Kind: row.KindInt}}}, []string{"k"}, nil, []spec.Option{{Name: "bucket", Value: buckets}}, 2)
+		table := &catalog.Dataset{Definition: catalog.Definition{Database: "default", Name: "t", Schema: schema, Table: &definition}}
+		advice := strings.Join(AdviseBuckets(table, []int64{1e9, 5e9}), "")
+		if err != nil || AdviseBuckets(table, []int64{3e9, 3e9}) != nil || !strings.Contains(advice, "bucket 1 holds 5.0 GB") || !strings.Contains(advice, remedy) {
+			t.Error(advice, err)
 		}
 	}
 }
