@@ -81,7 +81,7 @@ func (l *Leader) locate(ctx context.Context, inputs []input) ([]int, error) {
 		}
 		return nil
 	})
-	if err == nil && len(d.mutations) > 0 {
+	if err == nil && d.size > 0 {
 		_, err = l.propose(ctx, d, nil)
 	}
 	return buckets, err

@@ -12,7 +12,7 @@ import (
 	"github.com/tarnstore/tarn/raft"
 )
 
-// applyBytes is about how much of the log goes into one Pebble batch, for which reads wait.
+// applyBytes is about how much of the log is read at once, and how much goes into one Pebble batch, for which reads wait.
 const applyBytes = 1 << 20
 
 // Bucket is one open replica's rows. It implements raft.Keyed.
@@ -61,12 +61,40 @@ func (b *Bucket) load() (err error) {
 		return err
 	}
 	stored, err := get(b.store.db, b.space.key([]byte{appliedKey}))
+	if err == nil {
+		b.applied, err = decodePosition(stored)
+	}
+	return err
+}
+
+func decodePosition(stored []byte) (position, error) {
 	if stored == nil {
-		return err
+		return position{}, nil
 	}
 	f := disk.ReadFields(stored)
-	b.applied = position{log.Index(f.Uint()), log.Offset(f.Uint())}
-	return f.Finish("a bucket's applied index")
+	p := position{log.Index(f.Uint()), log.Offset(f.Uint())}
+	return p, f.Finish("a bucket's applied index")
+}
+
+// Durable implements raft.Keyed.
+func (b *Bucket) Durable() (log.Index, error) {
+	if err := b.open(); err != nil {
+		return 0, err
+	}
+	options := b.space.within(appliedKey)
+	options.OnlyReadGuaranteedDurable = true
+	it, err := b.store.db.NewIter(options)
+	if err != nil {
+		return 0, b.fail(err)
+	}
+	var p position
+	if it.First() {
+		p, err = decodePosition(it.Value())
+	}
+	if err = errors.Join(err, it.Close()); err == nil {
+		_, err = b.store.db.AsyncFlush()
+	}
+	return p.index, b.fail(err)
 }
 
 // fail stops the replica for an error of the store, if there is one, and passes it on.
@@ -125,24 +153,35 @@ func (b *Bucket) catchUp() error {
 		} else if err != nil {
 			return err
 		}
-		if err := b.apply(run.Entries); err != nil {
-			return err
+		for entries := run.Entries; len(entries) > 0 && b.ctx.Err() == nil; {
+			var mutations []mutation
+			var tip log.Tip
+			if mutations, tip, entries, err = decodeSome(entries); err == nil {
+				err = b.apply(mutations, tip)
+			}
+			if err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-func (b *Bucket) apply(entries []log.Entry) (err error) {
-	var mutations []mutation
-	for i := range entries {
-		if entries[i].Kind != log.KindChanges {
-			continue
-		}
-		if mutations, err = decodeMutations(mutations, entries[i].Payload); err != nil {
-			return err
+// decodeSome goes by the size of the mutations, which compression can make far more than that of the entries.
+func decodeSome(entries []log.Entry) (mutations []mutation, tip log.Tip, rest []log.Entry, err error) {
+	for size := 0; len(entries) > 0 && size < applyBytes && err == nil; entries = entries[1:] {
+		if tip = entries[0].Tip(); entries[0].Kind == log.KindChanges {
+			known := len(mutations)
+			mutations, err = decodeMutations(mutations, entries[0].Payload)
+			for _, m := range mutations[min(known, len(mutations)):] {
+				size += len(m.key) + len(m.value)
+			}
 		}
 	}
-	tip := entries[len(entries)-1].Tip()
+	return mutations, tip, entries, err
+}
+
+func (b *Bucket) apply(mutations []mutation, tip log.Tip) (err error) {
 	write := b.store.db.NewBatch()
 	defer func() { err = errors.Join(err, write.Close()) }()
 	err = write.Set(b.space.key([]byte{appliedKey}), disk.AppendUints(nil, uint64(tip.Index), uint64(tip.End)), nil)

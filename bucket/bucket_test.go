@@ -3,15 +3,20 @@ package bucket
 import (
 	"errors"
 	"io"
+	"log/slog"
 	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/batch"
@@ -284,4 +289,22 @@ func TestAKeyKeepsItsBucketForGood(t *testing.T) {
 		t.Fatal(buckets, err)
 	}
 	c.expectRows(map[int]int64{1: 0})
+}
+
+func TestWritesThatWaitForAFailingDiskEndTheProcess(t *testing.T) {
+	var full atomic.Bool
+	fs := errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if full.Load() && op.Kind == errorfs.OpCreate {
+			return syscall.ENOSPC
+		}
+		return nil
+	}))
+	// In place of ending, it frees the disk.
+	s, err := OpenStore(Options{FS: fs, Dir: "/tables", Logger: slog.New(slog.DiscardHandler), MemtableBytes: 256 << 10, stallMax: time.Millisecond, exit: func() { full.Store(false) }})
+	for full.Store(true); err == nil && full.Load(); {
+		err = s.db.Set([]byte("a long enough key"), make([]byte, 10_000), pebble.NoSync)
+	}
+	if err := errors.Join(err, s.Close()); err != nil {
+		t.Fatal(err)
+	}
 }

@@ -37,6 +37,7 @@ type testCluster struct {
 	*testing.T
 	table      *Table
 	sequence   uint64
+	unread     atomic.Bool
 	images     atomic.Int32
 	largestCut atomic.Int64 // the most bytes of an image that were written at once
 
@@ -112,6 +113,7 @@ func (c *testCluster) boot(id raft.NodeID) *raft.Host {
 	c.check(err)
 	host := raft.NewHost(raft.Config{
 		FS: c.disks[id], Dir: "/shards", Node: id, Transport: link{c}, Logger: logger, Keyed: store, MarkerBytes: 1 << 10,
+		SegmentBytes: 16 << 10, Unread: func(raft.ShardID) bool { return c.unread.Load() },
 		NewMachine: func(raft.ShardID) raft.Machine { return nil },
 	})
 	for other := range raft.NodeID(3) {
@@ -292,8 +294,10 @@ func (c *testCluster) rows() map[int]int64 {
 	c.check(err)
 	rows := map[int]int64{}
 	_, err = v.Walk(c.everything(), nil, func(_, encoded []byte) (bool, error) {
-		ch := c.decode(encoded)
-		rows[ch.k] = ch.v
+		if encoded != nil {
+			ch := c.decode(encoded)
+			rows[ch.k] = ch.v
+		}
 		return true, nil
 	})
 	c.check(errors.Join(err, v.Close()))

@@ -28,6 +28,9 @@ type draft struct {
 	summary summary
 	folder  *merge.Folder
 
+	rewritten int   // bytes of inputs that were given their key's partition
+	weight    int64 // held of Store.unapplied
+
 	stored *pebble.Iterator // opened at the first miss
 	values [][]byte         // scratch
 	key    []byte           // scratch
@@ -36,7 +39,8 @@ type draft struct {
 	needed int               // buckets, for the keys that were assigned
 }
 
-// build runs fill on a new draft. It needs the turn.
+// build runs fill on a new draft, and reserves room for its result. It needs the turn. Unless
+// there is an error, or the draft has no size, it must go to propose.
 func (l *Leader) build(ctx context.Context, fill func(*draft) error) (*draft, error) {
 	if err := l.bucket.store.drafts.Acquire(ctx, 1); err != nil {
 		return nil, err
@@ -54,6 +58,9 @@ func (l *Leader) build(ctx context.Context, fill func(*draft) error) (*draft, er
 	}
 	if err == nil && d.size > draftBytesMax {
 		err = ErrResultTooLarge
+	}
+	if err == nil && d.size > 0 {
+		d.weight, err = int64(d.size), l.bucket.store.unapplied.Acquire(ctx, int64(d.size))
 	}
 	return d, err
 }

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"reflect"
+	"slices"
 	"testing"
 
+	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/batch"
 	"github.com/tarnstore/tarn/log/disk"
 	"github.com/tarnstore/tarn/log/row"
@@ -34,6 +36,15 @@ func TestAnEntryHoldsEachRowOnce(t *testing.T) {
 		if _, err := decodeMutations(nil, payload); !errors.Is(err, disk.ErrNewer) {
 			t.Fatal(err)
 		}
+	}
+}
+
+func TestCompressedEntriesAreAppliedAFewAtATime(t *testing.T) {
+	e := sampleEntry(applyBytes/2, 1)
+	payload, _ := e.encode(nil, &Table{Compress: true})
+	entries := slices.Repeat([]log.Entry{log.NewEntry(log.Header{Kind: log.KindChanges}, payload)}, 100)
+	if mutations, _, rest, err := decodeSome(entries); err != nil || len(mutations) != 4 || len(rest) != 98 {
+		t.Fatal(len(mutations), len(rest), err)
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"sync/atomic"
 
-	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/raft"
 )
 
@@ -166,10 +165,7 @@ func (l *Leader) propose(ctx context.Context, d *draft, cause []byte) (raft.Pend
 		d.put([]byte{summaryKey}, d.summary.encode())
 	}
 	payload, count := d.encode(cause, d.table)
-	r := &result{mutations: d.mutations, weight: min(int64(d.size), log.PayloadBytesMax)}
-	if err := b.store.unapplied.Acquire(ctx, r.weight); err != nil {
-		return raft.Pending{}, err
-	}
+	r := &result{mutations: d.mutations, weight: d.weight}
 	var err error
 	if r.pending, err = l.raft.AppendChanges(ctx, payload, count); err != nil {
 		b.store.unapplied.Release(r.weight)

@@ -23,7 +23,7 @@ const (
 // commit builds an entry and waits for it. It needs the turn.
 func (l *Leader) commit(ctx context.Context, fill func(*draft) error) error {
 	d, err := l.build(ctx, fill)
-	if err != nil || len(d.mutations) == 0 && d.summary == *l.summary.Load() {
+	if err != nil || d.size == 0 && d.summary == *l.summary.Load() {
 		return err
 	}
 	pending, err := l.propose(ctx, d, nil)

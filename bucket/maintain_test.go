@@ -16,8 +16,10 @@ func (c *testCluster) logged() map[int]int64 {
 	// One row at a time, so that every position is resumed from.
 	for after, done := []byte(nil), false; !done && err == nil; {
 		done, err = v.WalkLogged(after, func(position, encoded []byte) (bool, error) {
-			ch := c.decode(encoded)
-			rows[ch.k], after = ch.v, append([]byte(nil), position...)
+			if after = append([]byte(nil), position...); encoded != nil {
+				ch := c.decode(encoded)
+				rows[ch.k] = ch.v
+			}
 			return false, nil
 		})
 	}

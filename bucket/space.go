@@ -109,20 +109,23 @@ func (s *Store) move(replica raft.ReplicaID, to space) error {
 	return errors.Join(err, b.Commit(pebble.NoSync), b.Close())
 }
 
-// Drop durably deletes the rows of replicas that have stopped for good.
+// Drop durably deletes the rows of replicas that have stopped for good. Calls must not overlap.
 func (s *Store) Drop(replicas []raft.ReplicaID) error {
 	s.mu.Lock()
 	replicas = slices.DeleteFunc(slices.Clone(replicas), func(id raft.ReplicaID) bool { return s.spaces[id] == directory })
 	s.mu.Unlock()
 	for _, replica := range replicas {
+		s.dropping = true
 		if err := s.move(replica, directory); err != nil {
 			return err
 		}
 	}
-	if len(replicas) == 0 {
+	if !s.dropping {
 		return nil
 	}
-	return s.flush()
+	err := s.flush()
+	s.dropping = err != nil
+	return err
 }
 
 func (s *Store) flush() error {

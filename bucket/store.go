@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"sync"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -40,14 +40,20 @@ type Options struct {
 	Dir           string
 	Logger        *slog.Logger
 	MemtableBytes uint64 // 0 for the default
+
+	// For tests.
+	stallMax time.Duration
+	exit     func()
 }
 
 // Store holds the rows of all of a node's buckets. It implements raft.KeyedStore.
 type Store struct {
 	Options
 	db        *pebble.DB
+	health    *health
 	unapplied *semaphore.Weighted
 	drafts    *semaphore.Weighted
+	dropping  bool // only Drop uses it: one is not flushed yet
 
 	mu        sync.Mutex // guards the rest
 	spaces    map[raft.ReplicaID]space
@@ -80,7 +86,7 @@ func openStore(o Options) (*Store, error) {
 		return nil, disk.Corruptf("a damaged block was found before the restart")
 	}
 	s := &Store{
-		Options: o, unapplied: semaphore.NewWeighted(unappliedBytesMax), drafts: semaphore.NewWeighted(draftsMax),
+		Options: o, health: &health{Options: o}, unapplied: semaphore.NewWeighted(unappliedBytesMax), drafts: semaphore.NewWeighted(draftsMax),
 		spaces: map[raft.ReplicaID]space{}, caches: map[uint64]*cache{},
 	}
 	if err := disk.MakeDir(o.FS, o.Dir); err != nil {
@@ -101,27 +107,18 @@ func openStore(o Options) (*Store, error) {
 
 func (s *Store) pebbleOptions() *pebble.Options {
 	o := &pebble.Options{
-		FS: s.FS, Logger: pebbleLogger{s.Logger}, DisableWAL: true, FormatMajorVersion: pebble.FormatTableFormatV6,
+		FS: s.FS, Logger: s.health, DisableWAL: true, FormatMajorVersion: pebble.FormatTableFormatV6,
 		CacheSize: blockCacheBytes, MemTableSize: memtableBytesDefault,
-		// Writes stall at twelve levels in L0, which a bulk load reaches long before reads suffer.
+		// By default writes stall at twelve levels in L0, which a bulk load soon reaches.
 		L0StopWritesThreshold: 24, LBaseMaxBytes: 256 << 20,
 		CompactionConcurrencyRange: func() (int, int) { return 1, 2 },
-		// Pebble's default is to end the process. The read that met the damage fails as well.
-		EventListener: &pebble.EventListener{DataCorruption: s.noteDamage},
+		EventListener:              s.health.listener(),
 	}
 	if s.MemtableBytes != 0 {
 		o.MemTableSize = s.MemtableBytes
 	}
 	o.Levels[0].FilterPolicy, o.TargetFileSizes[0] = bloom.FilterPolicy(10), 16<<20
 	return o
-}
-
-func (s *Store) noteDamage(info pebble.DataCorruptionInfo) {
-	file, err := s.FS.Create(s.FS.PathJoin(s.Dir, damagedFile), vfs.WriteCategoryUnspecified)
-	if err == nil {
-		err = file.Close()
-	}
-	s.Logger.Error("a file of the tables is damaged; restart this node to rebuild them", "file", info.Path, "error", errors.Join(info.Details, err))
 }
 
 func (s *Store) checkVersion() error {
@@ -173,15 +170,4 @@ func fromPebble(err error) error {
 		return disk.Corruptf("%v", err)
 	}
 	return err
-}
-
-type pebbleLogger struct{ *slog.Logger }
-
-func (l pebbleLogger) Infof(format string, args ...any)  { l.Debug(fmt.Sprintf(format, args...)) }
-func (l pebbleLogger) Errorf(format string, args ...any) { l.Error(fmt.Sprintf(format, args...)) }
-
-// Fatalf must not return. Pebble calls it when it cannot write its manifest.
-func (l pebbleLogger) Fatalf(format string, args ...any) {
-	l.Errorf("the store of tables cannot go on: "+format, args...)
-	os.Exit(1)
 }

@@ -33,7 +33,8 @@ type Filter struct {
 	Partition func(sample []byte) bool
 }
 
-// Visit is given a row and its position, both valid only for the call.
+// Visit is given a row and its position, both valid only for the call. The row is nil where a
+// walk passes over something else, so that a long stretch of that can be interrupted too.
 type Visit func(position, encoded []byte) (more bool, err error)
 
 // View reflects every write acknowledged before the call.
@@ -77,12 +78,7 @@ func positionOf(it *pebble.Iterator) []byte { return it.Key()[spaceBytes+1:] }
 // Walk visits, in order, the rows after a position that the filter leaves, and perhaps others.
 // It reports whether it got to the end.
 func (v *View) Walk(filter *Filter, after []byte, visit Visit) (done bool, err error) {
-	return v.walk(filter, after, func(position []byte, r *record) (bool, error) {
-		if r.visible() == nil {
-			return true, nil
-		}
-		return visit(position, r.row)
-	})
+	return v.walk(filter, after, func(position []byte, r *record) (bool, error) { return visit(position, r.visible()) })
 }
 
 func (v *View) walk(filter *Filter, after []byte, visit func(position []byte, r *record) (bool, error)) (done bool, err error) {
@@ -105,9 +101,14 @@ func (v *View) walk(filter *Filter, after []byte, visit func(position []byte, r 
 			return false, err
 		}
 		v.values, _ = cell.Split(v.values[:0], v.table.Fields, r.row)
-		partition := v.table.Layout.AppendPartition(nil, v.values)
+		partition, first, visits := v.table.Layout.AppendPartition(nil, v.values), bytes.Clone(positionOf(it)), w.visits
 		if filter.Partition == nil || filter.Partition(r.row) {
 			if done, err := w.within(partition, filter.Keys); !done {
+				return false, err
+			}
+		}
+		if w.visits == visits {
+			if more, err := visit(first, new(record)); !more || err != nil {
 				return false, err
 			}
 		}
@@ -121,10 +122,10 @@ func (v *View) walk(filter *Filter, after []byte, visit func(position []byte, r 
 // walker only ever moves forward.
 type walker struct {
 	*View
-	it    *pebble.Iterator
-	kind  byte
-	visit func(position []byte, r *record) (bool, error)
-	span  key.Span // that enter found
+	it     *pebble.Iterator
+	kind   byte
+	visit  func(position []byte, r *record) (bool, error)
+	visits int
 }
 
 // enter moves to the next position that starts with prefix and goes on in one of the spans.
@@ -134,10 +135,10 @@ func (w *walker) enter(prefix []byte, spans []key.Span) bool {
 		i := sort.Search(len(spans), func(i int) bool { return spans[i].High == nil || bytes.Compare(rest, spans[i].High) < 0 })
 		if !ok || i == len(spans) {
 			return false
-		} else if w.span = spans[i]; bytes.Compare(rest, w.span.Low) >= 0 {
+		} else if bytes.Compare(rest, spans[i].Low) >= 0 {
 			return true
 		}
-		w.it.SeekGE(w.bucket.space.key(slices.Concat([]byte{w.kind}, prefix, w.span.Low)))
+		w.it.SeekGE(w.bucket.space.key(slices.Concat([]byte{w.kind}, prefix, spans[i].Low)))
 	}
 	return false
 }
@@ -147,9 +148,8 @@ func (w *walker) within(prefix []byte, spans []key.Span) (done bool, err error) 
 		r, err := w.record()
 		if err != nil {
 			return false, err
-		} else if r.row == nil {
-			continue
 		}
+		w.visits++
 		if more, err := w.visit(positionOf(w.it), &r); !more || err != nil {
 			return false, err
 		}
@@ -174,6 +174,11 @@ func (w *walker) record() (record, error) {
 	return r, w.bucket.fail(err)
 }
 
+// everything is in the order of IDs.
+func (v *View) everything() *Filter {
+	return &Filter{Selection: v.table.Layout.Select(func(int) ([]key.Range, bool) { return nil, false }, true)}
+}
+
 // WalkLogged visits, by ID, the rows that the changelog from End on applies to. They are
 // the current rows, except in an open period, whose changes are yet to be logged.
 func (v *View) WalkLogged(after []byte, visit Visit) (done bool, err error) {
@@ -187,16 +192,13 @@ func (v *View) WalkLogged(after []byte, visit Visit) (done bool, err error) {
 	keptThrough := func(id []byte) (more bool, err error) {
 		for replaced = false; kept.Valid() && (id == nil || bytes.Compare(positionOf(kept), id) <= 0); kept.Next() {
 			replaced = bytes.Equal(positionOf(kept), id)
-			if before := beforeRow(kept.Value()); before != nil {
-				if more, err := visit(positionOf(kept), before); !more || err != nil {
-					return false, err
-				}
+			if more, err := visit(positionOf(kept), beforeRow(kept.Value())); !more || err != nil {
+				return false, err
 			}
 		}
 		return kept.Error() == nil, nil
 	}
-	all := &Filter{Selection: v.table.Layout.Select(func(int) ([]key.Range, bool) { return nil, false }, true)}
-	done, err = v.Walk(all, after, func(id, encoded []byte) (bool, error) {
+	done, err = v.Walk(v.everything(), after, func(id, encoded []byte) (bool, error) {
 		if more, err := keptThrough(id); !more || replaced {
 			return more, err
 		}

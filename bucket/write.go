@@ -153,8 +153,6 @@ func (d *draft) mergeKey(inputs []input) error {
 		return err
 	} else if f.level > 0 {
 		return ErrElsewhere
-	} else if d.size > draftBytesMax {
-		return ErrResultTooLarge
 	}
 	state := f.state()
 	if f.status == merge.Tombstone && f.removedAt <= ago(d.now, t.TombstoneRetention) {
@@ -186,6 +184,9 @@ func (d *draft) fold(f *found, inputs []input) (after record, retraction *input,
 	latest := &inputs[0]
 	for i := range inputs {
 		in := &inputs[i]
+		if d.size+d.rewritten > draftBytesMax {
+			return after, nil, ErrResultTooLarge
+		}
 		if d.folder.Status() == merge.Live && d.moved(after.row, in.row) {
 			if keep, err := d.crossPartitions(after.row, in); err != nil {
 				return after, nil, err
@@ -236,7 +237,8 @@ func (d *draft) crossPartitions(at []byte, in *input) (keep bool, err error) {
 	for _, column := range t.Partition {
 		values[column] = there[column]
 	}
-	if in.row = cell.Join(nil, t.Fields, values); len(in.row) > row.SizeMax {
+	in.row = cell.Join(nil, t.Fields, values)
+	if d.rewritten += len(in.row); len(in.row) > row.SizeMax {
 		return false, d.refuse(int(in.number), in.row, errors.New("with its key's partition the row is over the limit of 8 MiB"))
 	}
 	return true, nil

@@ -176,3 +176,17 @@ func TestATableThroughTheCommand(t *testing.T) {
 		}
 	}
 }
+
+func TestASmallWriteWithALargeResultIsReplicated(t *testing.T) {
+	t.Parallel()
+	c := StartCluster(t, 3)
+	input, want := totalsAsCSV(0, 16)
+	c.Must("sql", "CREATE TABLE t (k INT PRIMARY KEY, n BIGINT, wide STRING) WITH ('bucket' = '1', 'merge-engine' = 'partial-update', 'changelog-producer' = 'lookup')")
+	for k := range want {
+		c.Must("sql", fmt.Sprintf("INSERT INTO t (k, wide) VALUES (%d, repeat('x', 1000000))", k))
+	}
+	// Its rows before and after make one entry of 32 MB.
+	c.Must("write", "t", c.File("totals.csv", input))
+	c.BucketLeader("t", 0).Kill()
+	c.expectTotals("t", want)
+}

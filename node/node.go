@@ -18,7 +18,6 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/tarnstore/tarn/node/cluster"
-	"github.com/tarnstore/tarn/node/group"
 	"github.com/tarnstore/tarn/rpc/client"
 )
 
@@ -61,7 +60,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	}
 	n := &Node{metrics: newMetrics()}
 	n.cluster, err = cluster.Open(cluster.Config{
-		Dir: config.Dir, Seeds: config.Join, Zone: config.Zone, Version: Version(), Logger: config.Logger, GroupMachine: group.NewMachine,
+		Dir: config.Dir, Seeds: config.Join, Zone: config.Zone, Version: Version(), Logger: config.Logger,
 	})
 	if err != nil {
 		return nil, err

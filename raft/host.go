@@ -30,6 +30,9 @@ type Config struct {
 	// shard of rows.
 	NewMachine func(ShardID) Machine
 	Keyed      KeyedStore // may be nil if no shard will have changes
+	// Unread, if not nil, tells the shards of rows whose entries are of no use once they are
+	// applied. Like shards of commands, they trim their logs.
+	Unread func(ShardID) bool
 
 	SegmentBytes int64 // 0 for the default
 	MarkerBytes  int   // applied between markers; 0 for the default

@@ -55,11 +55,11 @@ func readChunk(r io.Reader, buffer []byte) ([]byte, error) {
 	return buffer, nil
 }
 
-// sendImage waits its turn before it reads any rows. A shard of commands has none, and does not wait.
+// sendImage waits its turn before it reads any rows. A shard that trims has few, and does not wait.
 func (s *Shard) sendImage(ctx context.Context, to Member, term log.Term) (Reply, error) {
 	s.imaging.Add(1)
 	defer s.imaging.Add(-1)
-	if turns := s.host.peer(to.Node).images; s.Machine() == nil {
+	if turns := s.host.peer(to.Node).images; !s.trims() {
 		if err := turns.Acquire(ctx, 1); err != nil {
 			return Reply{}, err
 		}
@@ -72,6 +72,8 @@ func (s *Shard) sendImage(ctx context.Context, to Member, term log.Term) (Reply,
 	defer cancel()
 	stuck := time.AfterFunc(callTimeout, cancel)
 	defer stuck.Stop()
+	// The export must not end before the entries start, so their start is taken first.
+	base, _ := s.store.Bounds()
 	var export Export
 	if s.LastChange() > 0 {
 		var err error
@@ -80,7 +82,7 @@ func (s *Shard) sendImage(ctx context.Context, to Member, term log.Term) (Reply,
 		}
 		defer export.Close() //nolint:errcheck // only read
 	}
-	m, write := s.image(to, term, export)
+	m, write := s.image(to, term, base, export)
 	reply, err := s.host.Transport.DeliverImage(ctx, to.Node, m, func(w io.Writer) error { return write(watchedWriter{w, s.host, stuck}) })
 	if err == nil && reply.OK {
 		s.noteProgress(to, term, m.Index, time.Time{})
@@ -106,8 +108,7 @@ func (w watchedWriter) Write(p []byte) (int, error) {
 
 // image describes all that is applied now, and returns a function that streams it. That
 // needs no lock, since committed entries never change.
-func (s *Shard) image(to Member, term log.Term, export Export) (*Message, func(io.Writer) error) {
-	base, _ := s.store.Bounds()
+func (s *Shard) image(to Member, term log.Term, base log.Tip, export Export) (*Message, func(io.Writer) error) {
 	s.mu.Lock()
 	tip, state := s.state.tip, s.state.encode()
 	s.mu.Unlock()

@@ -79,7 +79,8 @@ func (c *testCluster) appendBehindItsBack(l *Leader, n int) {
 // captureImage returns what a shard would send.
 func (c *testCluster) captureImage(s *Shard, to NodeID) (*Message, []byte) {
 	var image bytes.Buffer
-	m, write := s.image(Member{Replica: ReplicaID(to), Node: to}, log.Term(s.raft.CurrentTerm()), nil)
+	base, _ := s.store.Bounds()
+	m, write := s.image(Member{Replica: ReplicaID(to), Node: to}, log.Term(s.raft.CurrentTerm()), base, nil)
 	c.check(write(&image))
 	return m, image.Bytes()
 }

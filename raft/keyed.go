@@ -26,6 +26,9 @@ type Keyed interface {
 	Changed()
 	// Export captures the state as it is now.
 	Export() (Export, error)
+	// Durable returns an index through which the state would survive a crash, and sees to it that
+	// a later call gives at least what is applied now.
+	Durable() (log.Index, error)
 	// Close returns once the shard is no longer read.
 	Close()
 }

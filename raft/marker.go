@@ -18,7 +18,7 @@ const (
 	// These bound what a restart reads again.
 	markerBytesDefault = 64 << 20
 	markerEntries      = 8192
-	// A shard of commands keeps this many entries before its marker, so that a
+	// A shard that trims keeps this many entries before its marker, so that a
 	// follower just behind needs no image.
 	trailingEntries = 256
 )
@@ -123,10 +123,22 @@ func (s *Shard) mark(closing bool) error {
 	s.mu.Lock()
 	s.marked = next
 	s.mu.Unlock()
-	if s.Machine() == nil || next.tip.Index <= trailingEntries {
+	if !s.trims() || next.tip.Index <= trailingEntries || closing && s.keyed != nil {
 		return nil
 	}
-	return s.store.TrimThrough(next.tip.Index - trailingEntries)
+	through := next.tip.Index - trailingEntries
+	if s.LastChange() > 0 {
+		durable, err := s.keyed.Durable()
+		if err != nil {
+			return err
+		}
+		through = min(through, durable)
+	}
+	return s.store.TrimThrough(through)
+}
+
+func (s *Shard) trims() bool {
+	return s.Machine() != nil || s.host.Unread != nil && s.host.Unread(s.id)
 }
 
 // markerStore shows the library the latest marker as its only snapshot.

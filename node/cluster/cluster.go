@@ -7,7 +7,7 @@
 //	LOCK         held while a node runs
 //	identity     which node of which cluster this is, and where the others were
 //	shards/      one directory for each replica
-//	tables/      the current rows of all buckets, which their logs can rebuild
+//	tables/      the current rows of all buckets
 //	set-aside/   replicas that the catalog does not know; never deleted by Tarn
 package cluster
 
@@ -39,8 +39,6 @@ type Config struct {
 	Zone    string
 	Version string
 	Logger  *slog.Logger
-	// GroupMachine returns an empty state machine for the group shard.
-	GroupMachine func() raft.Machine
 }
 
 // Cluster is this node's membership. It implements the Cluster service.
@@ -107,6 +105,7 @@ func (c *Cluster) Enter(ctx context.Context) error {
 	c.Host = raft.NewHost(raft.Config{
 		FS: c.fs, Dir: c.path(shardsDir), Node: c.identity.Node,
 		Transport: c.Network, Logger: c.Logger, NewMachine: c.newMachine, Keyed: c.Tables,
+		Unread: func(shard raft.ShardID) bool { return shard == catalog.GroupShard },
 	})
 	if fresh {
 		err = c.adoptMetadataReplica(metadata)
@@ -124,11 +123,8 @@ func (c *Cluster) Enter(ctx context.Context) error {
 }
 
 func (c *Cluster) newMachine(shard raft.ShardID) raft.Machine {
-	switch shard {
-	case raft.MetadataShard:
+	if shard == raft.MetadataShard {
 		return catalog.NewMachine(c.publish)
-	case catalog.GroupShard:
-		return c.GroupMachine()
 	}
 	return nil
 }

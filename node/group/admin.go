@@ -2,10 +2,9 @@ package group
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"time"
 
+	"github.com/tarnstore/tarn/bucket"
 	"github.com/tarnstore/tarn/log/suggest"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/raft"
@@ -15,7 +14,7 @@ import (
 
 const sweepEvery = 10 * time.Second
 
-func (c *Coordinator) liveMembers(leader *raft.Leader, k key, r *record) (live int) {
+func (c *Coordinator) liveMembers(leader *raft.Leader, k string, r *record) (live int) {
 	for _, heard := range c.contacts(leader, k, r.members, 0) {
 		if time.Since(heard.last) < session {
 			live++
@@ -24,22 +23,26 @@ func (c *Coordinator) liveMembers(leader *raft.Leader, k key, r *record) (live i
 	return live
 }
 
-// Report lists the groups, by stream and name.
-func (c *Coordinator) Report(leader *raft.Leader) ([]*peerpb.GroupReport, error) {
-	var reports []*peerpb.GroupReport
-	rows := storeOf(leader).all()
-	for _, k := range slices.Sorted(maps.Keys(rows)) {
-		r, err := decodeRecord(rows[k])
+// Report lists the groups, by dataset and name.
+func (c *Coordinator) Report(ctx context.Context, leader *raft.Leader) (reports []*peerpb.GroupReport, err error) {
+	store, err := bucket.LeadSystem(ctx, leader, table)
+	if err != nil {
+		return nil, err
+	}
+	err = store.Each(ctx, func(k string, stored []byte) error {
+		r, err := decodeRecord(stored)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		report := &peerpb.GroupReport{Stream: uint64(k.stream()), Name: k.name(), Members: uint32(c.liveMembers(leader, k, r))}
+		dataset, name := splitKey(k)
+		report := &peerpb.GroupReport{Stream: uint64(dataset), Name: name, Members: uint32(c.liveMembers(leader, k, r))}
 		for _, p := range r.partitions {
 			report.Offsets = append(report.Offsets, p.offset)
 		}
 		reports = append(reports, report)
-	}
-	return reports, nil
+		return nil
+	})
+	return reports, err
 }
 
 // DropGroup implements the Admin service.
@@ -48,41 +51,41 @@ func (c *Coordinator) DropGroup(ctx context.Context, request *peerpb.DropGroupRe
 		return nil, err
 	}
 	leader, err := c.cluster.Host.Leader(catalog.GroupShard)
-	if err == nil {
-		_, err = leader.Confirm(ctx)
-	}
 	if err != nil {
 		return nil, c.cluster.Redirect(catalog.GroupShard)
 	}
 	k := keyOf(catalog.DatasetID(request.Stream), request.Name)
 	defer c.lock(k)()
-	stored := storeOf(leader).get(k)
-	if stored == nil {
+	store, stored, err := c.load(ctx, leader, k)
+	if err != nil {
+		return nil, err
+	} else if stored == nil {
 		var names []string
-		for other := range storeOf(leader).all() {
-			if other.stream() == k.stream() {
-				names = append(names, other.name())
+		// A failure only loses the hint.
+		_ = store.Each(ctx, func(other string, _ []byte) error {
+			if dataset, name := splitKey(other); uint64(dataset) == request.Stream {
+				names = append(names, name)
 			}
-		}
-		slices.Sort(names)
+			return nil
+		})
 		return nil, pb.Refuse(pb.Code_CODE_NOT_FOUND, "the stream has no group %.300q%s", request.Name, suggest.Hint(request.Name, names))
 	}
 	if r, err := decodeRecord(stored); err == nil && c.liveMembers(leader, k, r) > 0 {
 		return nil, pb.Refuse(pb.Code_CODE_INVALID, "group %q still has members; stop them first", request.Name)
 	}
-	return &peerpb.DropGroupResponse{}, c.remove(ctx, leader, map[key][]byte{k: nil})
+	return &peerpb.DropGroupResponse{}, c.remove(ctx, store, map[string][]byte{k: nil})
 }
 
-func (c *Coordinator) remove(ctx context.Context, leader *raft.Leader, rows map[key][]byte) error {
+func (c *Coordinator) remove(ctx context.Context, store bucket.System, records map[string][]byte) error {
 	c.mu.Lock()
-	for k := range rows {
+	for k := range records {
 		delete(c.heard, k)
 	}
 	c.mu.Unlock()
-	return c.commit(ctx, leader, rows)
+	return c.commit(ctx, store, records)
 }
 
-// Sweep removes the groups of dropped streams, until ctx ends.
+// Sweep removes the groups of dropped datasets, until ctx ends.
 func (c *Coordinator) Sweep(ctx context.Context) {
 	for {
 		select {
@@ -90,18 +93,26 @@ func (c *Coordinator) Sweep(ctx context.Context) {
 			return
 		case <-time.After(sweepEvery):
 		}
-		leader, err := c.cluster.Host.Leader(catalog.GroupShard)
-		if err != nil {
-			continue
-		}
-		state, orphans := c.cluster.Catalog(), map[key][]byte{}
-		for k := range storeOf(leader).all() {
-			if state.DatasetDropped(k.stream()) {
-				orphans[k] = nil
-			}
-		}
-		if len(orphans) > 0 {
-			_ = c.remove(ctx, leader, orphans) // if leadership was lost, the next leader sweeps
+		if leader, err := c.cluster.Host.Leader(catalog.GroupShard); err == nil {
+			_ = c.sweep(ctx, leader) // if leadership was lost, the next leader sweeps
 		}
 	}
+}
+
+func (c *Coordinator) sweep(ctx context.Context, leader *raft.Leader) error {
+	store, err := bucket.LeadSystem(ctx, leader, table)
+	if err != nil {
+		return err
+	}
+	state, orphans := c.cluster.Catalog(), map[string][]byte{}
+	err = store.Each(ctx, func(k string, _ []byte) error {
+		if dataset, _ := splitKey(k); state.DatasetDropped(dataset) {
+			orphans[k] = nil
+		}
+		return nil
+	})
+	if err != nil || len(orphans) == 0 {
+		return err
+	}
+	return c.remove(ctx, store, orphans)
 }

@@ -1,5 +1,5 @@
-// Package group coordinates consumer groups, on the leader of the group shard. It is
-// not public API.
+// Package group coordinates consumer groups, on the leader of the group shard, which is a system
+// bucket. It is not public API.
 //
 // Invariants:
 //  1. A partition has at most one owner. It moves only when that releases it, leaves,
@@ -9,7 +9,7 @@
 //     not. A new leader gives each a full session, so a failover moves no partition.
 //  4. Positions never expire. They go with DROP GROUP, or with their stream.
 //
-// A record is varints: the members' count and IDs, the partitions' count, and for each
+// A record is varints: its format's version, the members' count and IDs, the partitions' count, and for each
 // partition its offset, generation, owner and target.
 package group
 
@@ -23,6 +23,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tarnstore/tarn/bucket"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/cluster"
 	"github.com/tarnstore/tarn/raft"
@@ -48,7 +49,7 @@ type Coordinator struct {
 	mu     sync.Mutex
 	leader *raft.Leader // that the rest is of
 	since  time.Time
-	heard  map[key]map[uint64]contact
+	heard  map[string]map[uint64]contact
 }
 
 type contact struct{ first, last time.Time }
@@ -56,31 +57,18 @@ type contact struct{ first, last time.Time }
 // New returns the coordinator of a node.
 func New(c *cluster.Cluster) *Coordinator { return &Coordinator{cluster: c, seed: maphash.MakeSeed()} }
 
-func storeOf(leader *raft.Leader) *store { return leader.Shard().Machine().(*store) }
-
-func (c *Coordinator) lock(k key) (unlock func()) {
-	lock := &c.locks[maphash.String(c.seed, string(k))%uint64(len(c.locks))]
+func (c *Coordinator) lock(k string) (unlock func()) {
+	lock := &c.locks[maphash.String(c.seed, k)%uint64(len(c.locks))]
 	lock.Lock()
 	return lock.Unlock
 }
 
-// commit outwaits the caller, since the next holder of the lock must see the outcome. A
-// leader whose writes stall steps down, which ends the wait.
-func (c *Coordinator) commit(ctx context.Context, leader *raft.Leader, rows map[key][]byte) error {
-	if err := leader.Command(context.WithoutCancel(ctx), encodeRows(rows)); err != nil {
-		e := c.cluster.Redirect(catalog.GroupShard)
-		e.NoEffect = false
-		return e
-	}
-	return nil
-}
-
 // contacts returns a copy of when a group's members were heard, after noting one more.
-func (c *Coordinator) contacts(leader *raft.Leader, k key, members []uint64, caller uint64) map[uint64]contact {
+func (c *Coordinator) contacts(leader *raft.Leader, k string, members []uint64, caller uint64) map[uint64]contact {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.leader != leader {
-		c.leader, c.since, c.heard = leader, time.Now(), map[key]map[uint64]contact{}
+		c.leader, c.since, c.heard = leader, time.Now(), map[string]map[uint64]contact{}
 	}
 	contacts := map[uint64]contact{}
 	for _, m := range members {
@@ -107,8 +95,11 @@ func (c *Coordinator) SyncGroup(ctx context.Context, request *pb.SyncGroupReques
 	}
 	k := keyOf(catalog.DatasetID(request.Stream), request.Group)
 	defer c.lock(k)()
-	before := storeOf(leader).get(k)
-	r, err := c.open(leader, before, request, partitions)
+	store, before, err := c.load(ctx, leader, k)
+	if err != nil {
+		return nil, err
+	}
+	r, err := c.open(ctx, store, before, request, partitions)
 	if err != nil {
 		return nil, err
 	}
@@ -121,10 +112,7 @@ func (c *Coordinator) SyncGroup(ctx context.Context, request *pb.SyncGroupReques
 	response.Settled, response.SessionMicros = response.Settled && !slices.ContainsFunc(r.members, unheard), session.Microseconds()
 
 	if after := r.encode(); !bytes.Equal(before, after) {
-		return response, c.commit(ctx, leader, map[key][]byte{k: after})
-	}
-	if _, err := leader.Confirm(ctx); err != nil {
-		return nil, c.cluster.Redirect(catalog.GroupShard)
+		return response, c.commit(ctx, store, map[string][]byte{k: after})
 	}
 	return response, nil
 }
@@ -153,10 +141,12 @@ func (c *Coordinator) check(request *pb.SyncGroupRequest) (int, error) {
 }
 
 // open decodes a group or starts one, with a place for each partition.
-func (c *Coordinator) open(leader *raft.Leader, stored []byte, request *pb.SyncGroupRequest, partitions int) (*record, error) {
+func (c *Coordinator) open(ctx context.Context, store bucket.System, stored []byte, request *pb.SyncGroupRequest, partitions int) (*record, error) {
 	r := new(record)
 	if stored == nil {
-		if groups, size := storeOf(leader).size(); groups >= groupsMax || size >= storeBytesMax {
+		if groups, size, err := store.Size(ctx); err != nil {
+			return nil, c.cluster.Redirect(catalog.GroupShard)
+		} else if groups >= groupsMax || size >= storeBytesMax {
 			return nil, pb.Refuse(pb.Code_CODE_TOO_LARGE, "a cluster has at most %d groups, in 32 MiB; remove some with DROP GROUP", groupsMax)
 		}
 		for _, offset := range request.Initial {

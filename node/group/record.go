@@ -21,8 +21,10 @@ type partition struct {
 	target     uint64 // who should own it; it moves only once released
 }
 
+const recordVersion = 1
+
 func (r *record) encode() []byte {
-	data := disk.AppendUints(disk.AppendUints(nil, uint64(len(r.members))), r.members...)
+	data := disk.AppendUints(disk.AppendUints(nil, recordVersion, uint64(len(r.members))), r.members...)
 	data = disk.AppendUints(data, uint64(len(r.partitions)))
 	for _, p := range r.partitions {
 		data = disk.AppendUints(data, uint64(p.offset), p.generation, p.owner, p.target)
@@ -32,6 +34,9 @@ func (r *record) encode() []byte {
 
 func decodeRecord(data []byte) (*record, error) {
 	f := disk.ReadFields(data)
+	if version := f.Uint(); version > recordVersion {
+		return nil, disk.Newer("a consumer group", uint32(version), recordVersion)
+	}
 	r := &record{members: make([]uint64, f.Count())}
 	for i := range r.members {
 		r.members[i] = f.Uint()

@@ -68,7 +68,7 @@ func (in *Inspector) Inspect(ctx context.Context, request *peerpb.InspectRequest
 				response.Shards = append(response.Shards, report)
 			}
 			if report != nil && request.WithGroups && shard.ID() == catalog.GroupShard {
-				response.Groups, err = in.Groups.Report(leader)
+				response.Groups, err = in.Groups.Report(ctx, leader)
 			}
 			return err
 		})
@@ -88,7 +88,7 @@ func (in *Inspector) report(ctx context.Context, leader *raft.Leader, sizes bool
 		Shard: uint64(shard.ID()), Node: uint64(in.Cluster.Network.Self), Term: uint64(leader.Term()),
 		Start: int64(shard.Start()), End: int64(tip.End), Revision: catalog.ReadSettings(settings).Revision,
 	}
-	if sizes && shard.LastChange() > 0 {
+	if sizes && shard.LastChange() > 0 && shard.ID() != catalog.GroupShard {
 		b, _, err := in.Streams.Bucket(ctx, &pb.ShardRef{Cluster: in.Cluster.Network.Cluster, Shard: report.Shard})
 		if err == nil {
 			report.Rows, report.Bytes, err = b.Size(ctx)

@@ -106,6 +106,16 @@ func (l *lane) recover(head *outgoing, err *Error, routed bool) {
 		l.divideHead(head, func(row int) int { return 2 * row / head.count })
 	case code == pb.Code_CODE_PRODUCER_EXPIRED && certain && !resumable:
 		l.unstamp(head)
+	case (code == pb.Code_CODE_ROW_REFUSED || code == pb.Code_CODE_RESULT_TOO_LARGE) && !certain && !resumable:
+		// A delayed copy of it might yet succeed, and let in those of the batches after it.
+		if l.unstamp(head); code == pb.Code_CODE_ROW_REFUSED {
+			head.atFault = int(err.sent.Row) + 1
+		}
+		for _, b := range l.strand(err) {
+			if !b.doubtSince.IsZero() {
+				l.finish(b, Result{Partition: l.partition, Offset: -1, Err: outcomeUnknown(err)})
+			}
+		}
 	case code == pb.Code_CODE_ROW_REFUSED && certain && !resumable:
 		// One caller's row must not fail another's.
 		if l.unstamp(head); len(head.calls) > 0 {
@@ -139,7 +149,7 @@ func (l *lane) strand(err error) []*outgoing {
 	return slices.Clone(l.queue)
 }
 
-// unstamp has the batches numbered afresh. None of them may be in doubt.
+// unstamp has the batches numbered afresh. One that is in doubt must not be sent again.
 func (l *lane) unstamp(head *outgoing) {
 	p := l.producer
 	if p.idempotencyKey == nil {

@@ -177,6 +177,23 @@ func TestOneCallersRefusedRowFailsNoOthers(t *testing.T) {
 	f.expectAll(totals, 16, 20)
 }
 
+func TestARefusalAfterALostConnectionFailsOnlyWhatIsInDoubt(t *testing.T) {
+	f, proxy := startBehindProxy(t)
+	f.exec("DROP STREAM s; " + counters + "WITH (" + summing + "); INSERT INTO s VALUES (0, 1, '')")
+	p, outcome := f.producer(), make(chan error, 1)
+	proxy.deaf.Store(true)
+	heard := proxy.received.Load()
+	f.check(p.Write(f.Context(), counter{K: 0, N: math.MaxInt64}, func(r client.Result) { outcome <- r.Err }))
+	f.until("the node has answered", func() bool { return proxy.received.Load() > heard })
+	// It is larger than a call's first window, so it waits for the other to be answered.
+	f.count(p, 1, 2, 1, strings.Repeat("x", 1<<20))
+	proxy.deaf.Store(false)
+	proxy.cut()
+	f.expect(<-outcome, client.ErrRefused)
+	f.expect(p.Close(f.Context()), client.ErrRefused)
+	f.expectAll(f.totals(f.table()), 2, 1)
+}
+
 func TestABatchThatMergesToTooMuchIsHalved(t *testing.T) {
 	f := startTable(t, summing, "'changelog-producer' = 'lookup'")
 	p := f.producer(client.WithIdempotencyKey("large"))
@@ -190,6 +207,17 @@ func TestABatchThatMergesToTooMuchIsHalved(t *testing.T) {
 	f.check(err)
 	f.expectAll(f.totals(f.table()), 24, 2)
 	f.expectAll(f.replay(f.subscribe(client.UntilEnd()), map[int]int64{}), 24, 2)
+}
+
+func TestRowsThatGrowByTheirKeysPartitionCountAsResults(t *testing.T) {
+	t.Parallel()
+	f := fixture{t, tarntest.Start(t, counters+"PARTITIONED BY (note) WITH ("+summing+"); INSERT INTO s VALUES (0, 0, repeat('x', 1000000))").Client}
+	_, err := f.producer().WriteSync(f.Context(), slices.Repeat([]any{counter{N: 1}}, 100)...)
+	f.check(err)
+	// Each half is a batch, and logs the key once.
+	if f.expectAll(f.totals(f.table()), 1, 100); f.exec("SHOW BUCKETS FROM s")[0].Rows[0].Values()[5] != int64(3) {
+		t.Fatal("100 MB of rows were merged at once")
+	}
 }
 
 func TestAnIdempotencyKeyResumesAcrossNewBuckets(t *testing.T) {

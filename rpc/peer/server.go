@@ -2,6 +2,8 @@ package peer
 
 import (
 	"context"
+	"fmt"
+	"io"
 
 	"github.com/tarnstore/tarn/raft"
 	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
@@ -21,6 +23,31 @@ func (s *Server) Deliver(ctx context.Context, m *peerpb.Message) (*peerpb.Reply,
 	}
 	reply, err := s.Host.Deliver(ctx, decodeMessage(m))
 	return encodeReply(reply), err
+}
+
+// DeliverLarge implements the Replication service.
+func (s *Server) DeliverLarge(call peerpb.Replication_DeliverLargeServer) error {
+	m, err := call.Recv()
+	if err != nil {
+		return err
+	} else if err := s.Network.Admit(m.Addressee); err != nil {
+		return err
+	}
+	for {
+		piece, err := call.Recv()
+		if err == io.EOF {
+			break
+		} else if err != nil {
+			return err
+		} else if m.Frames = append(m.Frames, piece.Frames...); len(m.Frames) > framesBytesMax {
+			return fmt.Errorf("a message has more than %d bytes of entries", framesBytesMax)
+		}
+	}
+	reply, err := s.Deliver(call.Context(), m)
+	if err != nil {
+		return err
+	}
+	return call.SendAndClose(reply)
 }
 
 // DeliverImage implements the Replication service.

@@ -10,9 +10,15 @@ import (
 	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/raft"
 	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
+	"github.com/tarnstore/tarn/rpc/wire"
 )
 
-const imagePieceBytes = 1 << 20
+const (
+	imagePieceBytes = 1 << 20
+	// A table's entry can be larger than any message.
+	framePieceBytes = wire.MessageBytesMax / 2
+	framesBytesMax  = 2 * log.PayloadBytesMax
+)
 
 func encodeMessage(to *peerpb.Addressee, m *raft.Message) *peerpb.Message {
 	return &peerpb.Message{
@@ -46,7 +52,21 @@ func (n *Network) Deliver(ctx context.Context, to raft.NodeID, m *raft.Message) 
 	if err != nil {
 		return raft.Reply{}, err
 	}
-	return decodeReply(peerpb.NewReplicationClient(channel).Deliver(ctx, encodeMessage(addressee, m)))
+	replication, message := peerpb.NewReplicationClient(channel), encodeMessage(addressee, m)
+	if len(m.Frames) <= framePieceBytes {
+		return decodeReply(replication.Deliver(ctx, message))
+	}
+	call, err := replication.DeliverLarge(ctx)
+	if err != nil {
+		return raft.Reply{}, err
+	}
+	for piece := range slices.Chunk(m.Frames, framePieceBytes) {
+		if message.Frames = piece; call.Send(message) != nil {
+			break // the answer says why
+		}
+		message = new(peerpb.Message)
+	}
+	return decodeReply(call.CloseAndRecv())
 }
 
 // DeliverImage implements raft.Transport.

@@ -3,6 +3,7 @@ package local
 import (
 	"bytes"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/tarnstore/tarn/bucket"
@@ -12,6 +13,7 @@ import (
 	"github.com/tarnstore/tarn/node/sql/query"
 	"github.com/tarnstore/tarn/node/sql/syntax"
 	"github.com/tarnstore/tarn/node/stream"
+	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/pb"
 )
 
@@ -20,6 +22,8 @@ const (
 	// A response also ends after this long, so that a selective filter shows progress.
 	responseTime   = 250 * time.Millisecond
 	clockEveryRows = 256
+	// A view keeps old versions of all tables' rows on disk, so a reader that stalls must resume instead.
+	stalledViewMax = 5 * time.Minute
 )
 
 // scan is one Scan call.
@@ -59,13 +63,14 @@ func (r *Runner) Scan(request *pb.ScanRequest, call pb.Tarn_ScanServer) error {
 	return s.bucket()
 }
 
-// take reports whether the response has room for more.
+// take reports whether the response has room for more. A nil row only takes time.
 func (s *scan) take(encoded []byte, at query.Place) (more bool, err error) {
-	rows, kept, err := s.ship(s.rows, encoded, at)
-	if err != nil {
-		return false, mistake(err)
-	} else if kept {
-		s.rows, s.kept, s.left = rows, s.kept+1, s.left-1
+	if encoded != nil {
+		if rows, kept, err := s.ship(s.rows, encoded, at); err != nil {
+			return false, mistake(err)
+		} else if kept {
+			s.rows, s.kept, s.left = rows, s.kept+1, s.left-1
+		}
 	}
 	s.visited++
 	late := s.visited%clockEveryRows == 0 && time.Since(s.since) > responseTime
@@ -94,10 +99,11 @@ func (s *scan) bucket() (err error) {
 	if err != nil {
 		return s.Shards.Refusal(ctx, served, err)
 	}
-	defer func() { err = errors.Join(err, v.Close()) }()
+	closeView := sync.OnceValue(v.Close)
+	defer func() { err = errors.Join(err, closeView()) }()
 	position, logged := s.request.Position, s.request.GetLogged()
 	if len(position) > 0 && s.request.Instant != uint64(v.Index) && served.Bucket.Layout.Cross() && !filter.ByID && !logged {
-		return pb.Refuse(pb.Code_CODE_ABORTED, "a bucket of table %s changed its leader during the scan, and rows may have moved between partitions; run it again", served.FullName())
+		return pb.Refuse(pb.Code_CODE_ABORTED, "a bucket of table %s changed its leader during the scan, or waited minutes for the reader, and rows may have moved between partitions; run it again", served.FullName())
 	}
 	visit := func(at, encoded []byte) (bool, error) {
 		position = append(position[:0], at...)
@@ -112,7 +118,11 @@ func (s *scan) bucket() (err error) {
 			done, err = v.Walk(filter, after, visit)
 		}
 		if err == nil {
+			stalled := time.AfterFunc(stalledViewMax, func() { _ = closeView() }) // the deferred call has its error
 			err = s.send(&pb.ScanResponse{Position: position, Instant: uint64(v.Index), End: int64(v.End), Revision: served.Revision})
+			if !stalled.Stop() && err == nil && !done {
+				err = s.Shards.Refusal(ctx, served, raft.ErrNotLeader)
+			}
 		} else if pb.ErrorOf(err) == nil {
 			err = s.Shards.Refusal(ctx, served, err)
 		}

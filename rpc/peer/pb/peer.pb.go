@@ -1482,9 +1482,10 @@ const file_rpc_peer_pb_peer_proto_rawDesc = "" +
 	"\taddressee\x18\x01 \x01(\v2\x17.tarn.peer.v1.AddresseeR\taddressee\x12\x16\n" +
 	"\x06stream\x18\x02 \x01(\x04R\x06stream\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\"\x13\n" +
-	"\x11DropGroupResponse2\xc4\x01\n" +
+	"\x11DropGroupResponse2\x82\x02\n" +
 	"\vReplication\x125\n" +
 	"\aDeliver\x12\x15.tarn.peer.v1.Message\x1a\x13.tarn.peer.v1.Reply\x12<\n" +
+	"\fDeliverLarge\x12\x15.tarn.peer.v1.Message\x1a\x13.tarn.peer.v1.Reply(\x01\x12<\n" +
 	"\fDeliverImage\x12\x15.tarn.peer.v1.Message\x1a\x13.tarn.peer.v1.Reply(\x01\x12@\n" +
 	"\x05Pulse\x12\x1a.tarn.peer.v1.PulseRequest\x1a\x1b.tarn.peer.v1.PulseResponse2\xd5\x01\n" +
 	"\aCluster\x127\n" +
@@ -1548,23 +1549,25 @@ var file_rpc_peer_pb_peer_proto_depIdxs = []int32{
 	0,  // 12: tarn.peer.v1.DropGroupRequest.addressee:type_name -> tarn.peer.v1.Addressee
 	15, // 13: tarn.peer.v1.InspectResponse.TrafficEntry.value:type_name -> tarn.peer.v1.Traffic
 	1,  // 14: tarn.peer.v1.Replication.Deliver:input_type -> tarn.peer.v1.Message
-	1,  // 15: tarn.peer.v1.Replication.DeliverImage:input_type -> tarn.peer.v1.Message
-	3,  // 16: tarn.peer.v1.Replication.Pulse:input_type -> tarn.peer.v1.PulseRequest
-	6,  // 17: tarn.peer.v1.Cluster.Greet:input_type -> tarn.peer.v1.Greeting
-	7,  // 18: tarn.peer.v1.Cluster.Join:input_type -> tarn.peer.v1.JoinRequest
-	9,  // 19: tarn.peer.v1.Cluster.SyncCatalog:input_type -> tarn.peer.v1.SyncCatalogRequest
-	11, // 20: tarn.peer.v1.Admin.Inspect:input_type -> tarn.peer.v1.InspectRequest
-	18, // 21: tarn.peer.v1.Admin.DropGroup:input_type -> tarn.peer.v1.DropGroupRequest
-	2,  // 22: tarn.peer.v1.Replication.Deliver:output_type -> tarn.peer.v1.Reply
-	2,  // 23: tarn.peer.v1.Replication.DeliverImage:output_type -> tarn.peer.v1.Reply
-	4,  // 24: tarn.peer.v1.Replication.Pulse:output_type -> tarn.peer.v1.PulseResponse
-	6,  // 25: tarn.peer.v1.Cluster.Greet:output_type -> tarn.peer.v1.Greeting
-	8,  // 26: tarn.peer.v1.Cluster.Join:output_type -> tarn.peer.v1.JoinResponse
-	10, // 27: tarn.peer.v1.Cluster.SyncCatalog:output_type -> tarn.peer.v1.SyncCatalogResponse
-	12, // 28: tarn.peer.v1.Admin.Inspect:output_type -> tarn.peer.v1.InspectResponse
-	19, // 29: tarn.peer.v1.Admin.DropGroup:output_type -> tarn.peer.v1.DropGroupResponse
-	22, // [22:30] is the sub-list for method output_type
-	14, // [14:22] is the sub-list for method input_type
+	1,  // 15: tarn.peer.v1.Replication.DeliverLarge:input_type -> tarn.peer.v1.Message
+	1,  // 16: tarn.peer.v1.Replication.DeliverImage:input_type -> tarn.peer.v1.Message
+	3,  // 17: tarn.peer.v1.Replication.Pulse:input_type -> tarn.peer.v1.PulseRequest
+	6,  // 18: tarn.peer.v1.Cluster.Greet:input_type -> tarn.peer.v1.Greeting
+	7,  // 19: tarn.peer.v1.Cluster.Join:input_type -> tarn.peer.v1.JoinRequest
+	9,  // 20: tarn.peer.v1.Cluster.SyncCatalog:input_type -> tarn.peer.v1.SyncCatalogRequest
+	11, // 21: tarn.peer.v1.Admin.Inspect:input_type -> tarn.peer.v1.InspectRequest
+	18, // 22: tarn.peer.v1.Admin.DropGroup:input_type -> tarn.peer.v1.DropGroupRequest
+	2,  // 23: tarn.peer.v1.Replication.Deliver:output_type -> tarn.peer.v1.Reply
+	2,  // 24: tarn.peer.v1.Replication.DeliverLarge:output_type -> tarn.peer.v1.Reply
+	2,  // 25: tarn.peer.v1.Replication.DeliverImage:output_type -> tarn.peer.v1.Reply
+	4,  // 26: tarn.peer.v1.Replication.Pulse:output_type -> tarn.peer.v1.PulseResponse
+	6,  // 27: tarn.peer.v1.Cluster.Greet:output_type -> tarn.peer.v1.Greeting
+	8,  // 28: tarn.peer.v1.Cluster.Join:output_type -> tarn.peer.v1.JoinResponse
+	10, // 29: tarn.peer.v1.Cluster.SyncCatalog:output_type -> tarn.peer.v1.SyncCatalogResponse
+	12, // 30: tarn.peer.v1.Admin.Inspect:output_type -> tarn.peer.v1.InspectResponse
+	19, // 31: tarn.peer.v1.Admin.DropGroup:output_type -> tarn.peer.v1.DropGroupResponse
+	23, // [23:32] is the sub-list for method output_type
+	14, // [14:23] is the sub-list for method input_type
 	14, // [14:14] is the sub-list for extension type_name
 	14, // [14:14] is the sub-list for extension extendee
 	0,  // [0:14] is the sub-list for field type_name

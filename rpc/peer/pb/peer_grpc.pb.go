@@ -22,6 +22,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	Replication_Deliver_FullMethodName      = "/tarn.peer.v1.Replication/Deliver"
+	Replication_DeliverLarge_FullMethodName = "/tarn.peer.v1.Replication/DeliverLarge"
 	Replication_DeliverImage_FullMethodName = "/tarn.peer.v1.Replication/DeliverImage"
 	Replication_Pulse_FullMethodName        = "/tarn.peer.v1.Replication/Pulse"
 )
@@ -33,6 +34,8 @@ const (
 // Replication carries every Raft group's traffic.
 type ReplicationClient interface {
 	Deliver(ctx context.Context, in *Message, opts ...grpc.CallOption) (*Reply, error)
+	// Deliver for more frames than one message holds. Those of the later messages go on from the first's.
+	DeliverLarge(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[Message, Reply], error)
 	// The first message describes the image; the frames of the rest are its bytes.
 	DeliverImage(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[Message, Reply], error)
 	Pulse(ctx context.Context, in *PulseRequest, opts ...grpc.CallOption) (*PulseResponse, error)
@@ -56,9 +59,22 @@ func (c *replicationClient) Deliver(ctx context.Context, in *Message, opts ...gr
 	return out, nil
 }
 
+func (c *replicationClient) DeliverLarge(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[Message, Reply], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Replication_ServiceDesc.Streams[0], Replication_DeliverLarge_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[Message, Reply]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Replication_DeliverLargeClient = grpc.ClientStreamingClient[Message, Reply]
+
 func (c *replicationClient) DeliverImage(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[Message, Reply], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Replication_ServiceDesc.Streams[0], Replication_DeliverImage_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Replication_ServiceDesc.Streams[1], Replication_DeliverImage_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -86,6 +102,8 @@ func (c *replicationClient) Pulse(ctx context.Context, in *PulseRequest, opts ..
 // Replication carries every Raft group's traffic.
 type ReplicationServer interface {
 	Deliver(context.Context, *Message) (*Reply, error)
+	// Deliver for more frames than one message holds. Those of the later messages go on from the first's.
+	DeliverLarge(grpc.ClientStreamingServer[Message, Reply]) error
 	// The first message describes the image; the frames of the rest are its bytes.
 	DeliverImage(grpc.ClientStreamingServer[Message, Reply]) error
 	Pulse(context.Context, *PulseRequest) (*PulseResponse, error)
@@ -101,6 +119,9 @@ type UnimplementedReplicationServer struct{}
 
 func (UnimplementedReplicationServer) Deliver(context.Context, *Message) (*Reply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Deliver not implemented")
+}
+func (UnimplementedReplicationServer) DeliverLarge(grpc.ClientStreamingServer[Message, Reply]) error {
+	return status.Error(codes.Unimplemented, "method DeliverLarge not implemented")
 }
 func (UnimplementedReplicationServer) DeliverImage(grpc.ClientStreamingServer[Message, Reply]) error {
 	return status.Error(codes.Unimplemented, "method DeliverImage not implemented")
@@ -147,6 +168,13 @@ func _Replication_Deliver_Handler(srv interface{}, ctx context.Context, dec func
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Replication_DeliverLarge_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(ReplicationServer).DeliverLarge(&grpc.GenericServerStream[Message, Reply]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Replication_DeliverLargeServer = grpc.ClientStreamingServer[Message, Reply]
+
 func _Replication_DeliverImage_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(ReplicationServer).DeliverImage(&grpc.GenericServerStream[Message, Reply]{ServerStream: stream})
 }
@@ -189,6 +217,11 @@ var Replication_ServiceDesc = grpc.ServiceDesc{
 		},
 	},
 	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "DeliverLarge",
+			Handler:       _Replication_DeliverLarge_Handler,
+			ClientStreams: true,
+		},
 		{
 			StreamName:    "DeliverImage",
 			Handler:       _Replication_DeliverImage_Handler,
