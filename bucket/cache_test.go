@@ -14,7 +14,7 @@ func TestTheCacheKeepsToItsLimitAndIsNeverStale(t *testing.T) {
 		latest, hits := map[string][]byte{}, 0
 		for range 20000 {
 			epoch, key := r.Uint64N(2), fmt.Append(nil, r.IntN(300))
-			name := fmt.Sprint(epoch, key)
+			name := fmt.Sprintf("%d/%s", epoch, key)
 			if value, known := c.get(epoch, key); known && !bytes.Equal(value, latest[name]) {
 				t.Fatalf("limit %d: %s has %q, want %q", limit, key, value, latest[name])
 			} else if known {

@@ -52,7 +52,7 @@ func (l *Leader) sweep(ctx context.Context, from, to []byte, share bool, visit f
 			}
 			for n := 0; err == nil && it.Valid() && n < stepKeys && d.size < stepBytes; n++ {
 				key := bytes.Clone(it.Key()[spaceBytes:])
-				from, err = append(key[:len(key):len(key)], 0), visit(d, key)
+				from, err = past(key[0], key[1:]), visit(d, key)
 				it.Next()
 			}
 			more = it.Valid()

@@ -20,10 +20,9 @@ const flushPatience = 30 * time.Second
 // space is the prefix of one replica's keys.
 type space uint64
 
-const (
-	directory  space = 0
-	spaceBytes       = 8
-)
+const directory space = 0
+
+const spaceBytes = 8
 
 func (sp space) key(inner []byte) []byte {
 	return sp.appendKey(make([]byte, 0, spaceBytes+len(inner)), inner)

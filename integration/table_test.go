@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -23,9 +24,10 @@ type total struct {
 	N  int64
 }
 
-func (c *Cluster) expectTotals(table string, want map[int]int64) {
+// expectTotals reads the table t.
+func (c *Cluster) expectTotals(want map[int]int64) {
 	c.Helper()
-	rows, seen := Decode[total](c, c.Must("read", table)), map[int]bool{}
+	rows, seen := Decode[total](c, c.Must("read", "t")), map[int]bool{}
 	for _, r := range rows {
 		if seen[r.K] || r.N != want[r.K] {
 			c.Fatalf("key %d has %d, want %d; seen before: %v", r.K, r.N, want[r.K], seen[r.K])
@@ -80,7 +82,7 @@ func TestTwoWritersSumIntoAGrowingTableWhileLeadersDie(t *testing.T) {
 	for k, n := range added[1] {
 		added[0][k] += n
 	}
-	c.expectTotals("t", added[0])
+	c.expectTotals(added[0])
 
 	replayed := map[int]int64{}
 	for _, change := range Decode[total](c, c.Must("changes", "t")) {
@@ -90,7 +92,7 @@ func TestTwoWritersSumIntoAGrowingTableWhileLeadersDie(t *testing.T) {
 			delete(replayed, change.K)
 		}
 	}
-	if c.expectTotals("t", replayed); len(c.Buckets("t")) < 12 {
+	if c.expectTotals(replayed); len(c.Buckets("t")) < 12 {
 		t.Fatalf("only %d buckets", len(c.Buckets("t")))
 	}
 }
@@ -115,7 +117,7 @@ func TestNewNodesTakeOverATable(t *testing.T) {
 	c.AddNode()
 	c.Until("the new nodes vote", func() bool { return c.Status().Survives == 1 })
 	c.Nodes[0].Kill()
-	c.expectTotals("t", want)
+	c.expectTotals(want)
 
 	// The rows are only ever a function of the logs.
 	for _, n := range c.Nodes {
@@ -124,7 +126,7 @@ func TestNewNodesTakeOverATable(t *testing.T) {
 	}
 	c.Nodes[1].Start()
 	c.Nodes[2].Start()
-	c.expectTotals("t", want)
+	c.expectTotals(want)
 }
 
 func TestATableThroughTheCommand(t *testing.T) {
@@ -188,5 +190,25 @@ func TestASmallWriteWithALargeResultIsReplicated(t *testing.T) {
 	// Its rows before and after make one entry of 32 MB.
 	c.Must("write", "t", c.File("totals.csv", input))
 	c.BucketLeader("t", 0).Kill()
-	c.expectTotals("t", want)
+	c.expectTotals(want)
+}
+
+// A frozen leader wakes up with its cache full, and still believes that it leads.
+func TestADeposedLeaderGivesNoStaleRow(t *testing.T) {
+	t.Parallel()
+	c := StartCluster(t, 3)
+	c.Must("sql", "CREATE TABLE t (k INT PRIMARY KEY, n BIGINT) WITH ('bucket' = '1'); INSERT INTO t VALUES (1, 1)")
+	old := c.BucketLeader("t", 0)
+	// It is idle meanwhile, so it keeps to the old leader.
+	table, err := c.Connect().Table(t.Context(), "t")
+	c.Check(err)
+	_, _, err = table.Get(t.Context(), 1)
+	c.Check(err)
+	old.Signal(syscall.SIGSTOP)
+	other := c.Nodes[(slices.Index(c.Nodes, old)+1)%3]
+	c.expect(c.Run(`{"k":1,"n":2}`, "write", "t", "--server", other.Address), 0, "stored 1 row")
+	old.Signal(syscall.SIGCONT)
+	if r, _, err := table.Get(t.Context(), 1); err != nil || r.String() != `{"k":1,"n":2}` {
+		t.Fatal(r, err)
+	}
 }

@@ -217,11 +217,12 @@ func (u *upload) describeFailure(err error) string {
 	if inDoubt > 0 {
 		text += fmt.Sprintf(", and perhaps %d more", inDoubt)
 	}
-	if errors.Is(err, client.ErrConflict) {
+	switch {
+	case errors.Is(err, client.ErrConflict):
 		return text
-	} else if errors.Is(err, client.ErrRefused) {
+	case errors.Is(err, client.ErrRefused):
 		return text + ", from other batches than the refused one"
-	} else if u.repeatable {
+	case u.repeatable:
 		return text + "; run again with the same --idempotency-key to store the rest"
 	}
 	return text + "; a write with --idempotency-key can be run again without duplicates"

@@ -9,13 +9,6 @@ import (
 	"github.com/tarnstore/tarn/rpc/pb"
 )
 
-// FromCurrentRows starts a subscription to a table with its rows, each as a row.Insert with the
-// offset -1, and goes on with the changes from exactly that point. Under full-compaction they
-// are the rows as of the last period's end. It cannot be used in a group.
-func FromCurrentRows() SubscribeOption {
-	return func(o *subscribeOptions) { o.currentRows, o.starts = true, o.starts+1 }
-}
-
 // piece is the keys of a bucket, after some ID, that were read at one instant. There is more
 // than one only if the leader changed meanwhile.
 type piece struct {

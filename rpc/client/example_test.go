@@ -9,6 +9,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/node"
 	"github.com/tarnstore/tarn/rpc/client"
 )
@@ -117,4 +118,30 @@ func ExampleClient_Exec() {
 	// Output:
 	// {"name":"default"}
 	// true stream or table "clciks" does not exist; did you mean "clicks"?
+}
+
+func ExampleTable() {
+	ctx := context.Background()
+	c, stop := connect(ctx)
+	defer stop()
+	must(c.Exec(ctx, `CREATE TABLE views (page STRING PRIMARY KEY, n BIGINT) WITH (
+		'merge-engine' = 'aggregation', 'fields.n.aggregate-function' = 'sum', 'changelog-producer' = 'lookup')`))
+	producer := must(c.NewProducer(ctx, "views"))
+	must(producer.WriteSync(ctx, []any{"/docs", 2}, []any{"/docs", 3}))
+
+	r, found, err := must(c.Table(ctx, "views")).Get(ctx, "/docs")
+	fmt.Println(r, found, err)
+
+	sub := must(c.Subscribe(ctx, "views", client.FromCurrentRows()))
+	first := must(sub.Next(ctx))
+	must(producer.WriteSync(ctx, client.Change{Op: row.UpdateBefore, Row: []any{"/docs", 1}}))
+	for _, record := range []client.Record{first, must(sub.Next(ctx)), must(sub.Next(ctx))} {
+		fmt.Println(record.Op, record.Row)
+	}
+	check(errors.Join(sub.Close(ctx), producer.Close(ctx)))
+	// Output:
+	// {"page":"/docs","n":5} true <nil>
+	// +I {"page":"/docs","n":5}
+	// -U {"page":"/docs","n":5}
+	// +U {"page":"/docs","n":4}
 }

@@ -66,53 +66,6 @@ type Subscription struct {
 	failure error
 }
 
-type subscribeOptions struct {
-	fromEnd     bool
-	currentRows bool
-	time        *time.Time
-	position    *Position
-	starts      int // how many of the above were given
-	untilEnd    bool
-	group       *string
-	stallMax    *time.Duration
-}
-
-// SubscribeOption configures a Subscription. Without any it starts at the earliest
-// row, and follows the stream for ever.
-type SubscribeOption func(*subscribeOptions)
-
-// FromEnd reads only rows stored after Subscribe.
-func FromEnd() SubscribeOption {
-	return func(o *subscribeOptions) { o.fromEnd, o.starts = true, o.starts+1 }
-}
-
-// FromTime starts at the first row that arrived at or after t, or at the end if there is none.
-func FromTime(t time.Time) SubscribeOption {
-	return func(o *subscribeOptions) { o.time, o.starts = &t, o.starts+1 }
-}
-
-// FromPosition resumes where [Subscription.Position] stood.
-func FromPosition(p Position) SubscribeOption {
-	return func(o *subscribeOptions) { o.position, o.starts = &p, o.starts+1 }
-}
-
-// UntilEnd stops at the end of the stream as of Subscribe.
-func UntilEnd() SubscribeOption { return func(o *subscribeOptions) { o.untilEnd = true } }
-
-// InGroup joins a consumer group. Its live members share the partitions, and resume
-// from the group's committed position; a From option applies only to a new group.
-//
-// Asking for more rows marks those returned before as handled, and handled rows are
-// committed about twice a second. So each row is handled at least once, and again only
-// if a member dies or stalls.
-func InGroup(name string) SubscribeOption { return func(o *subscribeOptions) { o.group = &name } }
-
-// WithStallTimeout sets how long a member of a group may go without asking for rows. After
-// that it falls silent, and loses its partitions until it asks again. The default is five minutes.
-func WithStallTimeout(d time.Duration) SubscribeOption {
-	return func(o *subscribeOptions) { o.stallMax = &d }
-}
-
 // Subscribe starts reading a stream, or the changelog of a table. ctx covers only the start.
 func (c *Client) Subscribe(ctx context.Context, stream string, options ...SubscribeOption) (*Subscription, error) {
 	sub := &Subscription{client: c, arrived: make(chan struct{}, 1), feeds: map[*conn]*feed{}, queued: map[string]int{}}
@@ -142,14 +95,15 @@ func (c *Client) Subscribe(ctx context.Context, stream string, options ...Subscr
 	sub.schema, sub.schemaID, sub.cursors = s.Schema, s.schemaID, make([]*cursor, s.Partitions)
 	sub.ctx, sub.cancel = context.WithCancelCause(c.ctx)
 	sub.refresher = c.newRefresher(sub.ctx, s, sub.adopt)
-	if sub.options.group != nil {
+	switch {
+	case sub.options.group != nil:
 		if err := sub.join(ctx, starts); err != nil {
 			sub.cancel(err)
 			return nil, err
 		}
-	} else if sub.options.currentRows {
+	case sub.options.currentRows:
 		sub.startWithCurrentRows()
-	} else {
+	default:
 		sub.mu.Lock()
 		for partition, offset := range starts {
 			sub.openLocked(partition, offset)

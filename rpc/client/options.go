@@ -1,0 +1,57 @@
+package client
+
+import "time"
+
+type subscribeOptions struct {
+	fromEnd     bool
+	currentRows bool
+	time        *time.Time
+	position    *Position
+	starts      int // how many of the above were given
+	untilEnd    bool
+	group       *string
+	stallMax    *time.Duration
+}
+
+// SubscribeOption configures a Subscription. Without any it starts at the earliest
+// row, and follows the stream for ever.
+type SubscribeOption func(*subscribeOptions)
+
+// FromEnd reads only rows stored after Subscribe.
+func FromEnd() SubscribeOption {
+	return func(o *subscribeOptions) { o.fromEnd, o.starts = true, o.starts+1 }
+}
+
+// FromTime starts at the first row that arrived at or after t, or at the end if there is none.
+func FromTime(t time.Time) SubscribeOption {
+	return func(o *subscribeOptions) { o.time, o.starts = &t, o.starts+1 }
+}
+
+// FromPosition resumes where [Subscription.Position] stood.
+func FromPosition(p Position) SubscribeOption {
+	return func(o *subscribeOptions) { o.position, o.starts = &p, o.starts+1 }
+}
+
+// UntilEnd stops at the end of the stream as of Subscribe.
+func UntilEnd() SubscribeOption { return func(o *subscribeOptions) { o.untilEnd = true } }
+
+// InGroup joins a consumer group. Its live members share the partitions, and resume
+// from the group's committed position; a From option applies only to a new group.
+//
+// Asking for more rows marks those returned before as handled, and handled rows are
+// committed about twice a second. So each row is handled at least once, and again only
+// if a member dies or stalls.
+func InGroup(name string) SubscribeOption { return func(o *subscribeOptions) { o.group = &name } }
+
+// WithStallTimeout sets how long a member of a group may go without asking for rows. After
+// that it falls silent, and loses its partitions until it asks again. The default is five minutes.
+func WithStallTimeout(d time.Duration) SubscribeOption {
+	return func(o *subscribeOptions) { o.stallMax = &d }
+}
+
+// FromCurrentRows starts a subscription to a table with its rows, each as a row.Insert with the
+// offset -1, and goes on with the changes from exactly that point. Under full-compaction they
+// are the rows as of the last period's end. It cannot be used in a group.
+func FromCurrentRows() SubscribeOption {
+	return func(o *subscribeOptions) { o.currentRows, o.starts = true, o.starts+1 }
+}
