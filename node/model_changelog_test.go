@@ -1,0 +1,126 @@
+package node_test
+
+import (
+	"maps"
+
+	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/rpc/client"
+)
+
+// changelogReader is what a consumer has made of a changelog so far. Its maps are by key.
+type changelogReader struct {
+	position *client.Position
+	changes  map[string]string
+	rows     map[string]string // replayed, if the producer logs differences
+	updating map[string]bool   // between a -U and its +U
+}
+
+func (d *modelDefinition) showChange(r modelRecord) string {
+	return r.op.String() + " " + d.showRow(r.values)
+}
+
+func addChange(changes map[string]string, d *modelDefinition, r modelRecord) {
+	changes[d.keyOf(r.values)] += "\n\t" + d.showChange(r)
+}
+
+// replay takes in one change, which must fit the row that the earlier ones left.
+func (tr *trial) replay(reader *changelogReader, record client.Record) modelRecord {
+	if reader.rows == nil {
+		reader.changes, reader.rows, reader.updating = map[string]string{}, map[string]string{}, map[string]bool{}
+	}
+	m := tr.model
+	r := modelRecord{record.Op, m.decode(record.Row)}
+	addChange(reader.changes, m.modelDefinition, r)
+	if !m.logsDifferences() {
+		return r
+	}
+	key, text := m.keyOf(r.values), m.showRow(r.values)
+	before := ""
+	if r.op.Retracts() {
+		before = text
+	}
+	if reader.rows[key] != before || reader.updating[key] != (r.op == row.UpdateAfter) {
+		tr.t.Fatalf("the last change of key %s does not follow from the others:%s", key, reader.changes[key])
+	}
+	reader.rows[key], reader.updating[key] = text, r.op == row.UpdateBefore
+	if r.op.Retracts() {
+		delete(reader.rows, key)
+	}
+	return r
+}
+
+// catchUp reads to the end of the changelog, and returns the changes that are new to the reader.
+func (tr *trial) catchUp(reader *changelogReader, options ...client.SubscribeOption) map[string]string {
+	if reader.position != nil {
+		options = append(options, client.FromPosition(*reader.position))
+	}
+	sub, err := tr.client.Subscribe(tr.ctx, tr.name, append(options, client.UntilEnd())...)
+	tr.must(err)
+	changes := map[string]string{}
+	for record, err := range sub.All(tr.ctx) {
+		tr.must(err)
+		addChange(changes, tr.model.modelDefinition, tr.replay(reader, record))
+	}
+	reader.position = new(sub.Position())
+	tr.must(sub.Close(tr.ctx))
+	return changes
+}
+
+func (tr *trial) checkNewChanges() {
+	m := tr.model
+	got, want := tr.catchUp(&tr.changelog), map[string]string{}
+	for _, records := range m.unread {
+		for _, r := range records {
+			addChange(want, m.modelDefinition, r)
+		}
+	}
+	clear(m.unread)
+	// Under delta-commits each bucket ends its own periods, and the model has no buckets.
+	if !m.deltaCommits {
+		tr.expect("the new changes", got, want)
+	}
+	if m.logsDifferences() && len(m.periodStart) == 0 {
+		tr.expect("the replayed changelog", tr.changelog.rows, m.rows(everyRow))
+	}
+}
+
+// checkWholeChangelog makes sure that a restart has not lost, repeated or added a change.
+func (tr *trial) checkWholeChangelog() {
+	tr.expect("the changelog from its start", tr.catchUp(&changelogReader{}), tr.changelog.changes)
+}
+
+// join starts two readers from the current rows. The follower stays subscribed for the round.
+// The latecomer saves its position, and resumes from it at the end of every round.
+func (tr *trial) join() {
+	if !tr.model.logsDifferences() {
+		return
+	}
+	tr.note("subscribe from the current rows")
+	var err error
+	tr.follower, err = tr.client.Subscribe(tr.ctx, tr.name, client.FromCurrentRows())
+	tr.must(err)
+	if tr.latecomer == nil {
+		tr.latecomer = &changelogReader{}
+		tr.catchUp(tr.latecomer, client.FromCurrentRows())
+		tr.expect("the current rows", tr.latecomer.rows, tr.changelog.rows)
+	}
+}
+
+func (tr *trial) checkThoseWhoJoined() {
+	if tr.follower == nil {
+		return
+	}
+	tr.catchUp(tr.latecomer)
+	tr.expect("the rows and changes since a saved position", tr.latecomer.rows, tr.changelog.rows)
+
+	var followed changelogReader
+	for !maps.Equal(followed.rows, tr.changelog.rows) {
+		record, err := tr.follower.Next(tr.ctx)
+		if err != nil {
+			tr.t.Error(err)
+			tr.expect("the rows and changes that were pushed", followed.rows, tr.changelog.rows)
+		}
+		tr.replay(&followed, record)
+	}
+	tr.must(tr.follower.Close(tr.ctx))
+}
