@@ -71,9 +71,10 @@ func (l *Leader) sweep(ctx context.Context, from, to []byte, share bool, visit f
 
 // Due reports whether Maintain has something to do, and is not running.
 func (l *Leader) Due() bool {
-	expiring := log.Micros(l.sweptAt.Load()) <= ago(now(), expireEvery)
-	return !l.maintaining.Load() && (expiring || l.summary.Load().periodOver(l.table.Load()))
+	return !l.maintaining.Load() && (l.expiring() || l.summary.Load().periodOver(l.table.Load()))
 }
+
+func (l *Leader) expiring() bool { return log.Micros(l.sweptAt.Load()) <= ago(now(), expireEvery) }
 
 // Maintain does what time calls for: it ends a period, and removes what has expired.
 func (l *Leader) Maintain(ctx context.Context) error {
@@ -81,13 +82,32 @@ func (l *Leader) Maintain(ctx context.Context) error {
 		return nil
 	}
 	defer l.maintaining.Store(false)
-	return l.tidy(ctx, false)
+	if l.summary.Load().periodOver(l.table.Load()) {
+		if err := l.EndPeriod(ctx); err != nil {
+			return err
+		}
+	}
+	if !l.expiring() {
+		return nil
+	}
+	return l.expire(ctx)
+}
+
+// EndPeriod logs the changes of a period of full-compaction, if one is open.
+func (l *Leader) EndPeriod(ctx context.Context) error {
+	if err := l.lock(ctx); err != nil {
+		return err
+	}
+	defer l.unlock()
+	return l.endPeriod(ctx, true)
 }
 
 // Compact ends the period, removes what has expired, and then has this replica's files
 // rewritten without the dead versions of rows.
 func (l *Leader) Compact(ctx context.Context) error {
-	if err := l.tidy(ctx, true); err != nil {
+	if err := l.EndPeriod(ctx); err != nil {
+		return err
+	} else if err := l.expire(ctx); err != nil {
 		return err
 	}
 	b := l.bucket
@@ -97,20 +117,13 @@ func (l *Leader) Compact(ctx context.Context) error {
 	return fromPebble(b.store.db.Compact(ctx, b.space.key(nil), b.space.key([]byte{0xff}), false))
 }
 
-func (l *Leader) tidy(ctx context.Context, force bool) error {
+// expire removes old tombstones, and the progress of old edits.
+func (l *Leader) expire(ctx context.Context) error {
 	if err := l.lock(ctx); err != nil {
 		return err
 	}
 	defer l.unlock()
 	t := l.table.Load()
-	if force || l.summary.Load().periodOver(t) {
-		if err := l.endPeriod(ctx, true); err != nil {
-			return err
-		}
-	}
-	if !force && log.Micros(l.sweptAt.Load()) > ago(now(), expireEvery) {
-		return nil
-	}
 	l.sweptAt.Store(int64(now()))
 	if t.Engine.Sequenced() {
 		expired := ago(now(), t.TombstoneRetention)

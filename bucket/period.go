@@ -54,7 +54,7 @@ func beforeRow(kept []byte) []byte {
 func (l *Leader) endPeriod(ctx context.Context, share bool) error {
 	opened, started := *l.summary.Load(), now()
 	if !opened.periodOpen() {
-		return nil
+		return l.settle(ctx, l.last) // another caller's last entry, or a later leader's period, may be what is wanted
 	}
 	err := l.sweep(ctx, []byte{beforeKey}, []byte{beforeKey + 1}, share, func(d *draft, key []byte) error {
 		kept, err := d.get(key)

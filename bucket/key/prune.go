@@ -146,6 +146,7 @@ type Bounded interface {
 	GetFrom() []byte
 	GetTo() []byte
 	GetToIncluded() bool
+	GetNull() bool
 }
 
 // LimitsOf takes at most one range for each column.
@@ -153,7 +154,7 @@ func LimitsOf[B Bounded](bounds []B) Limits {
 	orNil := func(value []byte) []byte { return append([]byte(nil), value...) }
 	return func(column int) ([]Range, bool) {
 		for _, b := range bounds {
-			if int(b.GetColumn()) == column {
+			if int(b.GetColumn()) == column && !b.GetNull() {
 				return []Range{{Low: orNil(b.GetFrom()), High: orNil(b.GetTo()), HighOpen: !b.GetToIncluded()}}, true
 			}
 		}

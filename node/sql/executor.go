@@ -118,7 +118,7 @@ func (x *execution) run(statement syntax.Statement) error {
 	case *syntax.DropPartition:
 		return x.dropPartition(s)
 	case *syntax.CompactTable:
-		return x.compact(s)
+		return x.compact(s.Name, false)
 	case *syntax.Select:
 		return x.selectRows(s)
 	case *syntax.Update:

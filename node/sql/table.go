@@ -81,6 +81,7 @@ func atOption(set []syntax.Option, reset []syntax.Ident, err error) error {
 
 func (x *execution) alterTable(s *syntax.AlterTable) error {
 	var notices []string
+	var periodOwed bool
 	err := x.alter(s.Name, "table", s.IfExists, func(d *catalog.Definition) (changed bool, err error) {
 		old := *d
 		storage, set := sortOptions(s.Set)
@@ -97,20 +98,29 @@ func (x *execution) alterTable(s *syntax.AlterTable) error {
 		}
 		d.Table = new(spec.Definition)
 		*d.Table, notices, err = spec.Alter(d.Schema, *old.Table, set, reset)
+		periodOwed = err == nil && logsPeriods(&old) && !logsPeriods(d)
 		return !reflect.DeepEqual(d.Options, old.Options) || !reflect.DeepEqual(d.Table, old.Table), atOption(s.Set, s.Reset, err)
 	})
-	if err == nil {
-		x.notice(notices...)
+	if err != nil {
+		return err
 	}
-	return err
+	if x.notice(notices...); periodOwed && x.compact(s.Name, true) != nil {
+		x.notice("the change is made, but some buckets have yet to log their last period; see tarn status")
+	}
+	return nil
 }
 
-func (x *execution) compact(s *syntax.CompactTable) error {
-	table, err := x.dataset(s.Name, "table")
+func logsPeriods(d *catalog.Definition) bool {
+	t, _, err := d.Compile()
+	return err == nil && t.Producer == spec.FullCompaction
+}
+
+func (x *execution) compact(name syntax.Name, periodOnly bool) error {
+	table, err := x.dataset(name, "table")
 	if err != nil {
 		return err
 	}
 	return x.onEach(table.Shards, func(leaders direct.Shards, w work) error {
-		return leaders.Compact(w.ctx, &pb.CompactRequest{Shard: w.shard})
+		return leaders.Compact(w.ctx, &pb.CompactRequest{Shard: w.shard, PeriodOnly: periodOnly})
 	})
 }

@@ -66,7 +66,11 @@ func (k *Keeper) Compact(request *pb.CompactRequest, call pb.Tarn_CompactServer)
 	if err != nil {
 		return err
 	}
-	return k.Streams.Refusal(ctx, served, WithProgress(call, func() error { return b.Compact(ctx) }))
+	work := b.Compact
+	if request.PeriodOnly {
+		work = b.EndPeriod
+	}
+	return k.Streams.Refusal(ctx, served, WithProgress(call, func() error { return work(ctx) }))
 }
 
 // WithProgress tells a caller that work, which must end with the call, goes on. A leader

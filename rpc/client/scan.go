@@ -18,7 +18,7 @@ type Range struct {
 	Prefix []any
 	// From and To bound the key's next column: From is included, and To is not. nil is no bound.
 	From, To any
-	// Partition gives partition columns, by name.
+	// Partition gives partition columns, by name; nil is null.
 	Partition map[string]any
 }
 
@@ -89,10 +89,11 @@ func (t *Table) ranges(within Range) (ranges []*pb.ColumnRange, err error) {
 	add := func(column int, from, to any, single bool) {
 		r := &pb.ColumnRange{Column: uint32(column), ToIncluded: single}
 		f := layout.Fields[column]
+		r.Null = single && from == nil && !f.Type.NotNull
 		if err == nil && slices.ContainsFunc(ranges, func(other *pb.ColumnRange) bool { return other.Column == r.Column }) {
 			err = errorf(ErrInvalid, "the range gives column %q twice", f.Name)
 		}
-		if err == nil && (from != nil || single) {
+		if err == nil && (from != nil || single) && !r.Null {
 			r.From, err = encodeValue(f, from)
 		}
 		if err == nil && to != nil {

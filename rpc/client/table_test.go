@@ -154,6 +154,19 @@ func TestScanTakesAPrefixARangeAndAPartition(t *testing.T) {
 	}
 }
 
+func TestScanTakesTheNullPartition(t *testing.T) {
+	t.Parallel()
+	f := fixture{t, tarntest.Start(t, counters+"PARTITIONED BY (note); INSERT INTO s VALUES (1, 1, NULL), (2, 2, '')").Client}
+	var got []string
+	for r, err := range f.table().Scan(f.Context(), client.Range{Partition: map[string]any{"note": nil}}) {
+		f.check(err)
+		got = append(got, fmt.Sprint(r.Values()))
+	}
+	if fmt.Sprint(got) != "[[1 1 <nil>]]" {
+		t.Fatal(got)
+	}
+}
+
 func TestOneCallersRefusedRowFailsNoOthers(t *testing.T) {
 	f := startTable(t, summing, "'type' = 'high-throughput'")
 	p := f.producer()

@@ -1836,11 +1836,13 @@ func (x *ColumnRanges) GetRanges() []*ColumnRange {
 
 // The ends are Avro values, without the index of a union. An empty one is no bound.
 type ColumnRange struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Column        uint32                 `protobuf:"varint,1,opt,name=column,proto3" json:"column,omitempty"`
-	From          []byte                 `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
-	To            []byte                 `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
-	ToIncluded    bool                   `protobuf:"varint,4,opt,name=to_included,json=toIncluded,proto3" json:"to_included,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Column     uint32                 `protobuf:"varint,1,opt,name=column,proto3" json:"column,omitempty"`
+	From       []byte                 `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
+	To         []byte                 `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
+	ToIncluded bool                   `protobuf:"varint,4,opt,name=to_included,json=toIncluded,proto3" json:"to_included,omitempty"`
+	// In place of the ends. A range otherwise leaves out null.
+	Null          bool `protobuf:"varint,5,opt,name=null,proto3" json:"null,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1899,6 +1901,13 @@ func (x *ColumnRange) GetTo() []byte {
 func (x *ColumnRange) GetToIncluded() bool {
 	if x != nil {
 		return x.ToIncluded
+	}
+	return false
+}
+
+func (x *ColumnRange) GetNull() bool {
+	if x != nil {
+		return x.Null
 	}
 	return false
 }
@@ -2054,8 +2063,10 @@ func (x *EditRequest) GetRehearse() bool {
 }
 
 type CompactRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Shard         *ShardRef              `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Shard *ShardRef              `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	// Only end the period of full-compaction.
+	PeriodOnly    bool `protobuf:"varint,2,opt,name=period_only,json=periodOnly,proto3" json:"period_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2095,6 +2106,13 @@ func (x *CompactRequest) GetShard() *ShardRef {
 		return x.Shard
 	}
 	return nil
+}
+
+func (x *CompactRequest) GetPeriodOnly() bool {
+	if x != nil {
+		return x.PeriodOnly
+	}
+	return false
 }
 
 // Sent now and then while work goes on.
@@ -2803,13 +2821,14 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\ainstant\x18\x06 \x01(\x04R\ainstantB\x06\n" +
 	"\x04what\"<\n" +
 	"\fColumnRanges\x12,\n" +
-	"\x06ranges\x18\x01 \x03(\v2\x14.tarn.v1.ColumnRangeR\x06ranges\"j\n" +
+	"\x06ranges\x18\x01 \x03(\v2\x14.tarn.v1.ColumnRangeR\x06ranges\"~\n" +
 	"\vColumnRange\x12\x16\n" +
 	"\x06column\x18\x01 \x01(\rR\x06column\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\fR\x04from\x12\x0e\n" +
 	"\x02to\x18\x03 \x01(\fR\x02to\x12\x1f\n" +
 	"\vto_included\x18\x04 \x01(\bR\n" +
-	"toIncluded\"\x86\x01\n" +
+	"toIncluded\x12\x12\n" +
+	"\x04null\x18\x05 \x01(\bR\x04null\"\x86\x01\n" +
 	"\fScanResponse\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\fR\bposition\x12\x18\n" +
 	"\ainstant\x18\x02 \x01(\x04R\ainstant\x12\x10\n" +
@@ -2820,9 +2839,11 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x120\n" +
 	"\tstatement\x18\x02 \x01(\v2\x12.tarn.v1.StatementR\tstatement\x12\x0e\n" +
 	"\x02id\x18\x03 \x01(\fR\x02id\x12\x1a\n" +
-	"\brehearse\x18\x04 \x01(\bR\brehearse\"9\n" +
+	"\brehearse\x18\x04 \x01(\bR\brehearse\"Z\n" +
 	"\x0eCompactRequest\x12'\n" +
-	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\"\x1e\n" +
+	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x12\x1f\n" +
+	"\vperiod_only\x18\x02 \x01(\bR\n" +
+	"periodOnly\"\x1e\n" +
 	"\bProgress\x12\x12\n" +
 	"\x04rows\x18\x01 \x01(\x03R\x04rows\"\xd9\x01\n" +
 	"\x10SyncGroupRequest\x12'\n" +

@@ -175,7 +175,9 @@ func checkRange(r *pb.ColumnRange, fields []row.Field) error {
 }
 
 func holds(r *pb.ColumnRange, t *row.Type, value []byte) bool {
-	if value == nil || len(r.From) > 0 && cell.Compare(t, value, r.From) < 0 {
+	if value == nil || r.Null {
+		return value == nil && r.Null
+	} else if len(r.From) > 0 && cell.Compare(t, value, r.From) < 0 {
 		return false
 	} else if len(r.To) == 0 {
 		return true
