@@ -156,6 +156,7 @@ func TestATableThroughTheCommand(t *testing.T) {
 	c.expect(c.Run("", "get", "t", "9", "2026-02-28"), 1, "no row")
 	c.expect(c.Run("", "get", "t", "9"), 2, "(k, day)")
 	c.expect(c.Run("", "get", "t", "9", "Friday"), 1, `column "day"`)
+	c.expect(c.Run("", "get", "t", "-1", "2026-02-28"), 2, "put -- before")
 	c.expect(c.Run("", "get", "s", "9"), 1, "is a stream")
 	c.expect(c.Run("", "changes", "s"), 1, "tarn read")
 	c.expect(c.Run("", "read", "t", "--follow"), 2, "tarn changes")
@@ -211,4 +212,29 @@ func TestADeposedLeaderGivesNoStaleRow(t *testing.T) {
 	if r, _, err := table.Get(t.Context(), 1); err != nil || r.String() != `{"k":1,"n":2}` {
 		t.Fatal(r, err)
 	}
+}
+
+func TestAWriteStopsAtARefusedBatchAndLeavesNoGap(t *testing.T) {
+	t.Parallel()
+	c := StartCluster(t, 1)
+	c.Must("sql", "CREATE TABLE t (k INT PRIMARY KEY, n BIGINT) WITH ('merge-engine' = 'first-row', 'dynamic-bucket.target-row-num' = '100000')")
+	var input strings.Builder
+	for k := range 90_000 {
+		fmt.Fprintf(&input, `{"_op":%q,"k":%d,"n":%[2]d}`+"\n", map[bool]string{false: "+I", true: "-D"}[k == 40_000], k)
+	}
+	failed := c.Run("", "write", "t", c.File("rows.jsonl", input.String()))
+	stored := strings.Count(c.Must("read", "t"), "\n")
+	c.expect(failed, 1, "line 40001: ", fmt.Sprintf("stored %d rows: all before line %d,", stored, stored+1))
+	_, want := totalsAsCSV(0, stored)
+	c.expectTotals(want)
+}
+
+func TestABadOpInARowKindFieldIsABadRow(t *testing.T) {
+	t.Parallel()
+	c := StartCluster(t, 1)
+	c.Must("sql", "CREATE TABLE t (k INT PRIMARY KEY, n BIGINT, op STRING) WITH ('rowkind.field' = 'OP', 'bucket' = '4')")
+	path := c.File("rows.csv", "k,n,op\n1,1,+I\n2,2,zz\n3,3,\n4,4,+u\n5,5,+I\n")
+	c.expect(c.Run("", "write", "t", path), 1, `line 3: column "op"`, "nothing was stored")
+	c.expect(c.Run("", "write", "t", path, "--on-error", "skip"), 0, "skipped 2 bad rows")
+	c.expectTotals(map[int]int64{1: 1, 4: 4, 5: 5})
 }

@@ -124,3 +124,11 @@ func (e *Engine) Compare(a, b [][]byte) int {
 	}
 	return 0
 }
+
+// OpColumn is the position of the rowkind.field, or -1.
+func (e *Engine) OpColumn() int {
+	if e.config.RowKind == nil {
+		return -1
+	}
+	return *e.config.RowKind
+}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -105,7 +106,9 @@ func parent(use, short string, children ...*cobra.Command) *cobra.Command {
 
 func flagError(cmd *cobra.Command, err error) error {
 	name, unknown := strings.CutPrefix(err.Error(), "unknown flag: ")
-	if !unknown {
+	if regexp.MustCompile(`^unknown shorthand flag: '[0-9.]'`).MatchString(err.Error()) {
+		return usagef("%v; put -- before a negative number", err)
+	} else if !unknown {
 		return usageError{err}
 	}
 	var names []string

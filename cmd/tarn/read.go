@@ -62,7 +62,7 @@ func newChanges() *cobra.Command {
 changelog-producer decides what it holds. The changes of one key come in order.
 
 The flags are those of tarn read. With --from current, print the current rows, as +I, and then
-the changes from exactly that point.`,
+the changes from exactly that point. Under full-compaction that is the last period's end.`,
 		Example: `  tarn changes users --follow
   tarn changes users --from current --follow | tarn write users_copy
   tarn changes users --follow --group exporter | ./export`,
@@ -98,9 +98,12 @@ func (r *readCommand) attach(cmd *cobra.Command, starts string) *cobra.Command {
 			switch s, err := c.Stream(cmd.Context(), args[0]); {
 			case err != nil:
 				return err
-			case r.changes && !s.Changelog:
+			case r.changes && s.Changelog == "":
 				return fmt.Errorf("%s is a stream, and only a table has changes; use tarn read", s.Name)
-			case r.changes || !s.Changelog:
+			case r.changes || s.Changelog == "":
+				if s.Changelog == "full-compaction" && strings.EqualFold(r.from, "current") {
+					notef("under full-compaction these are the rows as of the last period's end; COMPACT TABLE ends one now")
+				}
 				return r.run(cmd.Context(), c, args[0], options)
 			case r.follow || r.meta || r.group != "" || !strings.EqualFold(r.from, "earliest"):
 				return usagef("%s is a table, whose current rows have no position; use these flags with tarn changes, such as: tarn changes %[1]s --from current --follow", s.Name)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -57,17 +58,18 @@ func (r *readCommand) shaper(schema *row.Schema) (*row.Schema, func(*client.Reco
 
 // shape is how the rows of an input become what a producer takes.
 type shape struct {
-	input *row.Schema
-	table *row.Schema // nil for a stream
+	input    *row.Schema
+	table    *row.Schema // nil for a stream
+	opColumn string
 }
 
 func shapeFor(s *client.Stream) (shape, error) {
-	if !s.Changelog {
+	if s.Changelog == "" {
 		return shape{input: s.Schema}, nil
 	}
 	// Last, so that the columns keep their positions.
 	input, err := row.NewResultSchema(append(s.Schema.Fields(), opField))
-	return shape{input, s.Schema}, err
+	return shape{input, s.Schema, s.OpColumn}, err
 }
 
 // convert shares the row's memory.
@@ -82,5 +84,22 @@ func (s shape) convert(r row.Row) (any, error) {
 			err = fmt.Errorf("column %q: %w", opField.Name, err)
 		}
 	}
+	if err == nil && s.opColumn != "" {
+		err = checkOpColumn(stored, s.opColumn)
+	}
 	return change, err
+}
+
+// checkOpColumn finds before any row is stored what the table would refuse.
+func checkOpColumn(r row.Row, name string) error {
+	value, err := r.Get(name)
+	if text, ok := value.(string); ok {
+		_, err = row.ParseOp(text)
+	} else if err == nil {
+		err = errors.New("it is null, and must be +I, -U, +U or -D")
+	}
+	if err != nil {
+		return fmt.Errorf("column %q, the table's rowkind.field: %w", name, err)
+	}
+	return nil
 }

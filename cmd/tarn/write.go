@@ -27,8 +27,9 @@ default, which also updates), -U, +U or -D.
 
 A regular file is checked in full before any row is stored. Piped rows are sent as they
 come. When the command succeeds, every row is synced on a majority of the replicas.
-A row that a table cannot merge, as after an overflow, fails its bucket's batch and ends the
-command, also with --on-error skip.`,
+A row that a table cannot merge, as after an overflow, fails its bucket's batch and the
+rows after it there, and ends the command, also with --on-error skip. With --idempotency-key
+the corrected input can then be written again.`,
 		Example: `  tarn write weather weather.csv
   echo '{"page": "/home"}' | tarn write clicks
   tarn write clicks big.jsonl --idempotency-key import-2026-02-28
@@ -40,7 +41,7 @@ command, also with --on-error skip.`,
 	rejects := cmd.Flags().String("rejects", "", "with --on-error skip, list the skipped rows in `FILE`, as JSON lines")
 	key := cmd.Flags().String("idempotency-key", "", "run again with the same `KEY` and input, store only what is missing")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		var options []client.ProducerOption
+		options := []client.ProducerOption{client.WithStopOnFailure()}
 		if *key == "" && cmd.Flags().Changed("idempotency-key") {
 			return usagef("--idempotency-key is empty")
 		} else if *key != "" {
@@ -70,7 +71,7 @@ command, also with --on-error skip.`,
 			if err != nil {
 				return err
 			}
-			return (&upload{producer: producer, source: in, shape: shape, stream: args[0], repeatable: len(options) > 0}).run(cmd.Context())
+			return (&upload{producer: producer, source: in, shape: shape, stream: args[0], repeatable: *key != ""}).run(cmd.Context())
 		})
 	}
 	return cmd
@@ -87,6 +88,7 @@ type upload struct {
 	stop                    context.CancelCauseFunc
 	stored, before, inDoubt atomic.Int64
 	refusal                 atomic.Pointer[error] // of the first row that a table would not merge
+	firstFailed             atomic.Int64          // the least line of a table's row that was not stored
 }
 
 func (u *upload) run(ctx context.Context) error {
@@ -185,6 +187,11 @@ func (u *upload) note(r client.Result, line int) {
 }
 
 func (u *upload) tally(r client.Result, line int) {
+	for least := u.firstFailed.Load(); r.Err != nil && (least == 0 || int64(line) < least); least = u.firstFailed.Load() {
+		if u.firstFailed.CompareAndSwap(least, int64(line)) {
+			break
+		}
+	}
 	if r.AtFault {
 		u.refusal.CompareAndSwap(nil, new(fmt.Errorf("%s: line %d: %w", u.source.name, line, r.Err)))
 	}
@@ -217,11 +224,12 @@ func (u *upload) describeFailure(err error) string {
 	if inDoubt > 0 {
 		text += fmt.Sprintf(", and perhaps %d more", inDoubt)
 	}
+	if errors.Is(err, client.ErrRefused) && inDoubt == 0 {
+		text += fmt.Sprintf(": all before line %d, and none from there on that belongs in that line's bucket", u.firstFailed.Load())
+	}
 	switch {
 	case errors.Is(err, client.ErrConflict):
 		return text
-	case errors.Is(err, client.ErrRefused):
-		return text + ", from other batches than the refused one"
 	case u.repeatable:
 		return text + "; run again with the same --idempotency-key to store the rest"
 	}

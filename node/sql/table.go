@@ -23,13 +23,14 @@ func (x *execution) createTable(s *syntax.CreateTable) error {
 			return at(column.Pos, err)
 		}
 	}
-	storage, options := sortOptions(s.Options)
-	if err := setOptions(&d, storage); err != nil {
+	d.Comment = s.Comment
+	options, err := setOwnOptions(&d, s.Options)
+	if err != nil {
 		return err
 	}
 	var notices []string
 	err = x.create(s.Name, s.IfNotExists, func(nodes int) (_ catalog.Definition, err error) {
-		d.Comment, d.Table = s.Comment, new(spec.Definition)
+		d.Table = new(spec.Definition)
 		if d.Schema, *d.Table, notices, err = spec.Define(fields, names(s.PrimaryKey), names(s.PartitionBy), options, nodes); err != nil {
 			return d, atOption(s.Options, nil, err)
 		}
@@ -52,16 +53,22 @@ func names(idents []syntax.Ident) (list []string) {
 	return list
 }
 
-// sortOptions sets apart those that a table takes as a stream does.
-func sortOptions(all []syntax.Option) (storage []syntax.Option, others []spec.Option) {
+// commentOption is how Spark sets a table's comment.
+const commentOption = "comment"
+
+// setOwnOptions sets those that the catalog keeps itself, and returns the others.
+func setOwnOptions(d *catalog.Definition, all []syntax.Option) (others []spec.Option, err error) {
 	for _, option := range all {
-		if catalog.StorageOption(option.Key) {
-			storage = append(storage, option)
-		} else {
+		switch {
+		case catalog.StorageOption(option.Key):
+			err = cmp.Or(err, at(option.Pos, d.Options.Set(option.Key, option.Value, d.Schema)))
+		case catalog.Fold(option.Key) == commentOption:
+			d.Comment = option.Value
+		default:
 			others = append(others, spec.Option{Name: option.Key, Value: option.Value})
 		}
 	}
-	return storage, others
+	return others, err
 }
 
 // atOption points at the option that is at fault, if one is.
@@ -84,22 +91,25 @@ func (x *execution) alterTable(s *syntax.AlterTable) error {
 	var periodOwed bool
 	err := x.alter(s.Name, "table", s.IfExists, func(d *catalog.Definition) (changed bool, err error) {
 		old := *d
-		storage, set := sortOptions(s.Set)
 		var reset []string
 		for _, option := range s.Reset {
-			if catalog.StorageOption(option.Name) {
-				err = cmp.Or(err, d.Options.Reset(option.Name))
-			} else {
+			switch {
+			case catalog.StorageOption(option.Name):
+				_ = d.Options.Reset(option.Name) // fails only for other names
+			case catalog.Fold(option.Name) == commentOption:
+				d.Comment = ""
+			default:
 				reset = append(reset, option.Name)
 			}
 		}
-		if err := cmp.Or(err, setOptions(d, storage)); err != nil {
+		set, err := setOwnOptions(d, s.Set)
+		if err != nil {
 			return false, err
 		}
 		d.Table = new(spec.Definition)
 		*d.Table, notices, err = spec.Alter(d.Schema, *old.Table, set, reset)
 		periodOwed = err == nil && logsPeriods(&old) && !logsPeriods(d)
-		return !reflect.DeepEqual(d.Options, old.Options) || !reflect.DeepEqual(d.Table, old.Table), atOption(s.Set, s.Reset, err)
+		return d.Comment != old.Comment || !reflect.DeepEqual(d.Options, old.Options) || !reflect.DeepEqual(d.Table, old.Table), atOption(s.Set, s.Reset, err)
 	})
 	if err != nil {
 		return err

@@ -56,12 +56,15 @@ func (s *Service) describe(dataset *catalog.Dataset) (*pb.Dataset, error) {
 		reply.Key = append(reply.Key, uint32(column))
 	}
 	if dataset.Table != nil {
-		_, layout, err := dataset.Compile()
+		t, layout, err := dataset.Compile()
 		if err != nil {
 			return nil, pb.Refuse(pb.Code_CODE_INTERNAL, "%v", err)
 		}
 		reply.Key = positions(layout.Primary)
 		reply.Table = &pb.Table{Partition: positions(layout.Partition), BucketKey: positions(layout.Hashed), Homes: uint32(layout.Homes), Dynamic: layout.Dynamic}
+		if reply.Table.ChangelogProducer = t.Producer.String(); t.Engine.OpColumn() >= 0 {
+			reply.Table.OpColumn = new(uint32(t.Engine.OpColumn()))
+		}
 	}
 	for _, shard := range dataset.Shards {
 		leader := s.cluster.Network.Book.Lookup(s.cluster.Host.LeaderOf(shard))

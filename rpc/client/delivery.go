@@ -114,7 +114,7 @@ func (sub *Subscription) decodeLocked(d *delivery, limit int) error {
 }
 
 func (sub *Subscription) next(data []byte) (op row.Op, r row.Row, rest []byte, err error) {
-	if sub.stream.Changelog {
+	if sub.stream.layout != nil {
 		return batch.NextChange(sub.schema, data)
 	}
 	r, rest, err = sub.schema.Next(data)

@@ -39,7 +39,8 @@ type lane struct {
 	router  *lane // of a dynamic table's home, once that needs one
 
 	// Used by the lane's goroutine only.
-	id batch.ProducerID
+	halted error // under WithStopOnFailure; it fails what a router still brings
+	id     batch.ProducerID
 	mark
 }
 
@@ -78,7 +79,10 @@ func (l *lane) startLocked() {
 func (l *lane) run() {
 	p := l.producer
 	for {
-		err := p.client.call(p.ctx, l.shard, l.exchange)
+		var err error
+		if l.halted == nil {
+			err = p.client.call(p.ctx, l.shard, l.exchange)
+		}
 		p.mu.Lock()
 		if l.running = len(l.queue) > 0; !l.running {
 			p.mu.Unlock()
@@ -86,7 +90,9 @@ func (l *lane) run() {
 		}
 		head, routed := l.queue[0], l.router != nil
 		p.mu.Unlock()
-		if err != nil {
+		if l.halted != nil {
+			l.failAll(l.halted)
+		} else if err != nil {
 			l.recover(head, publicError(err), routed)
 		}
 	}

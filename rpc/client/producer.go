@@ -40,7 +40,7 @@ type Result struct {
 // the call returns, so the value can be reused. A table also takes a [Change].
 //
 // A table that refuses a row fails its batch: the rows for that bucket of one WriteSync, or of
-// the Writes around it. Later rows are still sent.
+// the Writes around it. Later rows are still sent, unless [WithStopOnFailure] is given.
 type Producer struct {
 	client    *Client
 	schema    *row.Schema
@@ -52,6 +52,7 @@ type Producer struct {
 
 	bufferBytes    int
 	idempotencyKey *string
+	stopOnFailure  bool
 
 	mu       sync.Mutex // guards the rest, and the lanes' queues
 	stream   *Stream
@@ -63,7 +64,6 @@ type Producer struct {
 	spare    [][]byte      // buffers of stored batches
 	holding  bool          // lanes send nothing; see releaseLocked
 	failure  error         // the first since the last Flush
-	stranded error         // what ended a producer with an idempotency key
 	refusal  error         // why no more rows are taken
 }
 
@@ -74,13 +74,17 @@ type ProducerOption func(*Producer)
 // The default is 32 MiB.
 func WithBufferBytes(n int) ProducerOption { return func(p *Producer) { p.bufferBytes = n } }
 
+// WithStopOnFailure leaves no gaps: once a row has failed, the producer takes no more, and
+// fails those that follow it in its partition or bucket.
+func WithStopOnFailure() ProducerOption { return func(p *Producer) { p.stopOnFailure = true } }
+
 // WithIdempotencyKey makes a job repeatable. Given the same key and the same rows in
 // the same order, a producer stores only those that earlier ones did not. Other rows
-// fail with ErrConflict, at the latest in Close; CheckResume tells beforehand. After any
-// failed write such a producer takes no more rows. A key is remembered for seven days
+// fail with ErrConflict, at the latest in Close; CheckResume tells beforehand. It implies
+// WithStopOnFailure. A key is remembered for seven days
 // after its last write.
 func WithIdempotencyKey(key string) ProducerOption {
-	return func(p *Producer) { p.idempotencyKey = &key }
+	return func(p *Producer) { p.idempotencyKey, p.stopOnFailure = &key, true }
 }
 
 // NewProducer starts writing to a stream or table. ctx covers only the start.

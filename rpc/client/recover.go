@@ -11,6 +11,7 @@ import (
 // the others go again where that can help. Otherwise all fail.
 func (l *lane) recover(head *outgoing, err *Error, routed bool) {
 	code, certain, resumable := err.sent.GetCode(), head.doubtSince.IsZero(), l.producer.idempotencyKey != nil
+	goesOn := !l.producer.stopOnFailure
 	switch {
 	case code == pb.Code_CODE_KEYS_ELSEWHERE && !routed:
 		l.reroute()
@@ -19,7 +20,7 @@ func (l *lane) recover(head *outgoing, err *Error, routed bool) {
 		l.divideHead(head, func(row int) int { return 2 * row / head.count })
 	case code == pb.Code_CODE_PRODUCER_EXPIRED && certain && !resumable:
 		l.unstamp(head)
-	case (code == pb.Code_CODE_ROW_REFUSED || code == pb.Code_CODE_RESULT_TOO_LARGE) && !certain && !resumable:
+	case (code == pb.Code_CODE_ROW_REFUSED || code == pb.Code_CODE_RESULT_TOO_LARGE) && !certain && goesOn:
 		// A delayed copy of it might yet succeed, and let in those of the batches after it.
 		if l.unstamp(head); code == pb.Code_CODE_ROW_REFUSED {
 			head.atFault = int(err.sent.Row) + 1
@@ -29,7 +30,7 @@ func (l *lane) recover(head *outgoing, err *Error, routed bool) {
 				l.finish(b, Result{Partition: l.partition, Offset: -1, Err: outcomeUnknown(err)})
 			}
 		}
-	case code == pb.Code_CODE_ROW_REFUSED && certain && !resumable:
+	case code == pb.Code_CODE_ROW_REFUSED && certain && goesOn:
 		// One caller's row must not fail another's.
 		if l.unstamp(head); len(head.calls) > 0 {
 			l.divideHead(head, head.callOf)
@@ -56,8 +57,8 @@ func (l *lane) strand(err error) []*outgoing {
 	p := l.producer
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if l.queue[len(l.queue)-1].sealed = true; p.idempotencyKey != nil {
-		p.refusal, p.stranded = publicError(err), publicError(err)
+	if l.queue[len(l.queue)-1].sealed = true; p.stopOnFailure {
+		p.refusal, l.halted = publicError(err), publicError(err)
 	}
 	return slices.Clone(l.queue)
 }

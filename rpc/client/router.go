@@ -120,10 +120,6 @@ func (p *Producer) reach(bucket int, revision uint64) error {
 func (l *lane) forward(b *outgoing, rows [][]byte, buckets []int) error {
 	p := l.producer
 	p.mu.Lock()
-	if err := p.stranded; err != nil {
-		p.mu.Unlock()
-		return err
-	}
 	for i, bucket := range buckets {
 		if stored, err := p.lanes[bucket].storedBeforeLocked(rows[i]); err != nil {
 			p.mu.Unlock()

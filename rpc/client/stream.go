@@ -16,8 +16,10 @@ type Stream struct {
 	Name       string
 	Schema     *row.Schema
 	Partitions int
-	// Changelog is set if the name is a table's. The partitions are then its buckets.
-	Changelog bool
+	// Changelog is a table's changelog-producer, and empty for a stream. A table's partitions are its buckets.
+	Changelog string
+	// OpColumn is the column that a table's rowkind.field names, or empty.
+	OpColumn string
 
 	layout       *key.Layout // of a table
 	id, revision uint64
@@ -62,7 +64,9 @@ func (c *Client) lookup(ctx context.Context, request *pb.LookupDatasetRequest) (
 	}
 	if s.key = positions(reply.Key); reply.Table != nil {
 		t := reply.Table
-		s.Changelog = true
+		if s.Changelog = t.ChangelogProducer; t.OpColumn != nil {
+			s.OpColumn = s.Schema.Fields()[*t.OpColumn].Name
+		}
 		s.layout, err = key.NewLayout(key.Layout{
 			Fields: s.Schema.Fields(), Primary: s.key, Partition: positions(t.Partition), Hashed: positions(t.BucketKey), Homes: int(t.Homes), Dynamic: t.Dynamic,
 		})

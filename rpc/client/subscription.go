@@ -83,7 +83,7 @@ func (c *Client) Subscribe(ctx context.Context, stream string, options ...Subscr
 	s, err := c.Stream(ctx, stream)
 	if err != nil {
 		return nil, err
-	} else if sub.options.currentRows && !s.Changelog {
+	} else if sub.options.currentRows && s.layout == nil {
 		return nil, errorf(ErrInvalid, "%s is a stream, and only a table has current rows", s.Name)
 	}
 	sub.stream, sub.identity = s, fmt.Sprintf("%016x-%d", c.cluster.Load(), s.id)

@@ -39,7 +39,7 @@ func (c *Client) Table(ctx context.Context, name string) (*Table, error) {
 	s, err := c.Stream(ctx, name)
 	if err != nil {
 		return nil, err
-	} else if !s.Changelog {
+	} else if s.layout == nil {
 		return nil, errorf(ErrInvalid, "%s is a stream, not a table", s.Name)
 	}
 	return c.tableOf(s), nil

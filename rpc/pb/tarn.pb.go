@@ -589,12 +589,15 @@ func (x *Dataset) GetTable() *Table {
 type Table struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Positions of columns.
-	Partition     []uint32 `protobuf:"varint,1,rep,packed,name=partition,proto3" json:"partition,omitempty"`
-	BucketKey     []uint32 `protobuf:"varint,2,rep,packed,name=bucket_key,json=bucketKey,proto3" json:"bucket_key,omitempty"`
-	Homes         uint32   `protobuf:"varint,3,opt,name=homes,proto3" json:"homes,omitempty"`
-	Dynamic       bool     `protobuf:"varint,4,opt,name=dynamic,proto3" json:"dynamic,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Partition []uint32 `protobuf:"varint,1,rep,packed,name=partition,proto3" json:"partition,omitempty"`
+	BucketKey []uint32 `protobuf:"varint,2,rep,packed,name=bucket_key,json=bucketKey,proto3" json:"bucket_key,omitempty"`
+	Homes     uint32   `protobuf:"varint,3,opt,name=homes,proto3" json:"homes,omitempty"`
+	Dynamic   bool     `protobuf:"varint,4,opt,name=dynamic,proto3" json:"dynamic,omitempty"`
+	// The position of the column that 'rowkind.field' names.
+	OpColumn          *uint32 `protobuf:"varint,5,opt,name=op_column,json=opColumn,proto3,oneof" json:"op_column,omitempty"`
+	ChangelogProducer string  `protobuf:"bytes,6,opt,name=changelog_producer,json=changelogProducer,proto3" json:"changelog_producer,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Table) Reset() {
@@ -653,6 +656,20 @@ func (x *Table) GetDynamic() bool {
 		return x.Dynamic
 	}
 	return false
+}
+
+func (x *Table) GetOpColumn() uint32 {
+	if x != nil && x.OpColumn != nil {
+		return *x.OpColumn
+	}
+	return 0
+}
+
+func (x *Table) GetChangelogProducer() string {
+	if x != nil {
+		return x.ChangelogProducer
+	}
+	return ""
 }
 
 type Partition struct {
@@ -2731,13 +2748,17 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\vbatch_bytes\x18\f \x01(\rR\n" +
 	"batchBytes\x12\x1a\n" +
 	"\bcompress\x18\r \x01(\bR\bcompress\x12$\n" +
-	"\x05table\x18\x0e \x01(\v2\x0e.tarn.v1.TableR\x05table\"t\n" +
+	"\x05table\x18\x0e \x01(\v2\x0e.tarn.v1.TableR\x05table\"\xd3\x01\n" +
 	"\x05Table\x12\x1c\n" +
 	"\tpartition\x18\x01 \x03(\rR\tpartition\x12\x1d\n" +
 	"\n" +
 	"bucket_key\x18\x02 \x03(\rR\tbucketKey\x12\x14\n" +
 	"\x05homes\x18\x03 \x01(\rR\x05homes\x12\x18\n" +
-	"\adynamic\x18\x04 \x01(\bR\adynamic\"9\n" +
+	"\adynamic\x18\x04 \x01(\bR\adynamic\x12 \n" +
+	"\top_column\x18\x05 \x01(\rH\x00R\bopColumn\x88\x01\x01\x12-\n" +
+	"\x12changelog_producer\x18\x06 \x01(\tR\x11changelogProducerB\f\n" +
+	"\n" +
+	"_op_column\"9\n" +
 	"\tPartition\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\x04R\x05shard\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\"\xb6\x01\n" +
@@ -3042,6 +3063,7 @@ func file_rpc_pb_tarn_proto_init() {
 		return
 	}
 	file_rpc_pb_tarn_proto_msgTypes[0].OneofWrappers = []any{}
+	file_rpc_pb_tarn_proto_msgTypes[6].OneofWrappers = []any{}
 	file_rpc_pb_tarn_proto_msgTypes[12].OneofWrappers = []any{}
 	file_rpc_pb_tarn_proto_msgTypes[23].OneofWrappers = []any{
 		(*ScanRequest_Query)(nil),

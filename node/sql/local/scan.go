@@ -175,11 +175,12 @@ func checkRange(r *pb.ColumnRange, fields []row.Field) error {
 }
 
 func holds(r *pb.ColumnRange, t *row.Type, value []byte) bool {
-	if value == nil || r.Null {
+	switch {
+	case value == nil || r.Null:
 		return value == nil && r.Null
-	} else if len(r.From) > 0 && cell.Compare(t, value, r.From) < 0 {
+	case len(r.From) > 0 && cell.Compare(t, value, r.From) < 0:
 		return false
-	} else if len(r.To) == 0 {
+	case len(r.To) == 0:
 		return true
 	}
 	order := cell.Compare(t, value, r.To)
