@@ -224,13 +224,17 @@ func TestADamagedFileStopsTheReplicaAndARestartRebuildsIt(t *testing.T) {
 	c.stop(1)
 	names, err := c.disks[1].List("/tables")
 	c.check(err)
-	for _, name := range slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, ".sst") }) {
-		file, err := c.disks[1].OpenReadWrite("/tables/"+name, vfs.WriteCategoryUnspecified)
+	size := func(name string) int64 {
+		info, err := c.disks[1].Stat("/tables/" + name)
 		c.check(err)
-		info, _ := file.Stat()
-		_, err = file.WriteAt([]byte("damage"), info.Size()/2)
-		c.check(errors.Join(err, file.Close()))
+		return info.Size()
 	}
+	// The middle of the largest file holds rows, which nothing reads at the start.
+	largest := slices.MaxFunc(names, func(a, b string) int { return int(size(a) - size(b)) })
+	file, err := c.disks[1].OpenReadWrite("/tables/"+largest, vfs.WriteCategoryUnspecified)
+	c.check(err)
+	_, err = file.WriteAt([]byte("damage"), size(largest)/2)
+	c.check(errors.Join(err, file.Close()))
 	c.start(1)
 	v, err := c.leader().View(t.Context())
 	c.check(err)

@@ -111,18 +111,19 @@ func (c *testCluster) boot(id raft.NodeID) *raft.Host {
 	logger := slog.New(slog.NewTextHandler(c.Output(), &slog.HandlerOptions{Level: slog.LevelError})).With("node", id)
 	store, err := OpenStore(Options{FS: c.disks[id], Dir: "/tables", Logger: logger, MemtableBytes: 256 << 10})
 	c.check(err)
-	host := raft.NewHost(raft.Config{
-		FS: c.disks[id], Dir: "/shards", Node: id, Transport: link{c}, Logger: logger, Keyed: store, MarkerBytes: 1 << 10,
+	n := &testNode{store: store}
+	n.host = raft.NewHost(raft.Config{
+		FS: c.disks[id], Dir: "/shards", Node: id, Transport: link{c, id, n}, Logger: logger, Keyed: store, MarkerBytes: 1 << 10,
 		SegmentBytes: 16 << 10, Unread: func(raft.ShardID) bool { return c.unread.Load() },
 		NewMachine: func(raft.ShardID) raft.Machine { return nil },
 	})
 	for other := range raft.NodeID(3) {
-		host.Watch(other + 1)
+		n.host.Watch(other + 1)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.nodes[id] = &testNode{host, store}
-	return host
+	c.nodes[id] = n
+	return n.host
 }
 
 func ref(id raft.NodeID) raft.Ref { return raft.Ref{Shard: shardID, Replica: raft.ReplicaID(id)} }
@@ -174,11 +175,16 @@ func (c *testCluster) cutPower(r *rand.Rand, ids ...raft.NodeID) {
 	}
 }
 
-// link loses the answer of a node that was unplugged during the call.
-type link struct{ *testCluster }
+// link is one process's network. Once either end is unplugged nothing gets through, so no node
+// hears of what a power cut has undone.
+type link struct {
+	*testCluster
+	id   raft.NodeID
+	from *testNode
+}
 
 func call[T any](l link, to raft.NodeID, do func(*raft.Host) (T, error)) (result T, err error) {
-	if n := l.node(to); n != nil {
+	if n := l.node(to); n != nil && l.node(l.id) == l.from {
 		if result, err = do(n.host); l.node(to) == n {
 			return result, err
 		}
