@@ -170,6 +170,10 @@ func TestTheShellCompletesNames(t *testing.T) {
 	s.press("\t", `clicks +clients\r\n`, "tarn> DESCRIBE cli")
 	s.press("e\t", "nts")
 	s.press(";\r", "1 row"+took)
+	s.press("CREATE TABLE totals (amount INT PRIMARY KEY);\r", "done"+took)
+	s.press("DELETE FROM tota\t", "FROM totals")
+	s.press(" WHERE amo\t", "WHERE amount")
+	s.press(" > 0;\r", "deleted 0 rows")
 }
 
 func TestTheShellOutlivesAFrozenCluster(t *testing.T) {

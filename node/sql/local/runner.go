@@ -41,6 +41,8 @@ func prepare(s *pb.Statement, served *stream.Served) (syntax.Statement, *query.P
 	statements, err := syntax.Parse(s.GetSql())
 	if err == nil && len(statements) != 1 {
 		err = errors.New("a shard runs one statement at a time")
+	} else if err == nil && !readsRows(statements[0]) {
+		err = errors.New("a shard runs only statements about its rows")
 	}
 	if err != nil {
 		return nil, nil, mistake(err)
@@ -54,6 +56,16 @@ func prepare(s *pb.Statement, served *stream.Served) (syntax.Statement, *query.P
 		return nil, nil, mistake(err)
 	}
 	return statements[0], plan, nil
+}
+
+func readsRows(statement syntax.Statement) bool {
+	switch s := statement.(type) {
+	case *syntax.Select:
+		return s.From != nil
+	case *syntax.Update, *syntax.Delete, *syntax.DropPartition:
+		return true
+	}
+	return false
 }
 
 // mistake is for an error of the statement itself, which any other leader would give too.
