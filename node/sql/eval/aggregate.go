@@ -173,7 +173,7 @@ func sumType(t row.Type, average bool) row.Type {
 	case isInterval(t.Kind):
 		return t
 	case t.Kind == row.KindDecimal && average:
-		return bounded(t.Precision+4, t.Scale+min(4, decimalDigitsMax-t.Precision))
+		return bounded(t.Precision+4, t.Scale+4)
 	case t.Kind == row.KindDecimal:
 		return bounded(t.Precision+10, t.Scale)
 	case isInteger(t.Kind) && !average:

@@ -140,6 +140,11 @@ func arrayContains(c *Compiler, at site, args []*Expr) *Expr {
 	t := &args[0].Type
 	wanted, equal := c.itemTest(at, t.Elem, args[1])
 	return c.strict(at, booleanType, []*Expr{args[0], wanted}, func(args []Value) (Value, error) {
+		if isNested(t.Elem.Kind) { // each comparison reads all of the wanted value
+			if err := checkWork(countItems(t, args[0].bytes), len(args[1].bytes)); err != nil {
+				return Value{}, err
+			}
+		}
 		result := booleanValue(false)
 		for _, element := range cell.Items(t, args[0].bytes) {
 			if found, err := equal(element, args[1]); found || err != nil {

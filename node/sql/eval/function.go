@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/tarnstore/tarn/log/row"
-	"github.com/tarnstore/tarn/log/suggest"
 	"github.com/tarnstore/tarn/node/sql/syntax"
 )
 
@@ -40,7 +39,7 @@ func (c *Compiler) call(e *syntax.Call) *Expr {
 	at := site{e.Pos, strings.ToLower(e.Name)}
 	f, known := functions[at.name]
 	if !known {
-		fail(e.Pos, "unknown function %q%s", syntax.Excerpt(e.Name), suggest.Hint(e.Name, append(Functions(), "cast")))
+		failUnknownFunction(at, e.Name)
 	}
 	f.checkCount(at, e.Args)
 	if _, aggregates := aggregateFunctions[at.name]; aggregates {

@@ -106,6 +106,8 @@ func (l layout) parse(text string) (_ time.Time, ok bool) {
 		field := part.leadingField(text)
 		if text = text[len(field):]; part.letters[0] == 'S' {
 			nanos = digitsValue((field + "000000000")[:9])
+		} else if part.letters == "yy" { // Go would put 69 to 99 in the 1900s
+			layouts, fields = append(layouts, "2006"), append(fields, "20"+field)
 		} else {
 			layouts, fields = append(layouts, goLayouts[part.letters]), append(fields, field)
 		}

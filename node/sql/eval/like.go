@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -15,8 +14,13 @@ import (
 type likePattern struct {
 	prefix []byte // with which every match starts
 	exact  bool   // nothing else matches
-	match  func(text []byte) bool
+
+	stretches    []stretch // before and after each %
+	stepsPerByte int
 }
+
+// A stretch is a part of a pattern without %: the texts before and after each _.
+type stretch [][]byte
 
 func (c *Compiler) like(e *syntax.Like) *Expr {
 	at, args := site{e.Pos, string(e.Op)}, []*Expr{c.compile(e.Value), c.compile(e.Pattern)}
@@ -33,6 +37,9 @@ func (c *Compiler) like(e *syntax.Like) *Expr {
 	at.name += string(escape)
 	return c.strict(at, booleanType, args, func(args []Value) (Value, error) {
 		p, err := pattern(args[1])
+		if err == nil {
+			err = checkWork(len(args[0].bytes), p.stepsPerByte)
+		}
 		return booleanValue(err == nil && p.match(fold(args[0].bytes))), err
 	})
 }
@@ -70,31 +77,73 @@ func parseLike(pattern string, escape rune, fold func([]byte) []byte) (likePatte
 	for i, text := range texts {
 		texts[i] = fold(text)
 	}
-	p := likePattern{prefix: texts[0], exact: len(wildcards) == 0}
-	if !bytes.ContainsRune(wildcards, '_') {
-		p.match = func(text []byte) bool { return hasInOrder(text, texts) }
-		return p, nil
-	}
-	expression := []byte("(?s)^" + regexp.QuoteMeta(string(texts[0])))
+	p, start := likePattern{prefix: texts[0], exact: len(wildcards) == 0}, 0
 	for i, wildcard := range wildcards {
-		if expression = append(expression, '.'); wildcard == '%' {
-			expression = append(expression, '*')
+		if wildcard != '%' {
+			continue
 		}
-		expression = append(expression, regexp.QuoteMeta(string(texts[i+1]))...)
+		s := stretch(texts[start : i+1])
+		if start > 0 && len(s) > 1 { // it may be tried at every character
+			p.stepsPerByte = max(p.stepsPerByte, s.length())
+		}
+		p.stretches, start = append(p.stretches, s), i+1
 	}
-	compiled, err := regexp.Compile(string(expression) + "$")
-	p.match = compiled.Match
-	return p, err
+	p.stretches = append(p.stretches, texts[start:])
+	return p, nil
 }
 
-// hasInOrder reports whether text is the parts, with anything between them.
-func hasInOrder(text []byte, parts [][]byte) bool {
-	text, found := bytes.CutPrefix(text, parts[0])
-	if len(parts) == 1 {
+// match need not backtrack: the first place for a stretch leaves the most for the others.
+func (p likePattern) match(text []byte) bool {
+	text, found := p.stretches[0].cutPrefix(text)
+	last := len(p.stretches) - 1
+	if last == 0 {
 		return found && len(text) == 0
 	}
-	for i := 1; found && i < len(parts)-1; i++ {
-		_, text, found = bytes.Cut(text, parts[i])
+	for i := 1; found && i < last; i++ {
+		text, found = p.stretches[i].cutThrough(text)
 	}
-	return found && bytes.HasSuffix(text, parts[len(parts)-1])
+	return found && p.stretches[last].ends(text)
+}
+
+// length counts the characters that s matches.
+func (s stretch) length() int {
+	count := len(s) - 1
+	for _, text := range s {
+		count += utf8.RuneCount(text)
+	}
+	return count
+}
+
+func (s stretch) cutPrefix(text []byte) (rest []byte, found bool) {
+	text, found = bytes.CutPrefix(text, s[0])
+	for i := 1; found && i < len(s); i++ {
+		_, size := utf8.DecodeRune(text)
+		text, found = bytes.CutPrefix(text[size:], s[i])
+		found = found && size > 0
+	}
+	return text, found
+}
+
+// cutThrough returns what follows the first match of s.
+func (s stretch) cutThrough(text []byte) (rest []byte, found bool) {
+	for {
+		at := bytes.Index(text, s[0])
+		if at < 0 {
+			return nil, false
+		} else if rest, found = s.cutPrefix(text[at:]); found || at == len(text) {
+			return rest, found
+		}
+		_, size := utf8.DecodeRune(text[at:])
+		text = text[at+size:]
+	}
+}
+
+func (s stretch) ends(text []byte) bool {
+	start := len(text)
+	for range s.length() {
+		_, size := utf8.DecodeLastRune(text[:start])
+		start -= size
+	}
+	_, found := s.cutPrefix(text[start:])
+	return found
 }

@@ -30,7 +30,7 @@ func (c *Compiler) logical(pos syntax.Pos, op syntax.Op, operands []*Expr) *Expr
 		c.condition(operand)
 	}
 	decisive := op == syntax.OpOr
-	return c.node(site{pos, string(op)}, booleanType, operands, func(args []*Expr, r *Row) (Value, error) {
+	run := func(args []*Expr, r *Row) (Value, error) {
 		result := booleanValue(!decisive)
 		for _, arg := range args {
 			switch v, err := arg.Eval(r); {
@@ -43,7 +43,11 @@ func (c *Compiler) logical(pos syntax.Pos, op syntax.Op, operands []*Expr) *Expr
 			}
 		}
 		return result, nil
-	})
+	}
+	if op == syntax.OpOr {
+		run = searchingTuples(operands, run)
+	}
+	return c.node(site{pos, string(op)}, booleanType, operands, run)
 }
 
 func (c *Compiler) caseOf(e *syntax.Case) *Expr {

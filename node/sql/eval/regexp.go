@@ -1,21 +1,12 @@
 package eval
 
 import (
-	"errors"
 	"fmt"
-	"regexp"
-	regexpsyntax "regexp/syntax"
 
 	"github.com/tarnstore/tarn/log/row"
-	"github.com/tarnstore/tarn/node/sql/syntax"
 )
 
-const (
-	patternBytesMax = 16 << 10
-
-	// matchesMax bounds the list of the matches in one text, each group counting as one.
-	matchesMax = 1 << 20
-)
+const patternBytesMax = 16 << 10
 
 var errLongPattern = fmt.Errorf("the pattern is longer than the limit of %d KiB", patternBytesMax>>10)
 
@@ -28,17 +19,20 @@ var patternFunctions = map[string]function{
 
 var textsType = arrayOf(stringType)
 
-var regexpLike = matching(booleanType, func(pattern *regexp.Regexp, args []Value) (Value, error) {
+var regexpLike = matching(booleanType, func(pattern *matcher, args []Value) (Value, error) {
 	return booleanValue(pattern.Match(args[0].bytes)), nil
 })
 
 // matching builds a function of a text, a regular expression, and perhaps more.
-func matching(result row.Type, f func(*regexp.Regexp, []Value) (Value, error), more ...parameter) builder {
+func matching(result row.Type, f func(*matcher, []Value) (Value, error), more ...parameter) builder {
 	return func(c *Compiler, at site, args []*Expr) *Expr {
 		c.pass(at, args, append([]parameter{aString, aString}, more...)...)
 		pattern := prepared(args[1], compileRegexp)
 		return c.strict(at, result, args, func(args []Value) (Value, error) {
 			compiled, err := pattern(args[1])
+			if err == nil {
+				err = checkWork(len(args[0].bytes), compiled.stepsPerByte)
+			}
 			if err != nil {
 				return Value{}, err
 			}
@@ -47,28 +41,8 @@ func matching(result row.Type, f func(*regexp.Regexp, []Value) (Value, error), m
 	}
 }
 
-func compileRegexp(pattern string) (*regexp.Regexp, error) {
-	if len(pattern) > patternBytesMax {
-		return nil, errLongPattern
-	}
-	compiled, err := regexp.Compile(pattern)
-	if mistake, ok := errors.AsType[*regexpsyntax.Error](err); ok {
-		return nil, fmt.Errorf("the regular expression is not valid RE2: %s: %s", mistake.Code, syntax.Excerpt(mistake.Expr))
-	}
-	return compiled, err
-}
-
-func allMatches(pattern *regexp.Regexp, text []byte) ([][]int, error) {
-	most := matchesMax / (1 + pattern.NumSubexp())
-	matches := pattern.FindAllSubmatchIndex(text, most+1)
-	if len(matches) > most {
-		return nil, fmt.Errorf("the pattern matches more often than the limit of %d in one text", most)
-	}
-	return matches, nil
-}
-
 // group returns what a group matched, which is nothing if it took no part.
-func group(pattern *regexp.Regexp, text []byte, match []int, number int) ([]byte, error) {
+func group(pattern *matcher, text []byte, match []int, number int) ([]byte, error) {
 	if number < 0 || number > pattern.NumSubexp() {
 		return nil, fmt.Errorf("the pattern has no group %d; 0 is the whole match", number)
 	} else if match == nil || match[2*number] < 0 {
@@ -77,15 +51,18 @@ func group(pattern *regexp.Regexp, text []byte, match []int, number int) ([]byte
 	return text[match[2*number]:match[2*number+1]], nil
 }
 
-func regexpExtract(pattern *regexp.Regexp, args []Value) (Value, error) {
+func regexpExtract(pattern *matcher, args []Value) (Value, error) {
 	text, err := group(pattern, args[0].bytes, pattern.FindSubmatchIndex(args[0].bytes), wholeOr(args, 2, 1))
 	return stringValue(text), err
 }
 
 // regexpReplace reads the replacement as Java does: $1 is a group, and a backslash quotes.
-func regexpReplace(pattern *regexp.Regexp, args []Value) (Value, error) {
+func regexpReplace(pattern *matcher, args []Value) (Value, error) {
 	text, replacement := args[0].bytes, args[2].bytes
-	matches, err := allMatches(pattern, text)
+	matches, err := pattern.allMatches(text)
+	if err == nil {
+		err = checkWork(len(matches), len(replacement))
+	}
 	if err != nil {
 		return Value{}, err
 	}
@@ -111,9 +88,9 @@ func regexpReplace(pattern *regexp.Regexp, args []Value) (Value, error) {
 	return stringValue(append(out, text[copied:]...)), nil
 }
 
-func split(pattern *regexp.Regexp, args []Value) (Value, error) {
+func split(pattern *matcher, args []Value) (Value, error) {
 	text, partsMax := args[0].bytes, wholeOr(args, 2, 0)
-	matches, err := allMatches(pattern, text)
+	matches, err := pattern.allMatches(text)
 	if err != nil {
 		return Value{}, err
 	}

@@ -3,31 +3,25 @@ package eval
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"slices"
 	"unicode/utf8"
 
 	"github.com/tarnstore/tarn/log/row"
 )
 
-const (
-	opStartsWith = "startswith"
-
-	// trimmedBytesMax bounds a set that is searched once for each character of a text.
-	trimmedBytesMax = 1024
-)
+const opStartsWith = "startswith"
 
 // Lengths and positions count characters, from 1, except in a BINARY.
 var stringFunctions = map[string]function{
-	"lower":        mapping(bytes.ToLower),
-	"lcase":        mapping(bytes.ToLower),
-	"upper":        mapping(bytes.ToUpper),
-	"ucase":        mapping(bytes.ToUpper),
+	"lower":        mapping(lower),
+	"lcase":        mapping(lower),
+	"upper":        mapping(upper),
+	"ucase":        mapping(upper),
 	"reverse":      mapping(reverse),
-	"trim":         mapping(trimSpaces),
-	"btrim":        trimming(bytes.Trim),
-	"ltrim":        trimming(bytes.TrimLeft),
-	"rtrim":        trimming(bytes.TrimRight),
+	"trim":         trimming(bytes.TrimFunc).reversed(),
+	"btrim":        trimming(bytes.TrimFunc),
+	"ltrim":        trimming(bytes.TrimLeftFunc).reversed(),
+	"rtrim":        trimming(bytes.TrimRightFunc).reversed(),
 	"length":       simple(intType, length, someData),
 	"char_length":  simple(intType, length, someData),
 	"octet_length": simple(intType, func(args []Value) (Value, error) { return intValue(len(args[0].bytes)), nil }, someData),
@@ -60,15 +54,6 @@ func searching(f func(text, part []byte) bool) function {
 	}, aString, aString)
 }
 
-func trimming(trim func(text []byte, characters string) []byte) function {
-	return simple(stringType, func(args []Value) (Value, error) {
-		if len(args) > 1 && len(args[1].bytes) > trimmedBytesMax {
-			return Value{}, fmt.Errorf("the characters to trim take more than the limit of %d bytes", trimmedBytesMax)
-		}
-		return stringValue(trim(args[0].bytes, string(textOr(args, 1, " ")))), nil
-	}, aString, aString).lastOptional()
-}
-
 // textOr returns an optional argument.
 func textOr(args []Value, i int, absent string) []byte {
 	if i < len(args) {
@@ -84,8 +69,6 @@ func wholeOr(args []Value, i, absent int) int {
 	}
 	return absent
 }
-
-func trimSpaces(text []byte) []byte { return bytes.Trim(text, " ") }
 
 func reverse(text []byte) []byte {
 	reversed := make([]byte, 0, len(text))

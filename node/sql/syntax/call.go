@@ -39,9 +39,9 @@ func (p *parser) call(name token) Expr {
 }
 
 // trimArguments turns TRIM([BOTH | LEADING | TRAILING] [characters] FROM text) into a
-// call of btrim, ltrim or rtrim.
+// call of trim, ltrim or rtrim, which all take the characters first.
 func (p *parser) trimArguments(e *Call) {
-	name, sided := "btrim", p.token.isAny("BOTH", "LEADING", "TRAILING") && (p.peek().is("FROM") || p.peek().startsValue())
+	name, sided := "trim", p.token.isAny("BOTH", "LEADING", "TRAILING") && (p.peek().is("FROM") || p.peek().startsValue())
 	if sided {
 		switch side := p.advance(); {
 		case side.is("LEADING"):
@@ -55,7 +55,9 @@ func (p *parser) trimArguments(e *Call) {
 	}
 	if sided || p.token.is("FROM") {
 		p.expect("FROM")
-		e.Name, e.Args = name, append([]Expr{p.expr()}, e.Args...)
+		e.Name, e.Args = name, append(e.Args, p.expr())
+	} else if p.accept(",") {
+		e.Args = append(e.Args, p.expr())
 	}
 }
 

@@ -1,0 +1,30 @@
+package eval
+
+import (
+	"bytes"
+	"slices"
+	"unicode/utf8"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/language"
+)
+
+// Unicode's full mappings can change a text's length: ß becomes SS.
+
+func isASCII(text []byte) bool {
+	return !slices.ContainsFunc(text, func(b byte) bool { return b >= utf8.RuneSelf })
+}
+
+func upper(text []byte) []byte {
+	if isASCII(text) {
+		return bytes.ToUpper(text)
+	}
+	return cases.Upper(language.Und).Bytes(text)
+}
+
+func lower(text []byte) []byte {
+	if isASCII(text) {
+		return bytes.ToLower(text)
+	}
+	return cases.Lower(language.Und).Bytes(text)
+}
