@@ -1,8 +1,6 @@
 package eval
 
 import (
-	"math"
-
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/node/sql/syntax"
 )
@@ -22,7 +20,7 @@ type Aggregate struct {
 // State is what an Aggregate knows of one group. The zero State has seen no row.
 type State struct {
 	count     int64
-	value     Value   // an exact sum, or the least or greatest value
+	value     Value   // an exact sum, a mean, the value that is kept, or in its bytes all values
 	sum, lost float64 // a sum of floats, and what rounding has taken from it
 }
 
@@ -40,6 +38,12 @@ func (a *Aggregate) Add(s *State, v Value) (grown int, err error) {
 		return 0, syntax.Errorf(a.call.Pos, "%v", err)
 	}
 	return s.heldBytes() - before, nil
+}
+
+// keep copies v, which may share memory with a row.
+func (s *State) keep(v Value) {
+	v.bytes = append(s.value.bytes[:0], v.bytes...)
+	s.value = v
 }
 
 func (s *State) heldBytes() int {
@@ -69,6 +73,28 @@ var aggregateFunctions = map[string]function{
 	"max":      {1, 1, keeping(1)},
 	"bool_and": {1, 1, func(c *Compiler, at site, args []*Expr) *Expr { c.condition(args[0]); return keeping(-1)(c, at, args) }},
 	"bool_or":  {1, 1, func(c *Compiler, at site, args []*Expr) *Expr { c.condition(args[0]); return keeping(1)(c, at, args) }},
+
+	"stddev":      {1, 1, spread{ofSample: true, root: true}.build},
+	"stddev_samp": {1, 1, spread{ofSample: true, root: true}.build},
+	"stddev_pop":  {1, 1, spread{root: true}.build},
+	"variance":    {1, 1, spread{ofSample: true}.build},
+	"var_samp":    {1, 1, spread{ofSample: true}.build},
+	"var_pop":     {1, 1, spread{}.build},
+	"median":      {1, 1, median},
+	"percentile":  {2, 2, percentile},
+
+	"first":        {1, 2, byArrival(false)},
+	"first_value":  {1, 2, byArrival(false)},
+	"any_value":    {1, 2, byArrival(false)},
+	"last":         {1, 2, byArrival(true)},
+	"last_value":   {1, 2, byArrival(true)},
+	"min_by":       {2, 2, byRank(-1)},
+	"max_by":       {2, 2, byRank(1)},
+	"collect_list": {1, 1, collectList},
+	"array_agg":    {1, 1, collectList},
+	"collect_set":  {1, 1, distinctly(collectList)},
+
+	"approx_count_distinct": {1, 2, distinctly(exactCount)},
 }
 
 func (c *Compiler) aggregateCall(at site, f function, e *syntax.Call) *Expr {
@@ -80,16 +106,22 @@ func (c *Compiler) aggregateCall(at site, f function, e *syntax.Call) *Expr {
 	if _, star := e.Args[0].(*syntax.Star); !star || at.name != "count" || e.Distinct {
 		args = c.compileAll(e.Args)
 	}
+	filter := literalOf(at.pos, booleanValue(true))
 	if e.Filter != nil {
-		args[0] = c.onlyIf(at, c.compile(e.Filter), args[0])
+		filter = c.compile(e.Filter)
 	}
-	for _, arg := range args {
+	for _, arg := range append(args, filter) {
 		if inner := arg.FirstAggregate(); inner != nil {
 			fail(inner.Pos, "an aggregate function cannot be inside another")
 		}
 	}
 	call := f.build(c, at, args)
-	if call.aggregate.Distinct = e.Distinct; e.Distinct {
+	if a := call.aggregate; e.Filter != nil {
+		a.Input = c.onlyIf(at, filter, a.Input)
+		call = a.node(site{at.pos, call.op}, call.Type)
+	}
+	if e.Distinct {
+		call.aggregate.Distinct = true
 		call.op += " distinct"
 	}
 	return call
@@ -127,6 +159,21 @@ func count(c *Compiler, at site, args []*Expr) *Expr {
 	}).node(at, bigintType)
 }
 
+// exactCount meets any error that approx_count_distinct is asked to stay within.
+func exactCount(c *Compiler, at site, args []*Expr) *Expr {
+	c.pass(at, args[1:], aNumber)
+	return count(c, at, args[:1])
+}
+
+// distinctly makes an aggregate that implies DISTINCT.
+func distinctly(build builder) builder {
+	return func(c *Compiler, at site, args []*Expr) *Expr {
+		call := build(c, at, args)
+		call.aggregate.Distinct = true
+		return call
+	}
+}
+
 func countIf(c *Compiler, at site, args []*Expr) *Expr {
 	return count(c, at, []*Expr{c.onlyIf(at, args[0], literalOf(at.pos, booleanValue(true)))})
 }
@@ -139,90 +186,11 @@ func keeping(direction int) builder {
 			Input: args[0],
 			add: func(s *State, v Value) error {
 				if s.count == 1 || compare(t, v, s.value) == direction {
-					v.bytes = append(s.value.bytes[:0], v.bytes...)
-					s.value = v
+					s.keep(v)
 				}
 				return nil
 			},
 			result: func(s *State) (Value, error) { return s.value, nil },
 		}).node(at, *t)
 	}
-}
-
-// summing makes sum or avg. An exact sum has room to spare until the end, so that whether it
-// overflows does not depend on the order of the rows.
-func summing(average bool) builder {
-	return func(c *Compiler, at site, args []*Expr) *Expr {
-		if !isInterval(args[0].Type.Kind) {
-			c.pass(at, args, aNumber)
-		}
-		t, a := sumType(args[0].Type, average), &Aggregate{Input: args[0], add: addExact}
-		if isFloat(args[0].Type.Kind) {
-			a.add = addFloat
-		}
-		a.result = func(s *State) (Value, error) { return s.total(&t, average) }
-		return a.node(at, t)
-	}
-}
-
-func sumType(t row.Type, average bool) row.Type {
-	bounded := func(precision, scale int) row.Type {
-		return row.Type{Kind: t.Kind, Precision: min(precision, decimalDigitsMax), Scale: min(scale, decimalDigitsMax)}
-	}
-	switch {
-	case isInterval(t.Kind):
-		return t
-	case t.Kind == row.KindDecimal && average:
-		return bounded(t.Precision+4, t.Scale+4)
-	case t.Kind == row.KindDecimal:
-		return bounded(t.Precision+10, t.Scale)
-	case isInteger(t.Kind) && !average:
-		return bigintType
-	}
-	return doubleType
-}
-
-func addExact(s *State, v Value) (err error) {
-	s.value, err = addition.exact(s.value, v)
-	return err
-}
-
-// addFloat is Neumaier's compensated summation.
-func addFloat(s *State, v Value) error {
-	x := v.float()
-	sum := s.sum + x
-	switch {
-	case !isFinite(s.sum) || !isFinite(x):
-	case !isFinite(sum):
-		return overflow(row.KindDouble)
-	case math.Abs(s.sum) >= math.Abs(x):
-		s.lost += s.sum - sum + x
-	default:
-		s.lost += x - sum + s.sum
-	}
-	s.sum = sum
-	return nil
-}
-
-func (s *State) total(t *row.Type, average bool) (sum Value, err error) {
-	if s.count == 0 {
-		return Value{}, nil
-	}
-	divisor := bigintValue(1)
-	if average {
-		divisor.n = s.count
-	}
-	if t.Kind == row.KindDouble { // one of the two sums is zero
-		return doubleValue((s.sum + s.lost + s.value.float()) / divisor.float()), nil
-	}
-	if sum = s.value; average {
-		if sum, err = division.exact(sum, divisor); err != nil {
-			return Value{}, err
-		}
-	}
-	if !isInterval(t.Kind) {
-		return roundedTo(sum, t)
-	}
-	sum, err = roundedTo(sum, &bigintType)
-	return Value{kind: t.Kind, n: sum.n}, err
 }

@@ -93,7 +93,7 @@ func (c *Compiler) compile(e syntax.Expr) *Expr {
 	case *syntax.Between:
 		return c.negatedIf(e.Not, c.between(e))
 	case *syntax.Like:
-		return c.negatedIf(e.Not, c.like(e))
+		return c.like(e)
 	case *syntax.Case:
 		return c.caseOf(e)
 	case *syntax.Star:
@@ -122,6 +122,9 @@ func (c *Compiler) unary(e *syntax.Unary) *Expr {
 	operand := c.compile(e.Operand)
 	if e.Op == syntax.OpNot {
 		return c.not(e.Pos, operand)
+	} else if e.Op == syntax.OpBitNot {
+		allOnes := literalOf(e.Pos, Value{kind: row.KindTinyInt, n: -1})
+		return c.bitwise(site{e.Pos, string(e.Op)}, syntax.OpBitXor, operand, allOnes)
 	}
 	return c.signed(site{e.Pos, string(e.Op)}, operand)
 }
@@ -132,6 +135,8 @@ func (c *Compiler) binary(e *syntax.Binary) *Expr {
 		return c.comparison(e.Pos, e.Op, left, right)
 	} else if e.Op == syntax.OpConcat {
 		return concat(c, site{e.Pos, string(e.Op)}, []*Expr{left, right})
+	} else if bitOperators[e.Op] != nil {
+		return c.bitwise(site{e.Pos, string(e.Op)}, e.Op, left, right)
 	}
 	return c.arithmetic(e.Pos, e.Op, left, right)
 }

@@ -23,7 +23,22 @@ type likePattern struct {
 type stretch [][]byte
 
 func (c *Compiler) like(e *syntax.Like) *Expr {
-	at, args := site{e.Pos, string(e.Op)}, []*Expr{c.compile(e.Value), c.compile(e.Pattern)}
+	value := c.compile(e.Value)
+	if e.Pattern != nil {
+		return c.negatedIf(e.Not, c.likeOne(e, value, c.compile(e.Pattern)))
+	}
+	tests := c.compileAll(e.Patterns)
+	for i, pattern := range tests {
+		tests[i] = c.negatedIf(e.Not, c.likeOne(e, value, pattern))
+	}
+	if e.All {
+		return c.logical(e.Pos, syntax.OpAnd, tests)
+	}
+	return c.logical(e.Pos, syntax.OpOr, tests)
+}
+
+func (c *Compiler) likeOne(e *syntax.Like, args ...*Expr) *Expr {
+	at := site{e.Pos, string(e.Op)}
 	if e.Op == syntax.OpRlike {
 		return regexpLike(c, at, args)
 	}

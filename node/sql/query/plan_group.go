@@ -21,7 +21,7 @@ func (p *planner) groupKeys(written []syntax.Expr, aliases map[string]*eval.Expr
 	p.compiler.SetAliases(aliases, false)
 	for _, key := range written {
 		e, err := p.key(key)
-		if name, ok := key.(*syntax.ColumnRef); err != nil && ok && len(written) == 1 && strings.EqualFold(name.Name, "ALL") {
+		if err != nil && len(written) == 1 && isAll(key) {
 			return slices.DeleteFunc(slices.Clone(p.results), func(e *eval.Expr) bool { return !e.Varies() || e.FirstAggregate() != nil }), nil
 		} else if err != nil {
 			return nil, err

@@ -65,27 +65,6 @@ func (p *planner) planResults(items []syntax.SelectItem) (map[string]*eval.Expr,
 	return aliases, nil
 }
 
-func (p *planner) expandStars(items []syntax.SelectItem) (expanded []syntax.SelectItem, _ error) {
-	for _, item := range items {
-		switch star, isStar := item.Value.(*syntax.Star); {
-		case !isStar:
-			expanded = append(expanded, item)
-		case p.source.Schema == nil:
-			return nil, syntax.Errorf(star.Pos, "* needs a FROM")
-		case star.Qualifier != "" && !p.compiler.Qualifies(star.Qualifier):
-			return nil, syntax.Errorf(star.Pos, "%q is not the name or alias in FROM", syntax.Excerpt(star.Qualifier))
-		default:
-			for _, column := range p.columns[:p.width] {
-				expanded = append(expanded, syntax.SelectItem{Value: &syntax.ColumnRef{Pos: star.Pos, Name: column.Name}})
-			}
-		}
-		if len(expanded) > row.ColumnsMax+len(placeColumns) {
-			return nil, syntax.Errorf(item.Value.Position(), "more results than the limit of %d", row.ColumnsMax)
-		}
-	}
-	return expanded, nil
-}
-
 func (p *planner) resultName(item syntax.SelectItem, e *eval.Expr) string {
 	if item.Alias != nil {
 		return item.Alias.Name
@@ -115,10 +94,22 @@ func (p *planner) key(e syntax.Expr) (*eval.Expr, error) {
 	return p.compiler.Compile(e)
 }
 
+// isAll reports whether a key is the word ALL, which means the results unless it names something.
+func isAll(key syntax.Expr) bool {
+	name, ok := key.(*syntax.ColumnRef)
+	return ok && strings.EqualFold(name.Name, "ALL")
+}
+
 func (p *planner) planOrder(s *syntax.Select, aliases map[string]*eval.Expr) error {
 	p.compiler.SetAliases(aliases, true)
 	for _, ordering := range s.OrderBy {
 		e, err := p.key(ordering.Value)
+		if err != nil && len(s.OrderBy) == 1 && isAll(ordering.Value) {
+			for _, result := range p.results {
+				p.sortKeys = append(p.sortKeys, sortKey{value: result, descending: ordering.Descending, nullsLast: ordering.NullsLast})
+			}
+			return nil
+		}
 		if err == nil && s.Distinct {
 			err = p.checkSelected(e)
 		}

@@ -32,6 +32,8 @@ func TestBudget(t *testing.T) {
 		"SELECT * FROM t ORDER BY id DESC LIMIT 10":                   "",
 		"SELECT name, max(name) FROM t GROUP BY 1":                    "",
 		"SELECT * FROM t ORDER BY n":                                  "ORDER BY ran out of memory; add a LIMIT",
+		"SELECT collect_list(repeat(name, 9)) FROM t":                 "GROUP BY ran out of memory",
+		"SELECT median(n), median(id) FROM t":                         "GROUP BY ran out of memory",
 		"SELECT DISTINCT n FROM t":                                    "DISTINCT ran out of memory",
 		"SELECT n FROM t GROUP BY n":                                  "GROUP BY ran out of memory",
 		"SELECT count(DISTINCT n) FROM t":                             "an aggregate function with DISTINCT ran out of memory",

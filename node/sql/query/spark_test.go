@@ -31,7 +31,7 @@ func TestCornersAgreeWithSpark(t *testing.T) {
 		{"upper('straße') || lower('ΟΔΟΣ')", "STRASSEοδος:"},
 		{"regexp_replace('abc', 'b*', '-')", "-a--c-:"},
 		{`regexp_replace('aaa éa a', r'^a|\ba\b', '-'), regexp_replace('a.a.', r'\Q.', '')`, "-aa é- -: STRING | aa:"},
-		{"medain(id) FROM t", `error: unknown function "medain"`},
+		{"medain(id) FROM t", `error: did you mean "median"`},
 		{"rand()", "error: the same result each time"},
 		{"kurtosis(id) FROM t", "error: has no function kurtosis"},
 	})

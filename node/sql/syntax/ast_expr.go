@@ -61,6 +61,7 @@ type ColumnRef struct {
 type Star struct {
 	Pos
 	Qualifier string
+	Fields    []string // the b and c of a.b.c.*
 }
 
 // Field is Value.Name: a field of a STRUCT, or a column of the table that Value names.
@@ -95,7 +96,7 @@ type Cast struct {
 	Try   bool
 }
 
-// Unary is a sign or NOT before an expression.
+// Unary is a sign, ~ or NOT before an expression.
 type Unary struct {
 	Pos
 	Op      Op
@@ -138,6 +139,10 @@ type Like struct {
 	Value, Pattern Expr
 	Escape         string
 	Not            bool
+
+	// LIKE ANY (Patterns), or LIKE ALL, has no Pattern.
+	Patterns []Expr
+	All      bool
 }
 
 // Case is CASE. Value and Else may be nil.
@@ -170,6 +175,14 @@ const (
 	OpRemainder Op = "%"
 	OpDiv       Op = "DIV"
 	OpConcat    Op = "||"
+
+	OpBitAnd             Op = "&"
+	OpBitOr              Op = "|"
+	OpBitXor             Op = "^"
+	OpBitNot             Op = "~"
+	OpShiftLeft          Op = "<<"
+	OpShiftRight         Op = ">>"
+	OpShiftRightUnsigned Op = ">>>"
 
 	OpEqual          Op = "="
 	OpNotEqual       Op = "<>"

@@ -26,7 +26,13 @@ func (p *parser) call(name token) Expr {
 			e.Args = append(e.Args, p.expr())
 		}
 	}
+	p.nullTreatment(name, e)
 	p.expect(")")
+	p.nullTreatment(name, e)
+	quoteTimeUnit(name, e)
+	if p.token.is("WITHIN") && p.peek().is("GROUP") {
+		fail(p.token.pos, "this version of Tarn has no WITHIN GROUP; use percentile(value, fraction)")
+	}
 	if p.acceptPair("FILTER", "(") {
 		p.expect("WHERE")
 		e.Filter = p.expr()
@@ -36,6 +42,26 @@ func (p *parser) call(name token) Expr {
 		fail(p.token.pos, "this version of Tarn has no window functions")
 	}
 	return e
+}
+
+// nullTreatment turns IGNORE NULLS or RESPECT NULLS into the second argument that says the same.
+func (p *parser) nullTreatment(name token, e *Call) {
+	if len(e.Args) == 1 && p.token.isAny("IGNORE", "RESPECT") && p.peek().is("NULLS") &&
+		name.isAny("FIRST", "FIRST_VALUE", "LAST", "LAST_VALUE", "ANY_VALUE") {
+		word := p.advance()
+		p.advance()
+		e.Args = append(e.Args, &Bool{Pos: word.pos, Value: word.is("IGNORE")})
+	}
+}
+
+// quoteTimeUnit keeps the DAY of timestampadd(DAY, 1, t) from meaning a column.
+func quoteTimeUnit(name token, e *Call) {
+	if len(e.Args) != 3 || !name.isAny("TIMESTAMPADD", "DATEADD", "DATE_ADD", "TIMESTAMPDIFF", "DATEDIFF", "DATE_DIFF") {
+		return
+	}
+	if unit, bare := e.Args[0].(*ColumnRef); bare {
+		e.Args[0] = &String{Pos: unit.Pos, Value: unit.Name}
+	}
 }
 
 // trimArguments turns TRIM([BOTH | LEADING | TRAILING] [characters] FROM text) into a

@@ -14,14 +14,14 @@
 //	          | ALTER TABLE name DROP [IF EXISTS] PARTITION (ident = expr, ...), ...
 //	          | DROP (STREAM | TABLE) [IF EXISTS] name | COMPACT TABLE name
 //	          | DROP GROUP [IF EXISTS] (ident | string) ON name
-//	          | (DESCRIBE | SHOW CREATE) [STREAM | TABLE] name
+//	          | (DESCRIBE | SHOW CREATE) [STREAM | TABLE] name | SHOW COLUMNS FROM name
 //	          | SHOW DATABASES | SHOW NODES | SHOW (STREAMS | TABLES) [FROM ident]
 //	          | SHOW (PARTITIONS | BUCKETS) [FROM] name | SHOW GROUPS [FROM name]
 //	          | INSERT INTO name [(ident, ...)] VALUES (expr, ...), ...
 //	          | [EXPLAIN] [INSERT INTO name [(ident, ...)]] query
 //	          | [EXPLAIN] UPDATE name [alias] SET ident = expr, ... [WHERE expr]
 //	          | [EXPLAIN] DELETE FROM name [alias] [WHERE expr]
-//	query     = SELECT [DISTINCT] ([ident .] * | expr [alias]), ... [FROM name [alias]]
+//	query     = SELECT [DISTINCT] ({ident .} * | expr [alias]), ... [FROM name [alias]]
 //	              [WHERE expr] [GROUP BY expr, ...] [HAVING expr]
 //	              [ORDER BY expr [ASC | DESC] [NULLS (FIRST | LAST)], ...] [LIMIT n] [OFFSET n]
 //	alias     = [AS] ident
@@ -36,12 +36,14 @@
 //	          | ident([DISTINCT] expr, ...) [FILTER (WHERE expr)] | ident(*)
 //	          | (CAST | TRY_CAST)(expr AS type) | EXTRACT(ident FROM expr)
 //	          | CASE [expr] {WHEN expr THEN expr} [ELSE expr] END
-//	          | expr . ident | expr[expr] | (+ | -) expr
+//	          | expr . ident | expr[expr] | (+ | - | ~) expr
 //	          | expr (* | / | % | DIV) expr | expr (+ | - | "||") expr
+//	          | expr (<< | >> | >>>) expr | expr & expr | expr ^ expr | expr "|" expr
 //	          | expr (= | == | <> | != | < | <= | > | >= | <=>) expr
 //	          | expr IS [NOT] (NULL | TRUE | FALSE | DISTINCT FROM expr)
 //	          | expr [NOT] (IN (expr, ...) | BETWEEN expr AND expr | RLIKE expr)
 //	          | expr [NOT] (LIKE | ILIKE) expr [ESCAPE string]
+//	          | expr [NOT] (LIKE | ILIKE) (ANY | SOME | ALL) (expr, ...)
 //	          | NOT expr | expr AND expr | expr OR expr
 //	interval  = INTERVAL '5' SECOND | INTERVAL 1 DAY 2 HOURS | INTERVAL '2 hours'
 //	          | INTERVAL '1 02:30' DAY TO MINUTE

@@ -7,6 +7,10 @@ const (
 	precedenceAnd
 	precedenceNot
 	precedenceComparison
+	precedenceBitOr
+	precedenceBitXor
+	precedenceBitAnd
+	precedenceShift
 	precedenceSum
 	precedenceProduct
 	precedenceSign
@@ -19,11 +23,23 @@ func (p *parser) infix() (Op, int) {
 	switch op := Op(t.text); op {
 	case ",", ")":
 		return "", precedenceNone // most of a large INSERT
+	case ":":
+		p.refuseAbsentOperator()
 	case OpPlus, OpMinus, OpConcat:
+		p.refuseAbsentOperator()
 		return op, precedenceSum
+	case OpBitOr:
+		return op, precedenceBitOr
+	case OpBitXor:
+		return op, precedenceBitXor
+	case OpBitAnd:
+		return op, precedenceBitAnd
 	case OpTimes, OpDivide, OpRemainder:
 		return op, precedenceProduct
 	case OpEqual, OpNotEqual, OpLess, OpLessOrEqual, OpGreater, OpGreaterOrEqual, OpSame:
+		if shift := p.shift(); shift != "" {
+			return shift, precedenceShift
+		}
 		return op, precedenceComparison
 	case "==":
 		return OpEqual, precedenceComparison
@@ -43,6 +59,18 @@ func (p *parser) infix() (Op, int) {
 		return "", precedenceComparison
 	}
 	return "", precedenceNone
+}
+
+// shift returns the shift operator that starts here, if any. It is several tokens, because >>
+// also closes two types.
+func (p *parser) shift() Op {
+	for _, op := range []Op{OpShiftRightUnsigned, OpShiftRight, OpShiftLeft} {
+		end := int(p.token.pos) + len(op)
+		if end <= len(p.text) && Op(p.text[p.token.pos:end]) == op && scan(p.text, end-1).end() == end {
+			return op
+		}
+	}
+	return ""
 }
 
 func (p *parser) expr() Expr { return p.exprAbove(precedenceNone) }
@@ -65,7 +93,9 @@ func (p *parser) exprAbove(floor int) Expr {
 		pos = p.token.pos
 		switch {
 		case op != "":
-			p.advance()
+			for p.advance(); precedence == precedenceShift && p.end < int(pos)+len(op); {
+				p.advance()
+			}
 			left = &Binary{Pos: pos, Op: op, Left: left, Right: p.exprAbove(precedence)}
 		case precedence == precedenceAccess:
 			left = p.access(left)
@@ -112,7 +142,7 @@ func (p *parser) operand() Expr {
 		return p.wordOperand()
 	case t.kind == tokenQuotedName:
 		return &ColumnRef{Pos: t.pos, Name: p.ident("a column name").Name}
-	case t.is("-") || t.is("+"):
+	case t.isAny("-", "+", "~"):
 		return p.signed()
 	case t.is("("):
 		return p.parenthesized()

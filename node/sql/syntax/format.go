@@ -54,7 +54,7 @@ func (f *formatter) expr(e Expr) {
 	case *ColumnRef:
 		f.write(e.Name)
 	case *Star:
-		f.write(e.Qualifier, only(e.Qualifier != "", "."), "*")
+		f.write(strings.Join(append([]string{e.Qualifier}, e.Fields...), "."), only(e.Qualifier != "", "."), "*")
 	case *Field:
 		f.write(e.Value, ".", e.Name)
 	case *Index:
@@ -81,7 +81,7 @@ func (f *formatter) expr(e Expr) {
 	case *Between:
 		f.write("(", e.Value, only(e.Not, " NOT"), " BETWEEN ", e.Low, " AND ", e.High, ")")
 	case *Like:
-		f.write("(", e.Value, only(e.Not, " NOT"), " ", e.Op, " ", e.Pattern, only(e.Escape != "", " ESCAPE "+QuoteString(e.Escape)), ")")
+		f.like(e)
 	case *Case:
 		f.caseExpr(e)
 	default:
@@ -96,6 +96,15 @@ func (f *formatter) is(e *Is) {
 	default:
 		f.write("(", e.Value, " IS ", only(!e.Not, "NOT "), "DISTINCT FROM ", e.Other, ")")
 	}
+}
+
+func (f *formatter) like(e *Like) {
+	f.write("(", e.Value, only(e.Not, " NOT"), " ", e.Op, " ")
+	if e.Pattern == nil {
+		f.write(only(e.All, "ALL"), only(!e.All, "ANY"), " (", e.Patterns, "))")
+		return
+	}
+	f.write(e.Pattern, only(e.Escape != "", " ESCAPE "+QuoteString(e.Escape)), ")")
 }
 
 func (f *formatter) caseExpr(e *Case) {

@@ -37,6 +37,11 @@ func (p *parser) predicate(value Expr) Expr {
 		return &Like{Pos: pos, Op: OpRlike, Value: value, Not: not, Pattern: p.exprAbove(precedenceComparison)}
 	default:
 		e := &Like{Pos: pos, Op: Op(strings.ToUpper(word.text)), Value: value, Not: not}
+		if p.token.isAny("ANY", "SOME", "ALL") && p.peek().is("(") {
+			e.All = p.advance().is("ALL")
+			p.list("(", ")", func() { e.Patterns = append(e.Patterns, p.expr()) })
+			return e
+		}
 		e.Pattern = p.exprAbove(precedenceComparison)
 		if p.token.is("ESCAPE") {
 			p.advance()

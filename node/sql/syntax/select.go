@@ -34,6 +34,7 @@ func (p *parser) query() *Select {
 	if p.accept("OFFSET") {
 		s.Offset = p.rowCount("OFFSET")
 	}
+	p.refuseAbsentClause()
 	if p.token.isAny("UNION", "INTERSECT", "EXCEPT", "MINUS", "WINDOW", "QUALIFY") {
 		fail(p.token.pos, "this version of Tarn has no %s", strings.ToUpper(p.token.text))
 	}
@@ -61,16 +62,36 @@ func (p *parser) distinct() bool {
 }
 
 func (p *parser) selectItem() SelectItem {
+	if !p.atStar() {
+		return SelectItem{Value: p.expr(), Alias: p.alias()}
+	}
 	star := &Star{Pos: p.token.pos}
-	if dot := p.peek(); p.token.isName() && dot.is(".") && scan(p.text, dot.end()).is("*") {
-		star.Qualifier = p.ident("a name").Name
+	for !p.token.is("*") {
+		checkExprDepth(len(star.Fields)+1, p.token.pos)
+		if name := p.ident("a name").Name; star.Qualifier == "" {
+			star.Qualifier = name
+		} else {
+			star.Fields = append(star.Fields, name)
+		}
 		p.advance()
 	}
-	if p.token.is("*") {
-		p.advance()
-		return SelectItem{Value: star}
+	if p.advance(); p.token.is("EXCEPT") && p.peek().is("(") {
+		fail(p.token.pos, "this version of Tarn has no * EXCEPT; list the columns")
 	}
-	return SelectItem{Value: p.expr(), Alias: p.alias()}
+	return SelectItem{Value: star}
+}
+
+// atStar reports whether * comes next, perhaps after names and dots.
+func (p *parser) atStar() bool {
+	t := p.token
+	for t.isName() {
+		dot := scan(p.text, t.end())
+		if !dot.is(".") {
+			return false
+		}
+		t = scan(p.text, dot.end())
+	}
+	return t.is("*")
 }
 
 // alias returns nil if there is none. Without AS, no keyword is taken for one.
@@ -78,6 +99,7 @@ func (p *parser) alias() *Ident {
 	if p.accept("AS") {
 		return new(p.ident("a name"))
 	}
+	p.refuseAbsentClause()
 	if !p.token.isName() || p.token.isStructural() {
 		return nil
 	}

@@ -101,6 +101,11 @@ func (p *parser) show(pos Pos) Statement {
 		return &ShowTables{Pos: pos, Database: p.shownDatabase()}
 	case p.accept("DATABASES", "SCHEMAS"):
 		return &ShowDatabases{Pos: pos}
+	case p.accept("COLUMNS"):
+		if !p.accept("FROM", "IN") {
+			p.failUntried()
+		}
+		return &Describe{Pos: pos, Name: p.datasetName()}
 	case p.accept("NODES"):
 		return &ShowNodes{Pos: pos}
 	case p.accept("PARTITIONS"):
@@ -118,7 +123,7 @@ func (p *parser) show(pos Pos) Statement {
 	case p.accept("CREATE"):
 		return &ShowCreate{Pos: pos, Name: p.describedName()}
 	}
-	return p.failUnsupported("SHOW ", "USERS", "VERSIONS", "JOBS", "REJECTS", "CHECKPOINTS")
+	return p.failUnsupported("SHOW ", "USERS", "VERSIONS", "JOBS", "REJECTS", "CHECKPOINTS", "FUNCTIONS", "VIEWS", "TBLPROPERTIES")
 }
 
 func (p *parser) shownDatabase() *Ident {
