@@ -120,6 +120,9 @@ func (c *Compiler) aggregateCall(at site, f function, e *syntax.Call) *Expr {
 		a.Input = c.onlyIf(at, filter, a.Input)
 		call = a.node(site{at.pos, call.op}, call.Type)
 	}
+	if at.name != "avg" && at.name != "mean" {
+		call.unitMicros = args[0].unitMicros
+	}
 	if e.Distinct {
 		call.aggregate.Distinct = true
 		call.op += " distinct"

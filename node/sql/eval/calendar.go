@@ -46,26 +46,33 @@ var timeUnits = map[string]timeUnit{
 
 var timeFunctions = func() map[string]function {
 	all := map[string]function{
-		"now":               clock(instantType),
-		"current_timestamp": clock(instantType),
-		"localtimestamp":    clock(timestampType),
-		"current_date":      clock(dateType),
-		"extract":           {2, 2, extract},
-		"date_part":         {2, 2, extract},
-		"date_trunc":        {2, 2, dateTrunc},
-		"trunc":             {2, 2, trunc},
-		"date_add":          addingDays(microsPerDay),
-		"date_sub":          addingDays(-microsPerDay),
-		"add_months":        simple(dateType, func(args []Value) (Value, error) { return addMonths(args[0], args[1].n) }, aDate, aWhole),
-		"datediff":          simple(intType, daysBetween, aDate, aDate),
-		"last_day":          simple(dateType, lastDay, aDate),
-		"make_date":         simple(dateType, makeDate, aWhole, aWhole, aWhole),
-		"timestamp_seconds": simple(timestampType, func(args []Value) (Value, error) { return castToMoment(args[0], &timestampType) }, aNumber),
-		"timestamp_millis":  fromEpoch(1000),
-		"timestamp_micros":  fromEpoch(1),
-		"unix_seconds":      sinceEpoch(microsPerSecond),
-		"unix_millis":       sinceEpoch(1000),
-		"unix_micros":       sinceEpoch(1),
+		"now":                clock(instantType),
+		"current_timestamp":  clock(instantType),
+		"localtimestamp":     clock(timestampType),
+		"current_date":       clock(dateType),
+		"extract":            {2, 2, extract},
+		"date_part":          {2, 2, extract},
+		"date_trunc":         {2, 2, dateTrunc},
+		"trunc":              {2, 2, trunc},
+		"date_add":           addingDays(microsPerDay).orWithUnit(timestampAdd),
+		"dateadd":            addingDays(microsPerDay).orWithUnit(timestampAdd),
+		"timestampadd":       {3, 3, timestampAdd},
+		"date_sub":           addingDays(-microsPerDay),
+		"add_months":         simple(dateType, func(args []Value) (Value, error) { return addMonths(args[0], args[1].n) }, aDate, aWhole),
+		"datediff":           simple(intType, daysBetween, aDate, aDate).orWithUnit(timestampDiff),
+		"date_diff":          simple(intType, daysBetween, aDate, aDate).orWithUnit(timestampDiff),
+		"timestampdiff":      {3, 3, timestampDiff},
+		"months_between":     simple(doubleType, monthsBetween, aMoment, aMoment, aBoolean).lastOptional(),
+		"from_utc_timestamp": changingZone(fromUTC),
+		"to_utc_timestamp":   changingZone(toUTC),
+		"last_day":           simple(dateType, lastDay, aDate),
+		"make_date":          simple(dateType, makeDate, aWhole, aWhole, aWhole),
+		"timestamp_seconds":  simple(timestampType, func(args []Value) (Value, error) { return castToMoment(args[0], &timestampType) }, aNumber),
+		"timestamp_millis":   fromEpoch(1000),
+		"timestamp_micros":   fromEpoch(1),
+		"unix_seconds":       sinceEpoch(microsPerSecond),
+		"unix_millis":        sinceEpoch(1000),
+		"unix_micros":        sinceEpoch(1),
 	}
 	for name, field := range timeFields {
 		all[name] = timeField(field)
@@ -100,7 +107,9 @@ func extract(c *Compiler, at site, args []*Expr) *Expr {
 		slices.Sort(known)
 		fail(args[0].Pos, "unknown field of time %q%s", syntax.Excerpt(written), suggest.Hint(written, known))
 	}
-	if at.name != "second" {
+	if isInterval(args[1].Type.Kind) {
+		return c.intervalPart(at, args[1])
+	} else if at.name != "second" {
 		return timeField(field).build(c, at, args[1:])
 	}
 	return simple(decimalType(2, secondDigitsMax), func(args []Value) (Value, error) {

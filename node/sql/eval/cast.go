@@ -9,6 +9,23 @@ import (
 	"github.com/tarnstore/tarn/log/row"
 )
 
+var castFunctions = map[string]function{
+	"boolean":  casting(booleanType),
+	"tinyint":  casting(row.Type{Kind: row.KindTinyInt}),
+	"smallint": casting(row.Type{Kind: row.KindSmallInt}),
+	"int":      casting(intType),
+	"bigint":   casting(bigintType),
+	"float":    casting(row.Type{Kind: row.KindFloat}),
+	"double":   casting(doubleType),
+	"decimal":  casting(decimalType(10, 0)),
+	"string":   casting(stringType),
+	"binary":   casting(binaryType),
+}
+
+func casting(t row.Type) function {
+	return function{1, 1, func(c *Compiler, at site, args []*Expr) *Expr { return c.coerce(args[0], t).placed(at.pos) }}
+}
+
 var booleansByText = map[string]bool{
 	"true": true, "t": true, "yes": true, "y": true, "1": true,
 	"false": false, "f": false, "no": false, "n": false, "0": false,

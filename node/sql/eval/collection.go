@@ -16,6 +16,8 @@ var collectionFunctions = map[string]function{
 	"try_element_at": {2, 2, lookup{firstIndex: 1, lenient: true}.build},
 	"get":            {2, 2, lookup{lenient: true}.build},
 	"array_contains": {2, 2, arrayContains},
+	"array_distinct": {1, 1, arrayDistinct},
+	"sort_array":     {1, 2, sortArray},
 	"map_keys":       {1, 1, mapKeys},
 	"map_values":     {1, 1, mapValues},
 	"map_contains_key": {2, 2, func(c *Compiler, at site, args []*Expr) *Expr {

@@ -122,7 +122,8 @@ func (c *Compiler) unary(e *syntax.Unary) *Expr {
 	operand := c.compile(e.Operand)
 	if e.Op == syntax.OpNot {
 		return c.not(e.Pos, operand)
-	} else if e.Op == syntax.OpBitNot {
+	}
+	if e.Op == syntax.OpBitNot {
 		allOnes := literalOf(e.Pos, Value{kind: row.KindTinyInt, n: -1})
 		return c.bitwise(site{e.Pos, string(e.Op)}, syntax.OpBitXor, operand, allOnes)
 	}

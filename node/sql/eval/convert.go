@@ -37,6 +37,9 @@ func (c *Compiler) coerce(e *Expr, t row.Type) *Expr {
 
 // convert returns e with exactly the type t.
 func (c *Compiler) convert(e *Expr, t *row.Type, how manner) *Expr {
+	if e.Type.Kind == kindDuration && isExact(t.Kind) && how != byAssignment {
+		e = c.countOfUnits(e, t, how)
+	}
 	if !e.known && sameType(&e.Type, t) && e.Type.NotNull == t.NotNull {
 		return e
 	}
@@ -55,7 +58,7 @@ func (c *Compiler) convert(e *Expr, t *row.Type, how manner) *Expr {
 	if e.known && !isNested(t.Kind) { // the same as below, but VALUES does it millions of times
 		if v, err := f(e.value); err == nil {
 			converted := literal(e.Pos, *t, v)
-			converted.fromClock = e.fromClock && isTimestamp(t.Kind)
+			converted.fromClock, converted.unitMicros = e.fromClock && isTimestamp(t.Kind), e.unitMicros
 			return converted
 		}
 	}

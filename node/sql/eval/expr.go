@@ -30,6 +30,10 @@ type Expr struct {
 	size      int  // its nodes, with one that is shared counted at each use
 	varies    bool // it depends on a row
 	fromClock bool // nobody wrote its last digits, so nobody loses them in a coarser column
+
+	// unitMicros is the last field of a day-time interval, which a CAST to a number counts. Zero
+	// is SECOND. Spark has it in the type, but here intervals of all fields share one.
+	unitMicros int64
 }
 
 // A runner is handed its operands, so that Rewrite can replace them.

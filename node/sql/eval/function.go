@@ -26,6 +26,7 @@ var functions = func() map[string]function {
 	for _, family := range []map[string]function{
 		conditionalFunctions, comparingFunctions, stringFunctions, patternFunctions, mathFunctions,
 		timeFunctions, timeTextFunctions, constructors, collectionFunctions, aggregateFunctions,
+		encodingFunctions, castFunctions,
 	} {
 		maps.Copy(all, family)
 	}
@@ -93,6 +94,7 @@ func is(kind row.Kind) func(row.Kind) bool { return func(k row.Kind) bool { retu
 
 var (
 	aString  = parameter{"a STRING", is(row.KindString), hasText, stringType}
+	aBoolean = parameter{"a BOOLEAN", is(row.KindBoolean), is(kindNull), booleanType}
 	aWhole   = parameter{"a whole number", isInteger, is(row.KindString), bigintType}
 	aNumber  = parameter{"a number", isNumeric, is(row.KindString), doubleType}
 	aMoment  = parameter{"a DATE or timestamp", isTemporal, is(row.KindString), timestampType}

@@ -1,6 +1,8 @@
 package eval
 
 import (
+	"math"
+
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/node/sql/syntax"
 )
@@ -53,7 +55,7 @@ func (c *Compiler) shift(at site, moment, by *Expr) *Expr {
 // intervalResult computes with the counts of microseconds or months that its operands hold.
 func (c *Compiler) intervalResult(at site, kind row.Kind, op syntax.Op, left, right *Expr) *Expr {
 	o := operators[op]
-	return c.strict(at, row.Type{Kind: kind}, []*Expr{left, right}, func(args []Value) (Value, error) {
+	e := c.strict(at, row.Type{Kind: kind}, []*Expr{left, right}, func(args []Value) (Value, error) {
 		operand, finite := args[1].exact()
 		if !finite {
 			return Value{}, overflow(kind)
@@ -66,5 +68,61 @@ func (c *Compiler) intervalResult(at site, kind row.Kind, op syntax.Op, left, ri
 			return Value{}, overflow(kind)
 		}
 		return Value{kind: kind, n: count.n}, nil
+	})
+	if op == syntax.OpTimes || op == syntax.OpDivide {
+		e.unitMicros = 0
+	} else if left.Type.Kind == row.KindDate && right.Type.Kind == row.KindDate {
+		e.unitMicros = microsPerDay
+	}
+	return e
+}
+
+// smallestUnit returns the last field of an interval that is computed from args.
+func smallestUnit(args []*Expr) (micros int64) {
+	found := false
+	for _, arg := range args {
+		if arg.Type.Kind == kindDuration && (!arg.known || !arg.value.IsNull()) && (!found || arg.unitMicros < micros) {
+			micros, found = arg.unitMicros, true
+		}
+	}
+	return micros
+}
+
+// countOfUnits is the CAST of a day-time interval to the exact type t.
+func (c *Compiler) countOfUnits(interval *Expr, t *row.Type, how manner) *Expr {
+	unit := literalOf(interval.Pos, bigintValue(max(interval.unitMicros, microsPerSecond)))
+	return c.strict(site{interval.Pos, string(how)}, *t, []*Expr{interval, unit}, func(args []Value) (Value, error) {
+		count, err := division.exact(args[0], args[1])
+		if err == nil {
+			count, err = convertNumber(count, t, true)
+		}
+		if err != nil && how == byTryCast {
+			return Value{}, nil
+		}
+		return count, err
+	})
+}
+
+// intervalPart is EXTRACT of the field that at names. Every part has the interval's sign.
+func (c *Compiler) intervalPart(at site, interval *Expr) *Expr {
+	t, unit, cycle := row.Type{Kind: row.KindTinyInt}, int64(1), int64(math.MaxInt64)
+	switch months := interval.Type.Kind == kindMonths; {
+	case months && at.name == "year":
+		t, unit = intType, 12
+	case months && at.name == "month":
+		cycle = 12
+	case !months && at.name == "day":
+		t, unit = intType, microsPerDay
+	case !months && at.name == "hour":
+		unit, cycle = microsPerHour, 24
+	case !months && at.name == "minute":
+		unit, cycle = microsPerMinute, 60
+	case !months && at.name == "second":
+		t, cycle = decimalType(2, secondDigitsMax), microsPerMinute
+	default:
+		fail(at.pos, "this INTERVAL has no %s; one has years and months, or else days, hours, minutes and seconds", at.name)
+	}
+	return c.strict(at, t, []*Expr{interval}, func(args []Value) (Value, error) {
+		return roundedTo(Value{kind: row.KindDecimal, scale: int32(t.Scale), n: args[0].n / unit % cycle}, &t)
 	})
 }

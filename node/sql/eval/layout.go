@@ -11,11 +11,12 @@ import (
 )
 
 var timeTextFunctions = map[string]function{
-	"date_format":  {2, 2, dateFormat},
-	"date":         {1, 1, readingTime(dateType)},
-	"to_date":      {1, 2, readingTime(dateType)},
-	"timestamp":    {1, 1, readingTime(timestampType)},
-	"to_timestamp": {1, 2, readingTime(timestampType)},
+	"date_format":      {2, 2, dateFormat},
+	"date":             {1, 1, readingTime(dateType)},
+	"to_date":          {1, 2, readingTime(dateType)},
+	"timestamp":        {1, 1, readingTime(timestampType)},
+	"to_timestamp":     {1, 2, readingTime(timestampType)},
+	"try_to_timestamp": {1, 2, timeReading{timestampType, byTryCast}.build},
 	"unix_timestamp": {0, 2, func(c *Compiler, at site, args []*Expr) *Expr {
 		moment := clock(instantType).build(c, at, nil)
 		if len(args) > 0 {
@@ -148,24 +149,30 @@ func dateFormat(c *Compiler, at site, args []*Expr) *Expr {
 	})
 }
 
-// readingTime makes a CAST to t, or with a second argument a reading by that pattern.
-func readingTime(t row.Type) builder {
-	return func(c *Compiler, at site, args []*Expr) *Expr {
-		if len(args) == 1 || isTemporal(args[0].Type.Kind) {
-			return c.coerce(args[0], t).placed(at.pos)
-		}
-		c.pass(at, args, aString, aString)
-		layoutOf := prepared(args[1], parseLayout)
-		return c.strict(at, t, args, func(args []Value) (Value, error) {
-			l, err := layoutOf(args[1])
-			if err != nil {
-				return Value{}, err
-			}
-			parsed, ok := l.parse(string(args[0].bytes))
-			if !ok {
-				return Value{}, fmt.Errorf("%s is not a valid %s in the pattern %s", args[0], t.Kind, args[1])
-			}
-			return truncated(parsed.UnixMicro(), &t), nil
-		})
+// A timeReading is a CAST to t, or with a second argument a reading by that pattern.
+type timeReading struct {
+	t   row.Type
+	how manner
+}
+
+func readingTime(t row.Type) builder { return timeReading{t, byCast}.build }
+
+func (r timeReading) build(c *Compiler, at site, args []*Expr) *Expr {
+	if len(args) == 1 || isTemporal(args[0].Type.Kind) {
+		return c.convert(args[0], &r.t, r.how).placed(at.pos)
 	}
+	c.pass(at, args, aString, aString)
+	layoutOf := prepared(args[1], parseLayout)
+	return c.strict(at, r.t, args, func(args []Value) (Value, error) {
+		l, err := layoutOf(args[1])
+		if err != nil {
+			return Value{}, err
+		}
+		if parsed, ok := l.parse(string(args[0].bytes)); ok {
+			return truncated(parsed.UnixMicro(), &r.t), nil
+		} else if r.how == byTryCast {
+			return Value{}, nil
+		}
+		return Value{}, fmt.Errorf("%s is not a valid %s in the pattern %s", args[0], r.t.Kind, args[1])
+	})
 }

@@ -3,6 +3,7 @@ package eval
 import (
 	"bytes"
 	"slices"
+	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/cases"
@@ -27,4 +28,16 @@ func lower(text []byte) []byte {
 		return bytes.ToLower(text)
 	}
 	return cases.Lower(language.Und).Bytes(text)
+}
+
+// initcap starts a word only after a space.
+func initcap(text []byte) []byte {
+	previous := ' '
+	return bytes.Map(func(r rune) rune {
+		if previous == ' ' {
+			r = unicode.ToTitle(r)
+		}
+		previous = r
+		return r
+	}, lower(text))
 }

@@ -23,7 +23,11 @@ func (c *Compiler) literal(e syntax.Expr) *Expr {
 	case *syntax.TimeLiteral:
 		v = timeLiteral(e, !c.inValues)
 	case *syntax.Interval:
-		v = intervalLiteral(e)
+		interval := literalOf(e.Pos, intervalLiteral(e))
+		if e.Unit > time.Second {
+			interval.unitMicros = min(e.Unit.Microseconds(), microsPerDay)
+		}
+		return interval
 	}
 	return literalOf(e.Position(), v)
 }

@@ -13,10 +13,11 @@ var mathFunctions = map[string]function{
 	"abs":                {1, 1, abs},
 	"round":              {1, 2, rounding(apd.RoundHalfUp)},
 	"bround":             {1, 2, rounding(apd.RoundHalfEven)},
-	"floor":              {1, 1, toWhole(apd.RoundFloor, math.Floor)},
-	"ceil":               {1, 1, toWhole(apd.RoundCeiling, math.Ceil)},
-	"ceiling":            {1, 1, toWhole(apd.RoundCeiling, math.Ceil)},
+	"floor":              {1, 2, toWhole(apd.RoundFloor, math.Floor)},
+	"ceil":               {1, 2, toWhole(apd.RoundCeiling, math.Ceil)},
+	"ceiling":            {1, 2, toWhole(apd.RoundCeiling, math.Ceil)},
 	"mod":                {2, 2, mod},
+	"try_divide":         {2, 2, tryDivide},
 	"pmod":               {2, 2, positiveMod},
 	"sign":               ofDouble(sign),
 	"signum":             ofDouble(sign),
@@ -110,6 +111,20 @@ func mod(c *Compiler, at site, args []*Expr) *Expr {
 	return c.arithmetic(at.pos, syntax.OpRemainder, args[0], args[1])
 }
 
+// tryDivide gives NULL where the division fails, but not where an operand does.
+func tryDivide(c *Compiler, at site, args []*Expr) *Expr {
+	c.guards++
+	quotient := c.arithmetic(at.pos, syntax.OpDivide, args[0], args[1])
+	c.guards--
+	if quotient.known {
+		return quotient
+	}
+	return c.strict(at, quotient.Type, quotient.args, func(args []Value) (Value, error) {
+		v, _ := quotient.run([]*Expr{{known: true, value: args[0]}, {known: true, value: args[1]}}, new(Row))
+		return v, nil
+	})
+}
+
 func positiveMod(c *Compiler, at site, args []*Expr) *Expr {
 	c.pass(at, args, aNumber, aNumber)
 	t := c.unify(at, args)
@@ -138,7 +153,7 @@ func rounding(mode apd.Rounder) builder {
 		}
 		if t.Kind == row.KindDecimal {
 			scale := min(max(digits, 0), t.Scale, decimalDigitsMax)
-			t = row.Type{Kind: t.Kind, Precision: min(wholeDigitsOf(&t)+1+scale, decimalDigitsMax), Scale: scale}
+			t = row.Type{Kind: t.Kind, Precision: min(max(wholeDigitsOf(&t), -digits)+1+scale, decimalDigitsMax), Scale: scale}
 		}
 		return c.strict(at, t, args, func(args []Value) (Value, error) {
 			v, finite := args[0].exact()
@@ -154,9 +169,25 @@ func rounding(mode apd.Rounder) builder {
 	}
 }
 
+// asDecimal returns the DECIMAL that Spark reads a number as.
+func asDecimal(t *row.Type) row.Type {
+	switch t.Kind {
+	case row.KindFloat:
+		return decimalType(7, 7)
+	case row.KindDouble:
+		return decimalType(15, 15)
+	default:
+		return decimalType(wholeDigitsOf(t), t.Scale)
+	}
+}
+
 func toWhole(mode apd.Rounder, ofFloat func(float64) float64) builder {
 	return func(c *Compiler, at site, args []*Expr) *Expr {
 		c.pass(at, args, aNumber)
+		if len(args) > 1 {
+			args[0] = c.coerce(args[0], asDecimal(&args[0].Type))
+			return rounding(mode)(c, at, args)
+		}
 		t := bigintType
 		if from := &args[0].Type; from.Kind == row.KindDecimal {
 			t = decimalType(wholeDigitsOf(from)+min(from.Scale, 1), 0)

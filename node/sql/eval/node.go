@@ -39,6 +39,9 @@ func (c *Compiler) node(at site, t row.Type, args []*Expr, run runner) *Expr {
 		e.varies = e.varies || arg.varies
 		e.fromClock = e.fromClock || arg.fromClock && isTimestamp(t.Kind)
 	}
+	if t.Kind == kindDuration {
+		e.unitMicros = smallestUnit(args)
+	}
 	if e.size > exprSizeMax {
 		fail(at.pos, "the expression has more parts than the limit of %d, counting each use of one", exprSizeMax)
 	}
@@ -66,7 +69,7 @@ func (c *Compiler) fold(e *Expr) *Expr {
 		e.Type.Precision = 0 // in VALUES the digits decide the type
 	}
 	folded := literal(e.Pos, e.Type, v)
-	folded.fromClock = e.fromClock
+	folded.fromClock, folded.unitMicros = e.fromClock, e.unitMicros
 	return folded
 }
 

@@ -34,6 +34,8 @@ var stringFunctions = map[string]function{
 	"repeat":       simple(stringType, repeat, aString, aWhole),
 	"replace":      simple(stringType, replace, aString, aString, aString).lastOptional(),
 	"split_part":   simple(stringType, splitPart, aString, aString, aWhole),
+	"initcap":      mapping(initcap),
+	"translate":    simple(stringType, translate, aString, aString, aString),
 	"concat":       {1, many, concat},
 	"concat_ws":    {1, many, concatWithSeparator},
 	"instr":        simple(intType, func(args []Value) (Value, error) { return locate([]Value{args[1], args[0]}) }, aString, aString),
@@ -42,6 +44,10 @@ var stringFunctions = map[string]function{
 	opStartsWith:   searching(bytes.HasPrefix),
 	"endswith":     searching(bytes.HasSuffix),
 	"contains":     searching(bytes.Contains),
+
+	"substring_index": simple(stringType, substringIndex, aString, aString, aWhole),
+	"get_json_object": {2, 2, getJSONObject},
+	"to_json":         {1, 1, toJSON},
 }
 
 func mapping(f func([]byte) []byte) function {
@@ -190,4 +196,32 @@ func locate(args []Value) (Value, error) {
 		return intValue(0), nil
 	}
 	return intValue(1 + utf8.RuneCount(args[1].bytes[:len(args[1].bytes)-len(rest.bytes)+at])), nil
+}
+
+// substringIndex gives what comes before the nth separator, or after the nth from the end. As
+// in Spark, separators may overlap.
+func substringIndex(args []Value) (Value, error) {
+	text, separator, n := args[0].bytes, args[1].bytes, wholeOr(args, 2, 0)
+	if n == 0 || len(separator) == 0 {
+		return stringValue(nil), nil
+	} else if err := checkWork(min(max(n, -n), len(text)), len(separator)); err != nil {
+		return Value{}, err
+	}
+	start, end := 0, len(text)
+	for ; n > 0; n-- {
+		at := bytes.Index(text[start:], separator)
+		if at < 0 {
+			return args[0], nil
+		} else if start += at + 1; n == 1 {
+			return stringValue(text[:start-1]), nil
+		}
+	}
+	for ; n < 0; n++ {
+		at := bytes.LastIndex(text[:end], separator)
+		if at < 0 {
+			return args[0], nil
+		}
+		end = at + len(separator) - 1
+	}
+	return stringValue(text[end+1:]), nil
 }

@@ -26,6 +26,7 @@ var (
 	bigintType    = row.Type{Kind: row.KindBigInt}
 	doubleType    = row.Type{Kind: row.KindDouble}
 	stringType    = row.Type{Kind: row.KindString}
+	binaryType    = row.Type{Kind: row.KindBinary}
 	dateType      = row.Type{Kind: row.KindDate}
 	timestampType = row.Type{Kind: row.KindTimestamp, Precision: secondDigitsMax}
 	instantType   = row.Type{Kind: row.KindTimestampLTZ, Precision: secondDigitsMax}

@@ -68,7 +68,7 @@ func TestRandomExpressions(t *testing.T) {
 		case depth == 0:
 			return pick(random, constants)
 		case kind < 3:
-			return "(" + operand() + " " + pick(random, strings.Fields("+ - * / % DIV || = < <=> AND LIKE")) + " " + operand() + ")"
+			return "(" + operand() + " " + pick(random, strings.Fields("+ - * / % DIV || = < <=> AND LIKE & << >>>")) + " " + operand() + ")"
 		case kind == 3:
 			return fmt.Sprintf("%s(%s AS %s)", pick(random, []string{"CAST", "TRY_CAST"}), operand(), pick(random, types))
 		case kind == 4:

@@ -21,11 +21,12 @@ func (p *planner) groupKeys(written []syntax.Expr, aliases map[string]*eval.Expr
 	p.compiler.SetAliases(aliases, false)
 	for _, key := range written {
 		e, err := p.key(key)
-		if err != nil && len(written) == 1 && isAll(key) {
+		switch {
+		case err != nil && len(written) == 1 && isAll(key):
 			return slices.DeleteFunc(slices.Clone(p.results), func(e *eval.Expr) bool { return !e.Varies() || e.FirstAggregate() != nil }), nil
-		} else if err != nil {
+		case err != nil:
 			return nil, err
-		} else if e.FirstAggregate() != nil {
+		case e.FirstAggregate() != nil:
 			return nil, syntax.Errorf(key.Position(), "GROUP BY cannot have an aggregate function")
 		}
 		keys.add(e)

@@ -49,6 +49,7 @@ type Interval struct {
 	Pos
 	Months int
 	Value  time.Duration
+	Unit   time.Duration // the smallest that is written, of those that make up Value
 }
 
 // ColumnRef is a bare name.

@@ -91,6 +91,9 @@ func (p *parser) cast(word token) Expr {
 	p.expect("(")
 	value := p.expr()
 	p.expect("AS")
+	if p.token.is("INTERVAL") {
+		fail(p.token.pos, "this version of Tarn has no CAST to INTERVAL; multiply instead, as in n * INTERVAL 1 SECOND")
+	}
 	target := p.dataType()
 	p.expect(")")
 	return &Cast{Pos: word.pos, Value: value, Type: target, Try: word.is("TRY_CAST")}

@@ -56,7 +56,7 @@ func (p *parser) interval(pos Pos) *Interval {
 		if text := unquote(p.token); strings.ContainsAny(strings.TrimSpace(text), " \t") {
 			p.advance()
 			sum.addPhrase(text)
-			return &Interval{Pos: pos, Months: sum.wholeMonths(), Value: sum.duration()}
+			return &Interval{Pos: pos, Months: sum.wholeMonths(), Value: sum.duration(), Unit: sum.unit}
 		}
 	}
 	for more := true; more; more = p.atInterval() {
@@ -67,7 +67,7 @@ func (p *parser) interval(pos Pos) *Interval {
 		}
 		sum.add(amount, intervalUnits[unit])
 	}
-	return &Interval{Pos: pos, Months: sum.wholeMonths(), Value: sum.duration()}
+	return &Interval{Pos: pos, Months: sum.wholeMonths(), Value: sum.duration(), Unit: sum.unit}
 }
 
 func (p *parser) intervalAmount() string {
@@ -116,11 +116,15 @@ func requireUnit(word string, pos Pos) int {
 type intervalSum struct {
 	pos           Pos
 	months, nanos big.Rat
+	unit          time.Duration // the smallest so far
 }
 
 func (s *intervalSum) add(amount string, unit intervalUnit) {
 	if !amountPattern.MatchString(amount) {
 		fail(s.pos, "%q is not a number of %ss", Excerpt(amount), strings.ToLower(unit.name))
+	}
+	if s.unit == 0 || unit.size != 0 && unit.size < s.unit {
+		s.unit = unit.size
 	}
 	part, _ := new(big.Rat).SetString(amount) // the pattern admits only numbers
 	s.months.Add(&s.months, new(big.Rat).Mul(part, big.NewRat(int64(unit.months), 1)))
