@@ -101,7 +101,8 @@ func (p *parser) show(pos Pos) Statement {
 		return &ShowTables{Pos: pos, Database: p.shownDatabase()}
 	case p.accept("DATABASES", "SCHEMAS"):
 		return &ShowDatabases{Pos: pos}
-	case p.accept("COLUMNS"):
+	case p.token.is("COLUMNS"): // a synonym of DESCRIBE, so errors do not offer it
+		p.advance()
 		if !p.accept("FROM", "IN") {
 			p.failUntried()
 		}
