@@ -19,7 +19,6 @@ const (
 	canvassGapMax = 100 * time.Millisecond
 	// founderFirst is how long a new shard waits for the founder that was meant to lead it.
 	founderFirst = 10 * time.Second
-	pollTimeout  = time.Second
 	// The library has no way to end these roles early, so the group is reopened.
 	candidacyMax = 2 * time.Second
 	isolationMax = 2 * time.Second
@@ -162,13 +161,13 @@ func (s *Shard) seekElection() {
 		return
 	}
 	canvass := Message{Kind: KindCanvass, Term: log.Term(s.raft.CurrentTerm()), Index: tip.Index, LogTerm: tip.Term}
-	encouraged := s.poll(canvass, func(r Reply) bool { return r.OK })
+	_, encouraged := s.poll(canvass, nil, func(r Reply) bool { return r.OK })
 	if !encouraged || !s.mayCampaign() || s.campaign(s.ctx) != nil {
 		s.election.rest(s.self.Replica)
 		// Promises left standing would fail the next canvass, which would leave its own, and so
 		// on. Among three voters, a canvass that got one has succeeded.
 		if len(s.voters()) > 3 {
-			s.poll(Message{Kind: KindWithdraw}, func(Reply) bool { return true })
+			s.poll(Message{Kind: KindWithdraw}, nil, func(Reply) bool { return true })
 		}
 	}
 }
@@ -182,33 +181,4 @@ func (s *Shard) wouldVote(m *Message) bool {
 func (s *Shard) campaign(ctx context.Context) error {
 	_, err := s.askLibrary(ctx, &hraft.TimeoutNowRequest{RPCHeader: hraft.RPCHeader{ProtocolVersion: hraft.ProtocolVersionMax}})
 	return err
-}
-
-// poll sends m to the other voters, and reports whether, with this replica, a
-// majority agrees. It returns as soon as that is known.
-func (s *Shard) poll(m Message, agrees func(Reply) bool) bool {
-	voters := s.voters()
-	ctx, cancel := context.WithTimeout(s.ctx, pollTimeout)
-	var calls sync.WaitGroup
-	defer calls.Wait()
-	defer cancel()
-	answers := make(chan bool, len(voters))
-	for _, voter := range voters {
-		if voter.Replica == s.self.Replica || !s.host.Alive(voter.Node) {
-			answers <- voter.Replica == s.self.Replica
-			continue
-		}
-		own := m
-		calls.Go(func() {
-			reply, err := s.send(ctx, voter, &own)
-			answers <- err == nil && agrees(reply)
-		})
-	}
-	needed := len(voters)/2 + 1
-	for open := len(voters); needed > 0 && needed <= open; open-- {
-		if <-answers {
-			needed--
-		}
-	}
-	return needed == 0
 }

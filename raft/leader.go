@@ -40,6 +40,7 @@ type Leader struct {
 	nextRound            *round // the confirmation that reads arriving now will share
 
 	confirming sync.Mutex
+	witnesses  []ReplicaID // who agreed in the last round; under confirming
 }
 
 // Leader returns this replica's leadership, or ErrNotLeader.
@@ -147,7 +148,11 @@ func (l *Leader) runRound(r *round) {
 	ended := l.ended
 	s.mu.Unlock()
 	unchallenged := func(reply Reply) bool { return reply.Term <= l.term }
-	if ended || log.Term(s.raft.CurrentTerm()) != l.term || !s.poll(Message{Kind: KindTerm}, unchallenged) {
+	confirmed := !ended && log.Term(s.raft.CurrentTerm()) == l.term
+	if confirmed {
+		l.witnesses, confirmed = s.poll(Message{Kind: KindTerm}, l.witnesses, unchallenged)
+	}
+	if !confirmed {
 		r.err = ErrNotLeader
 	}
 }

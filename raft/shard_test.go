@@ -60,6 +60,24 @@ func TestACutOffLeaderServesNothingAndLosesItsTail(t *testing.T) {
 	c.expectRows(rows, 1, 2, 3, 4)
 }
 
+func TestAReadAsksOtherVotersWhenItsUsualOneFails(t *testing.T) {
+	c := newCluster(t, rowShard, 1, 2, 3)
+	c.expectRows(c.writeRange(0, 1), 1, 2, 3)
+	l := c.leader()
+	self, usual, other := l.shard.self.Replica, l.node()%3+1, (l.node()+1)%3+1
+	poll := func(usual ReplicaID) []ReplicaID {
+		agreed, _ := l.shard.poll(Message{Kind: KindTerm}, []ReplicaID{self, usual}, func(Reply) bool { return true })
+		return agreed
+	}
+	c.until("the leader hears both", func() bool { return l.shard.host.Alive(usual) && l.shard.host.Alive(other) })
+	c.isolate(usual)
+	for _, silent := range []ReplicaID{ReplicaID(usual), 9} { // 9 is no voter, and never answers
+		if agreed := poll(silent); !slices.Equal(agreed, []ReplicaID{self, ReplicaID(other)}) {
+			t.Fatalf("without %d, %v agreed", silent, agreed)
+		}
+	}
+}
+
 func TestACutOffFollowerDoesNotUnseatTheLeader(t *testing.T) {
 	c := newCluster(t, rowShard, 1, 2, 3)
 	c.expectRows(c.writeRange(0, 1), 1, 2, 3)
