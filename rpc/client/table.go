@@ -32,6 +32,7 @@ type Table struct {
 
 	client *Client
 	latest atomic.Pointer[Stream]
+	homes  []sharer
 }
 
 // Table looks up a table by its name, [database.]name.
@@ -48,6 +49,10 @@ func (c *Client) Table(ctx context.Context, name string) (*Table, error) {
 func (c *Client) tableOf(s *Stream) *Table {
 	t := &Table{Name: s.Name, Schema: s.Schema, Key: s.layout.Key.Schema, client: c}
 	t.latest.Store(s)
+	t.homes = make([]sharer, s.layout.Homes)
+	for home := range t.homes {
+		t.homes[home].ask = func(ctx context.Context, wanted []*lookup) error { return t.askBucket(ctx, s, home, wanted) }
+	}
 	return t
 }
 
@@ -65,14 +70,23 @@ func (t *Table) atLeast(ctx context.Context, revision uint64) (*Stream, error) {
 }
 
 // Get returns the row with a key, whose values are given in the primary key's order.
+// Concurrent Gets of one Table share calls.
 func (t *Table) Get(ctx context.Context, key ...any) (_ row.Row, found bool, err error) {
 	encoded, err := t.Key.Append(nil, key)
 	if err != nil {
 		return row.Row{}, false, err
 	}
-	wanted := []lookup{{key: encoded}}
-	err = t.find(ctx, wanted)
-	return wanted[0].row, wanted[0].row.Schema() != nil, err
+	layout := t.latest.Load().layout
+	values := make([][]byte, len(layout.Fields))
+	layout.Key.Spread(values, encoded)
+	home, wanted := layout.Home(values), &lookup{key: encoded}
+	if err = t.homes[home].find(ctx, wanted); err == nil {
+		err = t.followUp(ctx, home, []*lookup{wanted})
+	}
+	if err != nil {
+		return row.Row{}, false, err
+	}
+	return wanted.row, wanted.row.Schema() != nil, nil
 }
 
 // GetMany is Get for many keys, with about one call for each bucket. It returns a row for each
@@ -97,9 +111,10 @@ func (t *Table) GetMany(ctx context.Context, keys ...[]any) ([]row.Row, error) {
 
 // lookup is one key, and what became known of it.
 type lookup struct {
-	key    []byte
-	bucket int // -1 if the key is not assigned to any
-	row    row.Row
+	key      []byte
+	bucket   int    // -1 if the key is not assigned to any
+	revision uint64 // of the table, in which that bucket exists
+	row      row.Row
 }
 
 func (t *Table) find(ctx context.Context, wanted []lookup) error {
@@ -114,8 +129,14 @@ func (t *Table) find(ctx context.Context, wanted []lookup) error {
 
 // ask has each key's bucket answer for it.
 func (t *Table) ask(ctx context.Context, s *Stream, wanted []*lookup) error {
+	askAndFollow := func(ctx context.Context, bucket int, some []*lookup) error {
+		if err := t.askBucket(ctx, s, bucket, some); err != nil {
+			return err
+		}
+		return t.followUp(ctx, bucket, some)
+	}
 	if len(wanted) == 1 {
-		return t.askBucket(ctx, s, wanted[0].bucket, wanted)
+		return askAndFollow(ctx, wanted[0].bucket, wanted)
 	}
 	byBucket := map[int][]*lookup{}
 	for _, l := range wanted {
@@ -124,7 +145,7 @@ func (t *Table) ask(ctx context.Context, s *Stream, wanted []*lookup) error {
 	calls, ctx := errgroup.WithContext(ctx)
 	calls.SetLimit(callsMax)
 	for bucket, some := range byBucket {
-		calls.Go(func() error { return t.askBucket(ctx, s, bucket, some) })
+		calls.Go(func() error { return askAndFollow(ctx, bucket, some) })
 	}
 	return calls.Wait()
 }
@@ -133,7 +154,6 @@ func (t *Table) askBucket(ctx context.Context, s *Stream, bucket int, wanted []*
 	if bucket >= len(s.shards) {
 		return errorf(ErrInternal, "a node named bucket %d of table %s, which has %d", bucket, s.Name, len(s.shards))
 	}
-	var elsewhere []*lookup
 	var response *pb.GetResponse
 	for len(wanted) > 0 {
 		request, asked := &pb.GetRequest{Shard: t.client.ref(s.shards[bucket])}, 0
@@ -152,9 +172,7 @@ func (t *Table) askBucket(ctx context.Context, s *Stream, bucket int, wanted []*
 		rows := response.Rows
 		for i, size := range response.Sizes {
 			l := wanted[i]
-			if l.bucket = int(response.Buckets[i]); l.bucket > bucket {
-				elsewhere = append(elsewhere, l)
-			} else if size > 0 {
+			if l.bucket, l.revision = int(response.Buckets[i]), response.Revision; l.bucket <= bucket && size > 0 {
 				if l.row, rows, err = t.Schema.Next(rows); err != nil {
 					return errorf(ErrInternal, "a row of table %s: %v", s.Name, err)
 				}
@@ -162,10 +180,22 @@ func (t *Table) askBucket(ctx context.Context, s *Stream, bucket int, wanted []*
 		}
 		wanted = wanted[len(response.Sizes):]
 	}
+	return nil
+}
+
+// followUp asks for the keys that a bucket has said are in later ones.
+func (t *Table) followUp(ctx context.Context, asked int, answered []*lookup) error {
+	var elsewhere []*lookup
+	var revision uint64
+	for _, l := range answered {
+		if l.bucket > asked {
+			elsewhere, revision = append(elsewhere, l), max(revision, l.revision)
+		}
+	}
 	if len(elsewhere) == 0 {
 		return nil
 	}
-	s, err := t.atLeast(ctx, response.Revision)
+	s, err := t.atLeast(ctx, revision)
 	if err != nil {
 		return err
 	}

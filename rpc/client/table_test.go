@@ -120,6 +120,17 @@ func TestGetFindsKeysInBucketsThatOpenedSinceTheLookup(t *testing.T) {
 	if r, found, err := one.Get(f.Context(), 599); !found || r.Values()[1] != int64(7) {
 		t.Fatal(err)
 	}
+	var callers sync.WaitGroup
+	shared := f.table()
+	for k := range 700 {
+		callers.Go(func() {
+			r, found, err := shared.Get(f.Context(), k)
+			if got, _ := r.Get("k"); err != nil || found != (k < 600 && k != 598) || found != (got == int32(k)) {
+				t.Errorf("key %d gave the row of %v: %v", k, got, err)
+			}
+		})
+	}
+	callers.Wait()
 	if _, _, err := one.Get(f.Context(), "many"); !errors.As(err, new(*row.ValueError)) {
 		t.Fatal(err)
 	}
