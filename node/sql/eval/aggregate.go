@@ -115,6 +115,9 @@ func (c *Compiler) aggregateCall(at site, f function, e *syntax.Call) *Expr {
 			fail(inner.Pos, "an aggregate function cannot be inside another")
 		}
 	}
+	if at.name == "count" && len(args) > 1 {
+		args = []*Expr{c.countedTogether(at, args, e.Distinct)}
+	}
 	call := f.build(c, at, args)
 	if a := call.aggregate; e.Filter != nil {
 		a.Input = c.onlyIf(at, filter, a.Input)
@@ -145,18 +148,22 @@ func (a *Aggregate) node(at site, t row.Type) *Expr {
 	return a.call
 }
 
-// count of several values counts the rows in which none is NULL.
-func count(c *Compiler, at site, args []*Expr) *Expr {
-	input := args[0]
-	if len(args) > 1 {
-		present := make([]*Expr, len(args))
-		for i := range args {
-			present[i] = c.not(at.pos, isNull(c, at, args[i:]))
-		}
-		input = c.onlyIf(at, c.logical(at.pos, syntax.OpAnd, present), makeStruct(c, site{at.pos, "struct"}, args))
+// countedTogether makes one value of several, which is NULL if any of them is.
+func (c *Compiler) countedTogether(at site, args []*Expr, distinct bool) *Expr {
+	present := make([]*Expr, len(args))
+	for i := range args {
+		present[i] = c.not(at.pos, isNull(c, at, args[i:]))
 	}
+	together := literalOf(at.pos, booleanValue(true))
+	if distinct {
+		together = makeStruct(c, site{at.pos, "struct"}, args)
+	}
+	return c.onlyIf(at, c.logical(at.pos, syntax.OpAnd, present), together)
+}
+
+func count(_ *Compiler, at site, args []*Expr) *Expr {
 	return (&Aggregate{
-		Input:  input,
+		Input:  args[0],
 		add:    func(*State, Value) error { return nil },
 		result: func(s *State) (Value, error) { return bigintValue(s.count), nil },
 	}).node(at, bigintType)

@@ -30,6 +30,14 @@ func lower(text []byte) []byte {
 	return cases.Lower(language.Und).Bytes(text)
 }
 
+// caseless is lower with one sigma: a piece of a pattern cannot tell if its word ends there.
+func caseless(text []byte) []byte {
+	if text = lower(text); bytes.ContainsRune(text, 'ς') {
+		return bytes.ReplaceAll(text, []byte("ς"), []byte("σ"))
+	}
+	return text
+}
+
 // initcap starts a word only after a space.
 func initcap(text []byte) []byte {
 	previous := ' '

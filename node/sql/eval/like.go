@@ -46,7 +46,7 @@ func (c *Compiler) likeOne(e *syntax.Like, args ...*Expr) *Expr {
 	escape, _ := utf8.DecodeRuneInString(cmp.Or(e.Escape, `\`))
 	fold := func(text []byte) []byte { return text }
 	if e.Op == syntax.OpIlike {
-		fold = bytes.ToLower
+		fold = caseless
 	}
 	pattern := prepared(args[1], func(text string) (likePattern, error) { return parseLike(text, escape, fold) })
 	at.name += string(escape)

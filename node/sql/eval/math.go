@@ -169,23 +169,13 @@ func rounding(mode apd.Rounder) builder {
 	}
 }
 
-// asDecimal returns the DECIMAL that Spark reads a number as.
-func asDecimal(t *row.Type) row.Type {
-	switch t.Kind {
-	case row.KindFloat:
-		return decimalType(7, 7)
-	case row.KindDouble:
-		return decimalType(15, 15)
-	default:
-		return decimalType(wholeDigitsOf(t), t.Scale)
-	}
-}
-
 func toWhole(mode apd.Rounder, ofFloat func(float64) float64) builder {
 	return func(c *Compiler, at site, args []*Expr) *Expr {
 		c.pass(at, args, aNumber)
 		if len(args) > 1 {
-			args[0] = c.coerce(args[0], asDecimal(&args[0].Type))
+			if from := &args[0].Type; !isFloat(from.Kind) {
+				args[0] = c.coerce(args[0], decimalType(wholeDigitsOf(from), from.Scale))
+			}
 			return rounding(mode)(c, at, args)
 		}
 		t := bigintType
