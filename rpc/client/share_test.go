@@ -82,7 +82,9 @@ func TestAKeyDoesNotJoinACallThatEveryoneLeft(t *testing.T) {
 		find, calls, _ := heldSharer(t)
 		ended, end := context.WithCancel(t.Context())
 		end()
-		<-find(ended, "b")
+		if err := <-find(ended, "b"); !errors.Is(err, context.Canceled) {
+			t.Error(err)
+		}
 		c := find(t.Context(), "c")
 		call := <-calls
 		call.answer <- nil
