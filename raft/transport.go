@@ -41,8 +41,8 @@ const (
 	KindCanvass  MessageKind = 4 // is the leader gone, and would a log that ends there get a vote?
 	KindTerm     MessageKind = 5 // report the current term
 	KindCampaign MessageKind = 6 // the leader hands over: start an election now
-	KindWithdraw MessageKind = 7 // the sender's canvass failed: forget any promise to it
 	KindImage    MessageKind = 7 // an image that ends there follows
+	KindWithdraw MessageKind = 8 // the sender's canvass failed: forget any promise to it
 )
 
 // Message is a request from one replica to another.
