@@ -16,7 +16,8 @@ type Range struct {
 	LowOpen, HighOpen bool
 }
 
-func (r Range) point() bool {
+// Point reports whether r is a single value.
+func (r Range) Point() bool {
 	return r.Low != nil && bytes.Equal(r.Low, r.High) && !r.LowOpen && !r.HighOpen
 }
 
@@ -77,7 +78,7 @@ func (l *Layout) spans(columns []int, limits Limits) (spans []Span, used []int) 
 }
 
 func points(ranges []Range) bool {
-	return !slices.ContainsFunc(ranges, func(r Range) bool { return !r.point() })
+	return !slices.ContainsFunc(ranges, func(r Range) bool { return !r.Point() })
 }
 
 // narrow takes the span of all that starts with prefix.Low.

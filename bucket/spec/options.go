@@ -131,8 +131,8 @@ var oldNames = map[string]string{
 	"first-row.ignore-delete":      optIgnoreDelete,
 }
 
-// datasetOptions apply to streams and tables alike, and are the catalog's to read.
-var datasetOptions = []string{"replicas", "type", "compression"}
+// DatasetOptions apply to streams and tables alike, and are the catalog's to read.
+var DatasetOptions = []string{"replicas", "type", "compression"}
 
 func findRule(rules []rule, name string) (rule, bool) {
 	for _, r := range rules {

@@ -124,7 +124,7 @@ func elementFields(t *row.Type) []row.Field {
 }
 
 func unknownOption(name string) error {
-	candidates := slices.Concat(ruleNames(tableRules), datasetOptions, slices.Sorted(maps.Keys(oldNames)))
+	candidates := slices.Concat(ruleNames(tableRules), DatasetOptions, slices.Sorted(maps.Keys(oldNames)))
 	if parts := strings.Split(name, "."); len(parts) > 1 {
 		// Perhaps it is a column's option, with "fields." mistyped or left out.
 		for _, suffix := range ruleNames(columnRules) {

@@ -137,7 +137,7 @@ func (c completer) matching(names []string, suffix string) (candidates []string)
 			continue
 		}
 		if strings.HasPrefix(c.typed, "`") || needsQuotes(name) {
-			name = "`" + strings.ReplaceAll(name, "`", "``") + "`"
+			name = syntax.QuoteIdent(name)
 		}
 		candidates = append(candidates, name+suffix)
 	}

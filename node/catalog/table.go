@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/tarnstore/tarn/bucket/key"
 	"github.com/tarnstore/tarn/bucket/spec"
@@ -38,6 +39,5 @@ func (d *Definition) Compile() (*spec.Table, *key.Layout, error) {
 
 // StorageOption reports whether a table takes an option as a stream does, through Options.Set.
 func StorageOption(name string) bool {
-	name = Fold(name)
-	return name == "replicas" || name == "type" || name == "compression"
+	return slices.Contains(spec.DatasetOptions, Fold(name))
 }

@@ -71,7 +71,7 @@ func (t *target) explainScan(place string, stable bool) [][]any {
 		}
 		return rows
 	}
-	s := t.layout.Select(local.Limits(t.plan), stable)
+	s := t.layout.Select(t.plan.Ranges, stable)
 	if len(t.layout.Partition) > 0 {
 		detail := "all"
 		if len(s.PartitionColumns) > 0 && !s.ByID {

@@ -94,8 +94,8 @@ func (x *execution) showTablePartitions(table *catalog.Dataset) error {
 	if len(table.Table.Partition) == 0 {
 		return fmt.Errorf("table %s is not partitioned; see SHOW BUCKETS", table.FullName())
 	}
-	columns := quoteAll(table.Table.Partition, quote)
-	statements, err := syntax.Parse(fmt.Sprintf("SELECT %s, count(*) AS `rows` FROM %s.%s GROUP BY %[1]s ORDER BY %[1]s", columns, quote(table.Database), quote(table.Name)))
+	columns := quoteAll(table.Table.Partition, syntax.QuoteIdent)
+	statements, err := syntax.Parse(fmt.Sprintf("SELECT %s, count(*) AS `rows` FROM %s.%s GROUP BY %[1]s ORDER BY %[1]s", columns, syntax.QuoteIdent(table.Database), syntax.QuoteIdent(table.Name)))
 	if err == nil {
 		err = x.run(statements[0])
 	}

@@ -170,9 +170,6 @@ func (x *execution) showCreate(s *syntax.ShowCreate) error {
 	return x.result([]row.Field{text("statement")}, [][]any{{statement}})
 }
 
-// quote also suits a name that is a keyword.
-func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
-
 func quoteAll(names []string, quote func(string) string) string {
 	quoted := make([]string, len(names))
 	for i, name := range names {

@@ -12,6 +12,7 @@ import (
 	"github.com/tarnstore/tarn/node/sql/local"
 	"github.com/tarnstore/tarn/node/sql/query"
 	"github.com/tarnstore/tarn/node/sql/syntax"
+	"github.com/tarnstore/tarn/node/table"
 	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/direct"
 	"github.com/tarnstore/tarn/rpc/pb"
@@ -55,7 +56,7 @@ func (t *target) positions() (positions []int) {
 	if t.Dataset == nil {
 		return nil
 	} else if t.layout != nil {
-		return t.layout.Buckets(local.Limits(t.plan), len(t.Shards))
+		return t.layout.Buckets(t.plan.Ranges, len(t.Shards))
 	}
 	from, to, _ := local.Bounds(t.plan, t.Schema, local.PartitionColumn)
 	for partition := max(from, 0); partition < min(to, int64(len(t.Shards))); partition++ {
@@ -112,21 +113,10 @@ func (x *execution) onEach(shards []raft.ShardID, do func(direct.Shards, work) e
 	}
 	calls, ctx := errgroup.WithContext(x.ctx)
 	calls.SetLimit(shardsAtOnce)
-	done := make(chan error, 1)
-	go func() {
+	return table.Reporting(x.flush, func() error {
 		for _, shard := range shards {
 			calls.Go(func() error { return do(leaders, work{ctx, &pb.ShardRef{Shard: uint64(shard)}}) })
 		}
-		done <- fromShard(calls.Wait())
-	}()
-	ticker := time.NewTicker(progressEvery)
-	defer ticker.Stop()
-	for {
-		select {
-		case err := <-done:
-			return err
-		case <-ticker.C:
-			_ = x.flush() // a failure has ended the call, and so the work
-		}
-	}
+		return fromShard(calls.Wait())
+	})
 }

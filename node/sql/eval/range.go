@@ -1,24 +1,16 @@
 package eval
 
 import (
-	"bytes"
 	"slices"
 
+	"github.com/tarnstore/tarn/bucket/key"
 	"github.com/tarnstore/tarn/log/cell"
 	"github.com/tarnstore/tarn/log/row"
 )
 
 // Range is the values of a column from Low to High, in the form and order of package cell.
 // A nil end is unbounded. No Range includes NULL.
-type Range struct {
-	Low, High         []byte
-	LowOpen, HighOpen bool
-}
-
-// Point reports whether r is a single value.
-func (r Range) Point() bool {
-	return r.Low != nil && !r.LowOpen && !r.HighOpen && bytes.Equal(r.Low, r.High)
-}
+type Range = key.Range
 
 // An order compares the ranges of one type.
 type order struct{ t *row.Type }

@@ -52,7 +52,7 @@ func (r *Runner) Edit(request *pb.EditRequest, call pb.Tarn_EditServer) error {
 	rows := plan.NewLocal()
 	edit := &bucket.Edit{
 		Kind: kind, ID: request.Id, Started: log.Micros(request.Statement.TimeMicros), Match: rows.Edit,
-		Filter: &bucket.Filter{Selection: served.Bucket.Layout.Select(Limits(plan), kind == bucket.Update), Partition: rows.MayMatchPartition},
+		Filter: &bucket.Filter{Selection: served.Bucket.Layout.Select(plan.Ranges, kind == bucket.Update), Partition: rows.MayMatchPartition},
 	}
 	var changed int64
 	err = table.WithProgress(call, func() (err error) {

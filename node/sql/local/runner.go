@@ -26,17 +26,6 @@ func Source(d *catalog.Definition, layout *key.Layout) query.Source {
 	return query.Source{Name: d.Name, Schema: d.Schema, PrimaryKey: layout.Primary, Partition: layout.Partition}
 }
 
-// Limits gives what a plan's WHERE clause implies for each column.
-func Limits(plan *query.Plan) key.Limits {
-	return func(column int) (limits []key.Range, limited bool) {
-		ranges, limited := plan.Ranges(column)
-		for _, r := range ranges {
-			limits = append(limits, key.Range{Low: r.Low, High: r.High, LowOpen: r.LowOpen, HighOpen: r.HighOpen})
-		}
-		return limits, limited
-	}
-}
-
 func prepare(s *pb.Statement, served *stream.Served) (syntax.Statement, *query.Plan, error) {
 	statements, err := syntax.Parse(s.GetSql())
 	if err == nil && len(statements) != 1 {

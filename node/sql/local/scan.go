@@ -133,7 +133,7 @@ func (s *scan) bucket() (err error) {
 // filter also sets ship, unless a query has.
 func (s *scan) filter(layout *key.Layout) (*bucket.Filter, error) {
 	if s.plan != nil {
-		return &bucket.Filter{Selection: layout.Select(Limits(s.plan), false), Partition: s.plan.NewLocal().MayMatchPartition}, nil
+		return &bucket.Filter{Selection: layout.Select(s.plan.Ranges, false), Partition: s.plan.NewLocal().MayMatchPartition}, nil
 	}
 	ranges := s.request.GetWithin().GetRanges()
 	if len(ranges) > len(layout.Fields) {

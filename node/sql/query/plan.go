@@ -103,5 +103,8 @@ func (p *Plan) Ranges(column int) (ranges []Range, constrained bool) {
 	return p.filter.Ranges(column, p.columns[column].Type)
 }
 
+// FiltersPartitions reports whether Local.MayMatchPartition can rule any partition out.
+func (p *Plan) FiltersPartitions() bool { return len(p.partitionFilters) > 0 }
+
 // Steps returns the plan's operators, in the order in which rows pass them.
 func (p *Plan) Steps() []Step { return slices.Clone(p.steps) }

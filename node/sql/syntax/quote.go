@@ -9,6 +9,9 @@ import (
 	"unicode/utf8"
 )
 
+// QuoteIdent always adds backticks, so unlike row.QuoteName it suits a name that is a keyword.
+func QuoteIdent(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+
 // QuoteString returns a literal, on one line, that parses back as s. Bytes that
 // are not UTF-8 become U+FFFD, since no SQL string can hold them.
 func QuoteString(s string) string {
