@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -47,9 +48,13 @@ func EncodeChange(id uint64, base, draft *State) []byte {
 		Version: base.Version, LastID: draft.LastID, LastNode: draft.LastNode,
 		Nodes: difference(base.Nodes, draft.Nodes), Databases: difference(base.Databases, draft.Databases),
 		Datasets: difference(base.Datasets, draft.Datasets), Shards: difference(base.Shards, draft.Shards),
-		Retired: difference(base.Retired, draft.Retired),
+		Retired: difference(base.Retired, draft.Retired), Heads: difference(base.Heads, draft.Heads),
+		Tags: difference(base.Tags, draft.Tags), Dropped: difference(base.Dropped, draft.Dropped),
 	}}
-	if len(c.Nodes)+len(c.Databases)+len(c.Datasets)+len(c.Shards)+len(c.Retired) == 0 {
+	if draft.Site != base.Site {
+		c.Site = draft.Site
+	}
+	if c.Site == nil && len(c.Nodes)+len(c.Databases)+len(c.Datasets)+len(c.Shards)+len(c.Retired)+len(c.Heads)+len(c.Tags)+len(c.Dropped) == 0 {
 		return nil
 	}
 	return seal(changeFormat, c)
@@ -104,6 +109,10 @@ func (m *Machine) Apply(command []byte) error {
 	patch(next.Datasets, c.Datasets)
 	patch(next.Shards, c.Shards)
 	patch(next.Retired, c.Retired)
+	patch(next.Heads, c.Heads)
+	patch(next.Tags, c.Tags)
+	patch(next.Dropped, c.Dropped)
+	next.Site = cmp.Or(c.Site, next.Site)
 	m.state = next
 	m.publish(next)
 	return nil

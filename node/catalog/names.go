@@ -42,12 +42,23 @@ func CheckName(name string) error {
 	return nil
 }
 
+// MainBranch is the name of the branch that a dataset is created on.
+const MainBranch = "main"
+
+// BranchedName is the name, and the branch unless that is main.
+func (d *Definition) BranchedName() string {
+	if d.Branch == "" {
+		return d.Name
+	}
+	return d.Name + "@" + d.Branch
+}
+
 // FullName leaves out the default database.
 func (d *Definition) FullName() string {
 	if Fold(d.Database) == DefaultDatabase {
-		return d.Name
+		return d.BranchedName()
 	}
-	return d.Database + "." + d.Name
+	return d.Database + "." + d.BranchedName()
 }
 
 // Database finds a database, or suggests the nearest.
@@ -62,9 +73,9 @@ func (s *State) Database(name string) (*Database, error) {
 	return nil, pb.Refuse(pb.Code_CODE_NOT_FOUND, "database %.200q does not exist%s", name, suggest.Hint(name, names))
 }
 
-// DatasetsIn returns a database's datasets by name.
+// DatasetsIn returns the main branches of a database's datasets, by name.
 func (s *State) DatasetsIn(database *Database) []*Dataset {
-	datasets := slices.DeleteFunc(InOrder(s.Datasets), func(st *Dataset) bool { return st.Database != database.Name })
+	datasets := slices.DeleteFunc(InOrder(s.Datasets), func(st *Dataset) bool { return st.Database != database.Name || st.Branch != "" })
 	slices.SortFunc(datasets, func(a, b *Dataset) int { return strings.Compare(Fold(a.Name), Fold(b.Name)) })
 	return datasets
 }
@@ -77,15 +88,31 @@ func (s *State) Dataset(name Name) (*Dataset, error) {
 	}
 	folded := Fold(name.Dataset)
 	for _, dataset := range s.Datasets {
-		if dataset.Database != database.Name || Fold(dataset.Name) != folded {
-			continue
+		if dataset.Database == database.Name && Fold(dataset.Name) == folded && dataset.Branch == "" {
+			return s.Branch(dataset, name.Branch)
 		}
-		if name.Branch != "" && Fold(name.Branch) != "main" {
-			return nil, pb.Refuse(pb.Code_CODE_NOT_FOUND, "%s %s has no branch %.200q, only main", dataset.Kind(), dataset.FullName(), name.Branch)
-		}
-		return dataset, nil
 	}
 	return nil, s.noSuchDataset(database, name.Dataset)
+}
+
+// Branch finds a branch in a dataset's family. The empty name is main.
+func (s *State) Branch(of *Dataset, name string) (*Dataset, error) {
+	main := s.Datasets[of.Main()]
+	if name == "" || Fold(name) == MainBranch {
+		return main, nil
+	}
+	var names []string
+	for _, branch := range s.Family(main.ID) {
+		if Fold(branch.Branch) == Fold(name) {
+			return branch, nil
+		}
+		names = append(names, cmp.Or(branch.Branch, MainBranch))
+	}
+	hint := suggest.Hint(name, names)
+	if len(names) == 1 {
+		hint = ", only main"
+	}
+	return nil, pb.Refuse(pb.Code_CODE_NOT_FOUND, "%s %s has no branch %.200q%s", main.Kind(), main.FullName(), name, hint)
 }
 
 func (s *State) noSuchDataset(database *Database, name string) error {
@@ -105,8 +132,12 @@ func (s *State) noSuchDataset(database *Database, name string) error {
 
 // QuotedName is FullName as SQL reads it.
 func (d *Definition) QuotedName() string {
-	if Fold(d.Database) == DefaultDatabase {
-		return row.QuoteName(d.Name)
+	name := row.QuoteName(d.Name)
+	if d.Branch != "" {
+		name += "@" + row.QuoteName(d.Branch)
 	}
-	return row.QuoteName(d.Database) + "." + row.QuoteName(d.Name)
+	if Fold(d.Database) == DefaultDatabase {
+		return name
+	}
+	return row.QuoteName(d.Database) + "." + name
 }

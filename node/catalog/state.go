@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/tarnstore/tarn/bucket/spec"
+	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/raft"
 )
@@ -50,6 +51,11 @@ type State struct {
 	Shards    map[raft.ShardID]*Shard     `json:"shards,omitempty"`
 	Retired   map[raft.ReplicaID]*Retired `json:"retired,omitempty"`
 
+	Site    *Site                  `json:"site,omitempty"`
+	Heads   map[DatasetID]*Head    `json:"heads,omitempty"`
+	Tags    map[string]*Tag        `json:"tags,omitempty"`
+	Dropped map[DatasetID]*Dropped `json:"dropped,omitempty"`
+
 	// Recent names the latest changes, so that one whose answer was lost is not made twice.
 	Recent []uint64 `json:"recent,omitempty"`
 }
@@ -62,7 +68,19 @@ type Node struct {
 	Starts  uint64      `json:"starts"`
 	Zone    string      `json:"zone,omitempty"`
 	Version string      `json:"version"`
+	Room    Room        `json:"room,omitempty"`
 }
+
+// Room is how much space a node's disk has left.
+type Room uint8
+
+// From the most to the least.
+const (
+	RoomAmple Room = iota
+	RoomShort      // its shards are archived and trimmed at once
+	RoomLow        // writers are slowed too
+	RoomNone       // writes are refused
+)
 
 // Database is a namespace of datasets.
 type Database struct {
@@ -89,6 +107,14 @@ type Definition struct {
 	Comment   string            `json:"comment,omitempty"`
 	// Table is nil for a stream. A table's Options.Partitions is its present number of buckets.
 	Table *spec.Definition `json:"table,omitempty"`
+
+	// Branch is empty on main. Any other branch has main's ID in BranchOf.
+	Branch   string    `json:"branch,omitempty"`
+	BranchOf DatasetID `json:"branch_of,omitempty"`
+	// Seeded is how many of the shards start from an archived version, and not empty.
+	Seeded int `json:"seeded,omitempty"`
+	// Truncated is where each partition ended at the last TRUNCATE.
+	Truncated []log.Offset `json:"truncated,omitempty"`
 }
 
 // Watermark declares a stream's event time, and how late it may run.
@@ -107,6 +133,8 @@ type Shard struct {
 	// Founders is the first configuration, which only they store by themselves. The
 	// first of them leads at first, if it is up.
 	Founders []raft.Member `json:"founders"`
+	// Base is where the log of a shard that starts from an archived version begins.
+	Base log.Tip `json:"base,omitzero"`
 }
 
 // Retired is a replica that its node has yet to delete.
@@ -120,6 +148,7 @@ func (s *State) Draft() *State {
 	d := *s
 	d.Nodes, d.Databases, d.Datasets = cloneMap(s.Nodes), cloneMap(s.Databases), cloneMap(s.Datasets)
 	d.Shards, d.Retired = cloneMap(s.Shards), cloneMap(s.Retired)
+	d.Heads, d.Tags, d.Dropped = cloneMap(s.Heads), cloneMap(s.Tags), cloneMap(s.Dropped)
 	return &d
 }
 
@@ -154,8 +183,24 @@ func (s *State) ShardDropped(id raft.ShardID) bool {
 	return uint64(id) <= s.LastID && s.Shards[id] == nil
 }
 
-// DropDataset removes a dataset from a draft, and retires its replicas.
+// DropDataset removes a dataset from a draft with its tags, and retires its replicas. A main
+// branch takes the others with it.
 func (s *State) DropDataset(dataset *Dataset) {
+	dropped := []*Dataset{dataset}
+	if dataset.Branch == "" {
+		dropped = s.Family(dataset.ID)
+	} else {
+		s.EditHead(dataset.BranchOf, func(h *Head) { h.Released++ })
+	}
+	for _, d := range dropped {
+		s.forget(d)
+	}
+	s.Dropped[dataset.ID] = &Dropped{Database: dataset.Database, Name: dataset.Name, Branch: dataset.Branch}
+}
+
+func (s *State) forget(dataset *Dataset) {
+	maps.DeleteFunc(s.Tags, func(_ string, t *Tag) bool { return t.Dataset == dataset.ID })
+	delete(s.Heads, dataset.ID)
 	for _, id := range dataset.Shards {
 		shard := s.Shards[id]
 		s.Retire(id, slices.Concat(shard.Replicas, shard.Leaving))

@@ -1,0 +1,105 @@
+package catalog
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tarnstore/tarn/log"
+)
+
+// Site is where the cluster's archive is.
+type Site struct {
+	// Epoch numbers the cluster's claim on the location. Each move or recovery raises it.
+	Epoch    uint64 `json:"epoch"`
+	Location string `json:"location"`
+	Endpoint string `json:"endpoint,omitempty"`
+	// Fenced is set once another cluster has taken the archive over.
+	Fenced bool `json:"fenced,omitempty"`
+	// FrozenUntil holds back new versions and cleanup while a move finishes.
+	FrozenUntil time.Time `json:"frozen_until,omitzero"`
+}
+
+// Head is how far a dataset is archived.
+type Head struct {
+	// Earliest is the oldest version that has not expired, or 0 before the first.
+	Earliest int64 `json:"earliest,omitempty"`
+	// Published has its snapshot file. Only it permits trimming.
+	Published *Version `json:"published,omitempty"`
+	// Pending is committed, and all its files exist, but its snapshot file may not yet.
+	Pending *Version `json:"pending,omitempty"`
+	// Released rises whenever files may have lost their last user, and Swept follows it.
+	Released uint64 `json:"released,omitempty"`
+	Swept    uint64 `json:"swept,omitempty"`
+}
+
+// Latest is nil before the first version.
+func (h *Head) Latest() *Version {
+	if h == nil {
+		return nil
+	}
+	return cmp.Or(h.Pending, h.Published)
+}
+
+// Version is one snapshot of a dataset's archive.
+type Version struct {
+	Number   int64   `json:"number"`
+	Snapshot string  `json:"snapshot"` // the content of its file
+	Shards   []Reach `json:"shards"`
+}
+
+// Reach is what a version holds of one shard's log: the offsets from Start up to End.
+type Reach struct {
+	Start log.Offset `json:"start,omitempty"`
+	End   log.Offset `json:"end,omitempty"`
+	Time  log.Micros `json:"time,omitempty"`  // no row before End arrived later
+	Index log.Index  `json:"index,omitempty"` // of the last entry that it accounts for
+}
+
+// Reach is zero for a shard that the version lacks, or if there is no version.
+func (v *Version) Reach(position int) Reach {
+	if v == nil || position >= len(v.Shards) {
+		return Reach{}
+	}
+	return v.Shards[position]
+}
+
+// Tag keeps a version from expiring.
+type Tag struct {
+	Dataset  DatasetID `json:"dataset"`
+	Name     string    `json:"name"`
+	Version  int64     `json:"version"`
+	Snapshot string    `json:"snapshot"`
+}
+
+// TagKey is a tag's key in State.Tags.
+func TagKey(dataset DatasetID, name string) string { return fmt.Sprintf("%d/%s", dataset, Fold(name)) }
+
+// TagsOf returns a dataset's tags by name.
+func (s *State) TagsOf(dataset DatasetID) []*Tag {
+	return slices.DeleteFunc(InOrder(s.Tags), func(t *Tag) bool { return t.Dataset != dataset })
+}
+
+// Dropped is a dataset whose directory in the archive has yet to be cleared. Until it is, a
+// new dataset of the same name is not archived.
+type Dropped struct {
+	Database string `json:"database"`
+	Name     string `json:"name"`
+	Branch   string `json:"branch,omitempty"`
+}
+
+// Main is the ID of the dataset's main branch, whose directory it shares.
+func (d *Definition) Main() DatasetID { return cmp.Or(d.BranchOf, d.ID) }
+
+// Family returns a main branch and the others, oldest first.
+func (s *State) Family(main DatasetID) []*Dataset {
+	return slices.DeleteFunc(InOrder(s.Datasets), func(d *Dataset) bool { return d.Main() != main })
+}
+
+// EditHead replaces a dataset's head in a draft.
+func (s *State) EditHead(id DatasetID, edit func(*Head)) {
+	head := *cmp.Or(s.Heads[id], new(Head))
+	edit(&head)
+	s.Heads[id] = &head
+}
