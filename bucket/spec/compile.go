@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -13,11 +14,16 @@ import (
 )
 
 const (
-	defaultTargetRows   = 2_000_000
-	defaultCacheBytes   = 256 << 20
-	defaultTombstones   = 7 * 24 * time.Hour
-	defaultCompactEvery = time.Minute
+	defaultTargetRows     = 2_000_000
+	defaultCacheBytes     = 256 << 20
+	defaultTombstones     = 7 * 24 * time.Hour
+	defaultCompactEvery   = time.Minute
+	defaultCacheRetention = time.Hour
+	defaultChanges        = 7 * 24 * time.Hour
 )
+
+// DefaultFileBytes is the default of target-file-size.
+const DefaultFileBytes = 200 << 20
 
 // compiler checks a definition's options against each other while it builds the Table.
 type compiler struct {
@@ -42,6 +48,15 @@ func Compile(schema *row.Schema, d Definition) (*Table, error) {
 	return c.table, nil
 }
 
+// ChangelogRetention is how long the table's changes are kept, or math.MaxInt64 for ever.
+// It needs no Compile, and does not allocate.
+func (d Definition) ChangelogRetention() time.Duration {
+	if !d.has(optChanges) {
+		return defaultChanges
+	}
+	return parsedOr(d, optChanges, math.MaxInt64, ParsePeriod)
+}
+
 func compile(schema *row.Schema, d Definition) (*compiler, error) {
 	var options []Option
 	for _, name := range slices.Sorted(maps.Keys(d.Options)) {
@@ -53,16 +68,21 @@ func compile(schema *row.Schema, d Definition) (*compiler, error) {
 	}
 	d.Options = g.values
 	c := &compiler{Definition: d, names: g.names(), fields: schema.Fields()}
-	c.table = &Table{Schema: schema, Fields: c.fields, CacheBytes: parsedOr(d, optCacheMemory, defaultCacheBytes, parseSize)}
+	c.table = &Table{
+		Schema: schema, Fields: c.fields,
+		CacheBytes:     parsedOr(d, optCacheMemory, defaultCacheBytes, parseSize),
+		CacheDiskBytes: parsedOr(d, optCacheDisk, math.MaxInt64, parseSizeOrUnlimited),
+		CacheRetention: parsedOr(d, optCacheRetention, defaultCacheRetention, parseRetention),
+		FileBytes:      parsedOr(d, optFileSize, DefaultFileBytes, parseFileSize),
+	}
 	for _, step := range []func() error{c.keys, c.buckets, c.engine, c.sequence, c.groups, c.deletes, c.functions, c.changelog} {
 		if err := step(); err != nil {
 			return nil, err
 		}
 	}
-	c.idle("until there is an archive, which this version lacks", optFileSize, optCacheDisk, optCacheRetention)
 	for _, name := range c.names {
 		if g.known[name].tuning {
-			c.idle("here: it tunes Apache Paimon's own files and jobs", name)
+			c.idle("here: "+whyIdle(name), name)
 		}
 	}
 	c.table.Engine, err = merge.New(schema, c.config)

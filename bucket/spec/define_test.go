@@ -93,24 +93,27 @@ func TestRefusedOptions(t *testing.T) {
 		"lookup.cache-max-memory-size=-1":                            "'256 mb'",
 		"target-file-size=big":                                       "'256 mb'",
 
-		"merge_engine=x":                     `did you mean "merge-engine"?`,
-		"engine=x":                           `did you mean "merge-engine"?`,
-		"replica=3":                          `did you mean "replicas"?`,
-		"compaction.optimisation-interval=1": `did you mean "compaction.optimization-interval"?`,
-		"lookup.cache-max-memory-sise=1":     `did you mean "lookup.cache-max-memory-size"?`,
-		"fields.a.agregate-function=sum":     `did you mean "fields.a.aggregate-function"?`,
-		"field.a.aggregate-function=sum":     `did you mean "fields.a.aggregate-function"?`,
-		"a.aggregate-function=sum":           `did you mean "fields.a.aggregate-function"?`,
-		"fields.a.function=sum":              "one of sequence-group, aggregate-function",
-		"fields.a.default-value=1":           "not supported",
-		"primary-key.nullable=true":          "always NOT NULL",
-		"cross-partition-upsert.index-ttl=1": "never forgotten",
-		"deletion-vectors.enabled=true":      "not supported",
-		"record-level.expire-time=1d":        "never expire",
-		"partition.expiration-time=1d":       "never expire",
-		"changelog.retention=1d":             "this version lacks",
-		"kafka.format=json":                  "this version",
-		"partitions=4":                       "spread by 'bucket'",
+		"merge_engine=x":                      `did you mean "merge-engine"?`,
+		"engine=x":                            `did you mean "merge-engine"?`,
+		"replica=3":                           `did you mean "replicas"?`,
+		"compaction.optimisation-interval=1":  `did you mean "compaction.optimization-interval"?`,
+		"lookup.cache-max-memory-sise=1":      `did you mean "lookup.cache-max-memory-size"?`,
+		"fields.a.agregate-function=sum":      `did you mean "fields.a.aggregate-function"?`,
+		"field.a.aggregate-function=sum":      `did you mean "fields.a.aggregate-function"?`,
+		"a.aggregate-function=sum":            `did you mean "fields.a.aggregate-function"?`,
+		"fields.a.function=sum":               "one of sequence-group, aggregate-function",
+		"fields.a.default-value=1":            "not supported",
+		"primary-key.nullable=true":           "always NOT NULL",
+		"cross-partition-upsert.index-ttl=1":  "never forgotten",
+		"deletion-vectors.enabled=true":       "not supported",
+		"record-level.expire-time=1d":         "never expire",
+		"partition.expiration-time=1d":        "never expire",
+		"retention=1d":                        "'changelog.retention'",
+		"changelog.retention=7":               "needs a unit",
+		"target-file-size=128":                "at least 1 kb",
+		"tag.automatic-creation=process-time": "CREATE TAG",
+		"kafka.format=json":                   "this version",
+		"partitions=4":                        "spread by 'bucket'",
 	} {
 		_, _, _, err := create(options)
 		given := parseOptions(options)
@@ -144,7 +147,11 @@ func TestNotices(t *testing.T) {
 		"write-buffer-size=1gb":                                                         "tunes Apache Paimon",
 		"dynamic-bucket.assigner-parallelism=2":                                         "tunes Apache Paimon",
 		"fields.a.stats-mode=none":                                                      "tunes Apache Paimon",
-		"lookup.cache-max-disk-size=unlimited":                                          "archive",
+		"lookup.cache-max-disk-size=unlimited; target-file-size=1kb":                    "",
+		"lookup.cache-file-retention=1h; changelog.retention=forever":                   "",
+		"snapshot.time-retained=1h":                                                     "'version.retention'",
+		"changelog.num-retained.max=5":                                                  "'changelog.retention'",
+		"file.format=orc":                                                               "Parquet",
 		"bucket=2; dynamic-bucket.max-buckets=1":                                        "with fixed buckets",
 		"dynamic-bucket.initial-buckets=4; dynamic-bucket.max-buckets=2":                "lowered to 2",
 		"fields.a.aggregate-function=unheard_of":                                        "'deduplicate'",
@@ -231,6 +238,25 @@ func TestRedundant(t *testing.T) {
 		table := compiled(t, c.options)
 		if got := table.Redundant(encode(table.Schema, c.before), encode(table.Schema, c.after)); got != c.want {
 			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
+
+func TestArchiveOptions(t *testing.T) {
+	for options, want := range map[string]string{
+		"": fmt.Sprint(200<<20, math.MaxInt64, time.Hour, 7*24*time.Hour),
+		"target-file-size=1 kb; lookup.cache-max-disk-size=2mb; lookup.cache-file-retention=5min; changelog.retention=0s": "1024 2097152 5m0s 0s",
+	} {
+		schema, d, _, err := create(options)
+		if err != nil {
+			t.Fatal(err)
+		}
+		c, err := Compile(schema, d)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprint(c.FileBytes, c.CacheDiskBytes, c.CacheRetention, d.ChangelogRetention()); got != want {
+			t.Errorf("%s: got %s, want %s", options, got, want)
 		}
 	}
 }

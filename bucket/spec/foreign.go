@@ -6,8 +6,9 @@ import "strings"
 // does not act on. A pattern that ends in * matches any name that starts like it.
 
 const (
-	needsArchive = "it needs an archive, which this version lacks"
 	notYet       = "this version does not have it"
+	versionsKept = "versions are kept for 'version.retention'"
+	changesKept  = "changes are kept for 'changelog.retention'"
 	noExpiry     = "rows never expire by themselves; remove them with DELETE or ALTER TABLE … DROP PARTITION"
 	readsOptions = "a table's options do not choose what is read; say that in the query, or with the reader's starting position"
 )
@@ -33,20 +34,15 @@ var refused = []struct{ pattern, reason string }{
 	{"scan.tag-name", readsOptions},
 	{"incremental-between*", readsOptions},
 	{"consumer-id", "a reader names its group when it subscribes"},
-	{"tag.*", needsArchive},
+	{"tag.*", "tags are not made or removed by themselves; use ALTER TABLE … CREATE TAG, and DROP TAG"},
 
-	{"archive.interval", needsArchive},
-	{"hot.retention", needsArchive},
-	{"changelog.retention", needsArchive},
-	{"version.retention", needsArchive},
 	{"schema.evolution", notYet},
 	{"kafka.format", notYet},
 
 	{"partitions", "it is a stream's option; a table is spread by 'bucket', or by 'dynamic-bucket.initial-buckets'"},
 	{"throughput", "it is a stream's option; a table is spread by 'bucket', or by 'dynamic-bucket.initial-buckets'"},
 	{"key", "it is a stream's option; a table has a PRIMARY KEY, and may place rows by part of it with 'bucket-key'"},
-	{"retention", "it is a stream's option; a table keeps a row until it is deleted, and its equivalent for changes, " +
-		"'changelog.retention', needs an archive, which this version lacks"},
+	{"retention", "it is a stream's option; a table keeps a row until it is deleted, and its changes for 'changelog.retention'"},
 }
 
 // tuning are options for Paimon's own files, writers and readers, which change no result.
@@ -63,6 +59,26 @@ var tuning = []string{
 	"scan.parallelism", "scan.infer-parallelism*", "scan.manifest.parallelism", "scan.max-splits-per-task",
 	"dynamic-bucket.assigner-parallelism", "cross-partition-upsert.bootstrap-parallelism", "rocksdb.*",
 	"metastore.*", "partition.default-name", "partition.legacy-name",
+}
+
+// replaced are the tuning options whose job Tarn does in its own way.
+var replaced = []struct{ pattern, reason string }{
+	{"snapshot.time-retained", versionsKept},
+	{"snapshot.num-retained.*", versionsKept},
+	{"snapshot.expire.*", versionsKept},
+	{"changelog.time-retained", changesKept},
+	{"changelog.num-retained.*", changesKept},
+	{"file.format*", "tables are always archived as Parquet"},
+}
+
+// whyIdle says why a tuning option has no effect.
+func whyIdle(name string) string {
+	for _, r := range replaced {
+		if matches(r.pattern, name) {
+			return r.reason
+		}
+	}
+	return "it tunes Apache Paimon's own files and jobs"
 }
 
 func matches(pattern, name string) bool {

@@ -29,6 +29,7 @@ const (
 	optAggregationRemove  = "aggregation.remove-record-on-delete"
 
 	optProducer       = "changelog-producer"
+	optChanges        = "changelog.retention"
 	optRowDeduplicate = "changelog-producer.row-deduplicate"
 	optIgnoreFields   = "changelog-producer.row-deduplicate-ignore-fields"
 	optDeltaCommits   = "full-compaction.delta-commits"
@@ -101,6 +102,7 @@ var tableRules = []rule{
 	{optAggregationRemove, boolean, ""},
 
 	{optProducer, oneOf(producerNames...), ""},
+	{optChanges, parsable(ParsePeriod), ""},
 	{optRowDeduplicate, boolean, ""},
 	{optIgnoreFields, columnList(false), ""},
 	{optDeltaCommits, positive(math.MaxInt32), ""},
@@ -109,7 +111,7 @@ var tableRules = []rule{
 	{optCacheMemory, parsable(parseSize), ""},
 	{optCacheDisk, parsable(parseSizeOrUnlimited), ""},
 	{optCacheRetention, parsable(parseRetention), ""},
-	{optFileSize, parsable(parseSize), ""},
+	{optFileSize, parsable(parseFileSize), ""},
 }
 
 var columnRules = []rule{
@@ -132,7 +134,7 @@ var oldNames = map[string]string{
 }
 
 // DatasetOptions apply to streams and tables alike, and are the catalog's to read.
-var DatasetOptions = []string{"replicas", "type", "compression"}
+var DatasetOptions = []string{"replicas", "type", "compression", "archive.interval", "hot.retention", "version.retention"}
 
 func findRule(rules []rule, name string) (rule, bool) {
 	for _, r := range rules {

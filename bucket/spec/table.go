@@ -59,6 +59,10 @@ type Table struct {
 	TombstoneRetention time.Duration // math.MaxInt64 for ever
 	CacheBytes         int64
 
+	FileBytes      int64         // the size at which a file in the archive is closed
+	CacheDiskBytes int64         // of archived files kept on a node; math.MaxInt64 for no limit
+	CacheRetention time.Duration // of such a file; math.MaxInt64 for ever
+
 	compared []bool // by column, for Redundant; nil unless row-deduplicate is in effect
 }
 

@@ -16,6 +16,7 @@ import (
 const (
 	textBytesMax = 256
 	listBytesMax = 1 << 18
+	fileBytesMin = 1 << 10
 )
 
 // form checks an option's value, and returns it as it is stored. fields are those that the
@@ -148,6 +149,14 @@ func parseSize(text string) (int64, error) {
 	return parseAmount(text, sizeUnits, "'512 kb', '256 mb' or '1 gb'")
 }
 
+func parseFileSize(text string) (int64, error) {
+	size, err := parseSize(text)
+	if err == nil && size < fileBytesMin {
+		err = errors.New("it must be at least 1 kb; a number without a unit is in bytes")
+	}
+	return size, err
+}
+
 func parseSizeOrUnlimited(text string) (int64, error) {
 	if text == "unlimited" {
 		return math.MaxInt64, nil
@@ -161,6 +170,19 @@ func parseRetention(text string) (time.Duration, error) {
 	}
 	n, err := parseAmount(text, durationUnits, "'30s', '1 h' or '7d', or else 'forever'")
 	return time.Duration(n), err
+}
+
+// ParsePeriod reads how long data is kept, in lower case: math.MaxInt64 for 'forever'. Paimon's
+// options take a bare number for milliseconds, but here a '30' that meant days would cost rows.
+func ParsePeriod(value string) (time.Duration, error) {
+	if _, err := text(value, nil); err != nil {
+		return 0, err
+	}
+	period, err := parseRetention(value)
+	if err == nil && period != 0 && strings.TrimLeft(value, "0123456789") == "" {
+		return 0, errors.New("it needs a unit, like '30s', '1 h' or '7d'")
+	}
+	return period, err
 }
 
 func parseInterval(text string) (time.Duration, error) {

@@ -29,7 +29,7 @@ const (
 	Zstd           = "zstd"
 )
 
-// Options are a stream's settings.
+// Options are a stream's settings, and those of a table that [StorageOption] names.
 type Options struct {
 	Partitions  int      `json:"partitions"`
 	Throughput  string   `json:"throughput,omitempty"` // as given, if that is how Partitions was set
@@ -37,6 +37,12 @@ type Options struct {
 	Type        string   `json:"type"`
 	Compression string   `json:"compression"`
 	Replicas    int      `json:"replicas"`
+
+	// These are as given, or empty for the default. Keeping reads them.
+	ArchiveInterval  string `json:"archive_interval,omitempty"`
+	HotRetention     string `json:"hot_retention,omitempty"`
+	Retention        string `json:"retention,omitempty"`
+	VersionRetention string `json:"version_retention,omitempty"`
 }
 
 // DefaultOptions is a stream made without any.
@@ -45,9 +51,7 @@ func DefaultOptions() Options {
 }
 
 var (
-	optionNames = []string{"partitions", "throughput", "key", "type", "compression", "replicas"}
-	// These are refused by name, rather than taken for typos.
-	archiveOptions = []string{"archive.interval", "hot.retention", "retention", "version.retention"}
+	optionNames = append([]string{"partitions", "throughput", "key", "type", "compression", "replicas"}, keepingOptions...)
 
 	throughputForm  = regexp.MustCompile(`^(\d+(?:\.\d+)?) *([kmg]i?|)b(?:/s)?$`)
 	throughputUnits = map[string]float64{"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30}
@@ -83,6 +87,8 @@ func (o *Options) Set(name, value string, schema *row.Schema) (err error) {
 		if o.Replicas, err = strconv.Atoi(folded); err != nil || !slices.Contains([]int{1, 3, 5, 7}, o.Replicas) {
 			err = errors.New("it must be 1, 3, 5 or 7, since an even number survives no more losses than one fewer")
 		}
+	case optInterval, optHot, optRetention, optVersions:
+		err = o.setPeriod(name, folded)
 	default:
 		return unknownOption(name)
 	}
@@ -94,7 +100,8 @@ func (o *Options) Set(name, value string, schema *row.Schema) (err error) {
 
 // Reset returns one option to its default.
 func (o *Options) Reset(name string) error {
-	switch d := DefaultOptions(); Fold(name) {
+	d := DefaultOptions()
+	switch name = Fold(name); name {
 	case "partitions", "throughput":
 		o.Partitions, o.Throughput = d.Partitions, ""
 	case "key":
@@ -105,15 +112,20 @@ func (o *Options) Reset(name string) error {
 		o.Compression = d.Compression
 	case "replicas":
 		o.Replicas = d.Replicas
+	case optInterval, optHot, optRetention, optVersions:
+		*o.period(name) = ""
 	default:
-		return unknownOption(Fold(name))
+		return unknownOption(name)
 	}
 	return nil
 }
 
 func unknownOption(name string) error {
-	if slices.Contains(archiveOptions, name) {
-		return fmt.Errorf("option '%s' needs an archive, which this version lacks: streams keep all rows on the nodes' disks", name)
+	switch name {
+	case "changelog.retention", "changelog.time-retained":
+		return fmt.Errorf("option '%s' is a table's; a stream keeps its rows for '%s'", name, optRetention)
+	case "snapshot.time-retained":
+		return fmt.Errorf("option '%s' is Apache Paimon's; a stream keeps its versions for '%s'", name, optVersions)
 	}
 	hint := suggest.Hint(name, optionNames)
 	if hint == "" {
@@ -144,7 +156,13 @@ func (o Options) Pairs() [][2]string {
 	if len(o.Key) > 0 {
 		pairs = append(pairs, [2]string{"key", strings.Join(o.Key, ",")})
 	}
-	return append(pairs, [][2]string{{"type", o.Type}, {"compression", o.Compression}, {"replicas", strconv.Itoa(o.Replicas)}}...)
+	pairs = append(pairs, [][2]string{{"type", o.Type}, {"compression", o.Compression}, {"replicas", strconv.Itoa(o.Replicas)}}...)
+	for _, name := range keepingOptions {
+		if text := *o.period(name); text != "" {
+			pairs = append(pairs, [2]string{name, text})
+		}
+	}
+	return pairs
 }
 
 func oneOf(value string, allowed ...string) (string, error) {
