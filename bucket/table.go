@@ -6,6 +6,8 @@ import (
 
 	"github.com/tarnstore/tarn/bucket/key"
 	"github.com/tarnstore/tarn/bucket/spec"
+	"github.com/tarnstore/tarn/log/evolve"
+	"github.com/tarnstore/tarn/log/row"
 )
 
 // Table is a table's definition at one revision, as one of its buckets has it.
@@ -14,8 +16,18 @@ type Table struct {
 	Layout       *key.Layout
 	ID, Revision uint64
 	SchemaID     uint32
+	Lineage      *evolve.Lineage // of every schema up to that one
 	Compress     bool
 	Number, Open int // of this bucket, and of all that exist
+}
+
+// SchemaAt returns any schema that the table has had.
+func (t *Table) SchemaAt(id uint32) (*row.Schema, error) {
+	past, err := t.Lineage.At(id)
+	if err != nil {
+		return nil, err
+	}
+	return past.Schema, nil
 }
 
 // home reports whether this bucket assigns keys.

@@ -24,11 +24,12 @@ func Cut(t *row.Type, data []byte) (value, rest []byte) {
 		}
 		data = data[1:]
 	}
-	n := size(t, data)
+	n := Size(t, data)
 	return data[:n:n], data[n:]
 }
 
-func size(t *row.Type, data []byte) int {
+// Size measures the value at the start of data, which has no null mark.
+func Size(t *row.Type, data []byte) int {
 	switch t.Kind {
 	case row.KindBoolean:
 		return 1

@@ -58,6 +58,30 @@ func numberedSchema(fields []Field, result bool) (*Schema, error) {
 	return assemble(fields, highestID, result), nil
 }
 
+// NewSchemaWithIDs is NewSchema for fields that have their IDs already, as after
+// a change of schema. The IDs must differ, and lie from 0 to highestID.
+func NewSchemaWithIDs(fields []Field, highestID int) (*Schema, error) {
+	return identifiedSchema(fields, highestID, false)
+}
+
+func identifiedSchema(fields []Field, highestID int, result bool) (*Schema, error) {
+	fields, err := validColumns(fields, result)
+	if err != nil {
+		return nil, err
+	}
+	used := map[int]bool{}
+	eachField(&Type{Fields: fields}, func(f *Field) {
+		if f.ID < 0 || f.ID > highestID || used[f.ID] {
+			err = columnError(f.Name, "field ID %d is used twice or is not from 0 to %d", f.ID, highestID)
+		}
+		used[f.ID] = true
+	})
+	if err != nil {
+		return nil, err
+	}
+	return assemble(fields, highestID, result), nil
+}
+
 func assemble(fields []Field, highestID int, result bool) *Schema {
 	record := &Type{Kind: KindStruct, NotNull: true, Fields: fields}
 	root := compile(record)
@@ -67,6 +91,9 @@ func assemble(fields []Field, highestID int, result bool) *Schema {
 
 // Fields returns a copy of the columns, in order.
 func (s *Schema) Fields() []Field { return s.root.typ.clone().Fields }
+
+// HighestID returns the highest ID that any field has had, dropped ones included.
+func (s *Schema) HighestID() int { return s.highestID }
 
 // Index returns the position of the named column, ignoring case.
 func (s *Schema) Index(name string) (int, bool) { return s.root.find(name) }

@@ -67,19 +67,9 @@ func (s *Schema) load(stored storedSchema) error {
 	if stored.Version != storedVersion {
 		return fmt.Errorf("unknown format version %d", stored.Version)
 	}
-	fields, err := validColumns(loadFields(stored.Fields), stored.Result)
-	if err != nil {
-		return err
-	}
-	used := map[int]bool{}
-	eachField(&Type{Fields: fields}, func(f *Field) {
-		if f.ID < 0 || f.ID > stored.HighestID || used[f.ID] {
-			err = columnError(f.Name, "field ID %d is used twice or is not from 0 to %d", f.ID, stored.HighestID)
-		}
-		used[f.ID] = true
-	})
+	loaded, err := identifiedSchema(loadFields(stored.Fields), stored.HighestID, stored.Result)
 	if err == nil {
-		*s = *assemble(fields, stored.HighestID, stored.Result)
+		*s = *loaded
 	}
 	return err
 }

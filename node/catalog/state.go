@@ -21,6 +21,7 @@ import (
 
 	"github.com/tarnstore/tarn/bucket/spec"
 	"github.com/tarnstore/tarn/log"
+	"github.com/tarnstore/tarn/log/evolve"
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/raft"
 )
@@ -101,6 +102,7 @@ type Definition struct {
 	Revision  uint64            `json:"revision"`
 	SchemaID  uint32            `json:"schema_id"`
 	Schema    *row.Schema       `json:"schema"`
+	History   evolve.History    `json:"history,omitempty"`  // of the schemas before it
 	Comments  map[string]string `json:"comments,omitempty"` // by column name
 	Watermark *Watermark        `json:"watermark,omitempty"`
 	Options   Options           `json:"options"`

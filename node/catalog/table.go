@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tarnstore/tarn/bucket"
 	"github.com/tarnstore/tarn/bucket/key"
 	"github.com/tarnstore/tarn/bucket/spec"
 )
@@ -35,6 +36,16 @@ func (d *Definition) Compile() (*spec.Table, *key.Layout, error) {
 		Homes: cmp.Or(t.Buckets, t.InitialBuckets), Dynamic: t.Buckets == 0,
 	})
 	return t, layout, err
+}
+
+// Bucket takes a table's definition, and returns it as the bucket at a position needs it.
+func (d *Definition) Bucket(position int) (t *bucket.Table, err error) {
+	t = &bucket.Table{
+		ID: uint64(d.ID), Revision: d.Revision, SchemaID: d.SchemaID, Lineage: d.Lineage(),
+		Compress: d.Options.Compression == Zstd, Number: position, Open: d.Options.Partitions,
+	}
+	t.Table, t.Layout, err = d.Compile()
+	return t, err
 }
 
 // StorageOption reports whether a table takes an option as a stream does, through Options.Set.

@@ -115,9 +115,7 @@ func (s *Service) decodeLocked(settings catalog.Settings) (*Served, error) {
 	}
 	served := &Served{Definition: d, meter: s.meters[d.ID]}
 	if d.Table != nil {
-		t := &bucket.Table{ID: uint64(d.ID), Revision: d.Revision, SchemaID: d.SchemaID, Compress: d.Options.Compression == catalog.Zstd, Open: d.Options.Partitions}
-		t.Table, t.Layout, err = d.Compile()
-		served.Bucket = t
+		served.Bucket, err = d.Bucket(settings.Position)
 	}
 	return served, err
 }

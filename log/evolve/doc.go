@@ -1,0 +1,15 @@
+// Package evolve carries rows across changes of schema. It is not public API.
+//
+// Invariants:
+//  1. Fields match by ID at every depth. Names and positions mean nothing.
+//  2. A conversion is exact: no value is rounded, cut or refused. Only the values of dropped
+//     fields are lost.
+//  3. Widening is transitive, so a row of any past schema converts in one step, to the same
+//     bytes as through every schema between.
+//  4. Apache Paimon's readers can make each widening too, as they read old files.
+//
+// All input must have passed row.Schema.Check; nothing here checks it again.
+//
+// A History is stored as JSON, inside the versioned definition of its dataset. It has one
+// step for each past schema, which lists only the fields that differ in the schema after it.
+package evolve
