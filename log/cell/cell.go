@@ -3,7 +3,7 @@
 //
 // A value here is the Avro bytes that package row describes, less the null mark. Every
 // value takes at least a byte, so nil stands for null. All input must have passed
-// row.Schema.Check; nothing here checks it again.
+// row.Schema.Check; nothing here checks it again. Only CutOrdered takes any bytes.
 package cell
 
 import (
@@ -81,6 +81,29 @@ func Join(dst []byte, fields []row.Field, values [][]byte) []byte {
 		dst = Append(dst, &fields[i].Type, values[i])
 	}
 	return dst
+}
+
+// Zero appends a value that is not null, and so without a null mark: false, 0, the start of
+// 1970, something empty, or a STRUCT whose fields are null where they may be, and else zero.
+func Zero(dst []byte, t *row.Type) []byte {
+	switch t.Kind {
+	case row.KindFloat:
+		return binary.LittleEndian.AppendUint32(dst, 0)
+	case row.KindDouble:
+		return binary.LittleEndian.AppendUint64(dst, 0)
+	case row.KindDecimal:
+		return append(binary.AppendVarint(dst, 1), 0)
+	case row.KindStruct:
+		for i := range t.Fields {
+			if field := &t.Fields[i].Type; field.NotNull {
+				dst = Zero(dst, field)
+			} else {
+				dst = append(dst, markNull)
+			}
+		}
+		return dst
+	}
+	return append(dst, 0)
 }
 
 // Items yields the keys and values of a MAP, or nil and each element of an ARRAY.
