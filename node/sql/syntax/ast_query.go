@@ -6,6 +6,7 @@ type Select struct {
 	Distinct bool
 	Items    []SelectItem
 	From     *Name
+	AsOf     *AsOf
 	Alias    string // of From
 	Where    Expr
 	GroupBy  []Expr

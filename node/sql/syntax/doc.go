@@ -12,19 +12,35 @@
 //	              | (WITH | TBLPROPERTIES | OPTIONS) options}
 //	          | ALTER TABLE, with SET or RESET as for a stream
 //	          | ALTER TABLE name DROP [IF EXISTS] PARTITION (ident = expr, ...), ...
+//	          | ALTER (STREAM | TABLE) [IF EXISTS] name change, ...
+//	          | ALTER (STREAM | TABLE) name CREATE TAG [IF NOT EXISTS] label [origin]
+//	          | ALTER (STREAM | TABLE) name CREATE BRANCH [IF NOT EXISTS] label [origin | EMPTY]
+//	          | ALTER (STREAM | TABLE) name (DROP | DELETE) (TAG | BRANCH) [IF EXISTS] label
+//	          | ALTER CLUSTER SET options | ARCHIVE [STREAM | TABLE] name | TRUNCATE [STREAM] name
+//	          | RESTORE [TABLE] name ([TO] asof | TO BRANCH label)
 //	          | DROP (STREAM | TABLE) [IF EXISTS] name | COMPACT TABLE name
-//	          | DROP GROUP [IF EXISTS] (ident | string) ON name
+//	          | DROP GROUP [IF EXISTS] label ON name
 //	          | (DESCRIBE | SHOW CREATE) [STREAM | TABLE] name | SHOW COLUMNS FROM name
 //	          | SHOW DATABASES | SHOW NODES | SHOW (STREAMS | TABLES) [FROM ident]
-//	          | SHOW (PARTITIONS | BUCKETS) [FROM] name | SHOW GROUPS [FROM name]
+//	          | SHOW (PARTITIONS | BUCKETS | VERSIONS | TAGS | BRANCHES) [FROM] name
+//	          | SHOW GROUPS [FROM name]
 //	          | INSERT INTO name [(ident, ...)] VALUES (expr, ...), ...
 //	          | [EXPLAIN] [INSERT INTO name [(ident, ...)]] query
 //	          | [EXPLAIN] UPDATE name [alias] SET ident = expr, ... [WHERE expr]
 //	          | [EXPLAIN] DELETE FROM name [alias] [WHERE expr]
-//	query     = SELECT [DISTINCT] ({ident .} * | expr [alias]), ... [FROM name [alias]]
-//	              [WHERE expr] [GROUP BY expr, ...] [HAVING expr]
+//	query     = SELECT [DISTINCT] ({ident .} * | expr [alias]), ...
+//	              [FROM name [[FOR] asof] [alias]] [WHERE expr] [GROUP BY expr, ...] [HAVING expr]
 //	              [ORDER BY expr [ASC | DESC] [NULLS (FIRST | LAST)], ...] [LIMIT n] [OFFSET n]
 //	alias     = [AS] ident
+//	asof      = (VERSION | SYSTEM_VERSION) AS OF (n | string) | (TIMESTAMP | SYSTEM_TIME) AS OF expr
+//	origin    = asof | AS OF VERSION (n | string) | AS OF TIMESTAMP expr
+//	label     = ident | string
+//	change    = ADD [COLUMN] [IF NOT EXISTS] path type [COMMENT string] [FIRST | AFTER ident], ...
+//	          | DROP [COLUMN] [IF EXISTS] path, ...    (either list may be in parentheses)
+//	          | RENAME [COLUMN] path TO ident
+//	          | (ALTER | CHANGE | MODIFY) [COLUMN] path
+//	              ([SET DATA] TYPE type | (DROP | SET) NOT NULL | COMMENT string)
+//	path      = ident {. ident}
 //	primary   = [CONSTRAINT ident] PRIMARY KEY, which NOT ENFORCED may end
 //	name      = [ident .] ident [@ ident]
 //	column    = ident type [COMMENT string]

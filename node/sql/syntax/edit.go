@@ -2,8 +2,17 @@ package syntax
 
 import "strings"
 
+// target parses what UPDATE or DELETE changes, and its alias.
+func (p *parser) target() (*Name, string) {
+	name, asOf, alias := p.source()
+	if asOf != nil {
+		fail(asOf.Pos, "a past version cannot be changed; use RESTORE TABLE to return to it, or change a branch made AS OF it")
+	}
+	return name, alias
+}
+
 func (p *parser) update(pos Pos) Statement {
-	name, alias := p.source()
+	name, alias := p.target()
 	s := &Update{Pos: pos, Name: *name, Alias: alias}
 	p.expect("SET")
 	s.Set = boundedList(p, "assignments", func() Assignment {
@@ -29,7 +38,7 @@ func (p *parser) assignment(column Ident) Assignment {
 
 func (p *parser) delete(pos Pos) Statement {
 	p.expect("FROM")
-	name, alias := p.source()
+	name, alias := p.target()
 	s := &Delete{Pos: pos, Name: *name, Alias: alias, Where: p.clause("WHERE")}
 	s.Text = p.textFrom(pos)
 	return s

@@ -7,7 +7,7 @@ func (p *parser) insert(pos Pos) Statement {
 		return p.failUnsupported("INSERT ", "OVERWRITE")
 	}
 	if !p.peek().isAny("VALUES", "SELECT") {
-		_ = p.acceptBeforeName("STREAM") || p.acceptBeforeName("TABLE")
+		p.optionalKind()
 	}
 	s := &Insert{Pos: pos, Name: p.datasetName()}
 	if p.token.is("PARTITION") {

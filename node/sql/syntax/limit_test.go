@@ -36,7 +36,9 @@ func TestLimits(t *testing.T) {
 		"a chain above a chain": {syntax.ExprDepthMax, func(n int) string {
 			return insertOf("f(1" + strings.Repeat("*1", 99) + ", 1)" + strings.Repeat("+1", n-100))
 		}},
-		"types": {row.DepthMax, func(n int) string { return "CREATE STREAM s (a " + nest("ARRAY<", "INT", ">", n) + ")" }},
+		"types":   {row.DepthMax, func(n int) string { return "CREATE STREAM s (a " + nest("ARRAY<", "INT", ">", n) + ")" }},
+		"a path":  {row.DepthMax, func(n int) string { return "ALTER TABLE t DROP COLUMN a" + strings.Repeat(".b", n) }},
+		"changes": {row.ColumnsMax, func(n int) string { return "ALTER TABLE t ADD a INT" + strings.Repeat(", a INT", n-1) }},
 		"columns": {row.ColumnsMax, func(n int) string {
 			columns := make([]string, n)
 			for i := range columns {

@@ -34,6 +34,18 @@ func (p *parser) declaredIdent(what string) Ident {
 	return ident
 }
 
+// label consumes the name of a group, tag or branch, which may also be a string.
+func (p *parser) label(what string) Ident {
+	if p.token.kind != tokenString {
+		return p.declaredIdent(what)
+	}
+	label := Ident{Pos: p.token.pos}
+	if label.Name = unquote(p.advance()); label.Name == "" {
+		fail(label.Pos, "a name cannot be empty")
+	}
+	return label
+}
+
 func (p *parser) databaseName() Ident { return p.declaredIdent("a database name") }
 
 func (p *parser) streamName() Name  { return p.qualifiedName("a stream name") }

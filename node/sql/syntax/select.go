@@ -16,7 +16,7 @@ func (p *parser) query() *Select {
 	s.Distinct = p.distinct()
 	s.Items = boundedList(p, "results", p.selectItem)
 	if p.accept("FROM") {
-		s.From, s.Alias = p.source()
+		s.From, s.AsOf, s.Alias = p.source()
 	}
 	s.Where = p.clause("WHERE")
 	if p.accept("GROUP") {
@@ -111,24 +111,24 @@ func (p *parser) alias() *Ident {
 }
 
 // source parses what a statement reads, and its alias.
-func (p *parser) source() (name *Name, alias string) {
+func (p *parser) source() (name *Name, asOf *AsOf, alias string) {
 	if p.token.is("(") {
 		failSubquery(p.token.pos)
 	}
 	name = new(p.datasetName())
-	switch next := p.peek(); {
-	case p.token.is("("):
+	if p.token.is("(") {
 		fail(name.Pos, "this version of Tarn has no functions in FROM; name a stream or table")
-	case p.token.isAny("VERSION", "TIMESTAMP") && next.is("AS"), p.token.is("FOR") && next.kind == tokenWord:
-		fail(p.token.pos, "this version of Tarn has no VERSION AS OF or TIMESTAMP AS OF; a query reads the current rows")
 	}
+	asOf = p.sourceAsOf()
+	p.refuseLateAsOf()
 	if ident := p.alias(); ident != nil {
 		alias = ident.Name
+		p.refuseLateAsOf()
 	}
 	if p.token.isAny(",", "JOIN", "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "NATURAL", "LATERAL") {
 		fail(p.token.pos, "this version of Tarn has no JOIN; a statement reads one stream or table")
 	}
-	return name, alias
+	return name, asOf, alias
 }
 
 func failSubquery(pos Pos) { fail(pos, "this version of Tarn has no subqueries") }

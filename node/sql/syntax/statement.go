@@ -27,14 +27,19 @@ func (p *parser) statement() Statement {
 	case p.accept("COMPACT"):
 		p.expect("TABLE")
 		return &CompactTable{Pos: pos, Name: p.tableName()}
+	case p.accept("ARCHIVE"):
+		return &Archive{Pos: pos, Kind: p.optionalKind(), Name: p.datasetName()}
+	case p.accept("RESTORE"):
+		return p.restore(pos)
+	case p.accept("TRUNCATE"):
+		return p.truncate(pos)
 	case p.accept("EXPLAIN"):
 		return p.explain(pos)
 	case p.token.isAny("SELECT", "WITH"):
 		return p.query()
 	}
 	p.tried = append(p.tried, "SELECT")
-	return p.failUnsupported("", "MERGE", "TRUNCATE", "ARCHIVE", "RESTORE",
-		"PAUSE", "RESUME", "GRANT", "REVOKE", "USE", "SET", "BEGIN", "COMMIT", "ROLLBACK")
+	return p.failUnsupported("", "MERGE", "PAUSE", "RESUME", "GRANT", "REVOKE", "USE", "SET", "BEGIN", "COMMIT", "ROLLBACK")
 }
 
 func (p *parser) create(pos Pos) Statement {
@@ -51,16 +56,6 @@ func (p *parser) create(pos Pos) Statement {
 	return p.failUnsupported("CREATE ", "JOB", "USER", "VIEW", "INDEX")
 }
 
-func (p *parser) alter(pos Pos) Statement {
-	if p.accept("STREAM") {
-		return p.alterStream(pos)
-	}
-	if p.accept("TABLE") {
-		return p.alterTable(pos)
-	}
-	return p.failUnsupported("ALTER ", "CLUSTER", "JOB", "USER", "DATABASE")
-}
-
 func (p *parser) drop(pos Pos) Statement {
 	switch {
 	case p.accept("STREAM"):
@@ -74,23 +69,12 @@ func (p *parser) drop(pos Pos) Statement {
 		}
 		return s
 	case p.accept("GROUP"):
-		s := &DropGroup{Pos: pos, IfExists: p.ifExists(), Group: p.groupName()}
+		s := &DropGroup{Pos: pos, IfExists: p.ifExists(), Group: p.label("a group name")}
 		p.expect("ON")
 		s.Stream = p.datasetName()
 		return s
 	}
 	return p.failUnsupported("DROP ", "JOB", "USER", "VIEW", "INDEX")
-}
-
-func (p *parser) groupName() Ident {
-	if p.token.kind != tokenString {
-		return p.declaredIdent("a group name")
-	}
-	group := Ident{Pos: p.token.pos}
-	if group.Name = unquote(p.advance()); group.Name == "" {
-		fail(group.Pos, "a name cannot be empty")
-	}
-	return group
 }
 
 func (p *parser) show(pos Pos) Statement {
@@ -110,11 +94,16 @@ func (p *parser) show(pos Pos) Statement {
 	case p.accept("NODES"):
 		return &ShowNodes{Pos: pos}
 	case p.accept("PARTITIONS"):
-		_ = p.acceptBeforeName("FROM") || p.acceptBeforeName("IN")
-		return &ShowPartitions{Pos: pos, Name: p.datasetName()}
+		return &ShowPartitions{Pos: pos, Name: p.shownDataset()}
 	case p.accept("BUCKETS"):
 		_ = p.acceptBeforeName("FROM") || p.acceptBeforeName("IN")
 		return &ShowBuckets{Pos: pos, Name: p.tableName()}
+	case p.accept("VERSIONS"):
+		return &ShowVersions{Pos: pos, Name: p.shownDataset()}
+	case p.accept("TAGS"):
+		return &ShowTags{Pos: pos, Name: p.shownDataset()}
+	case p.accept("BRANCHES"):
+		return &ShowBranches{Pos: pos, Name: p.shownDataset()}
 	case p.accept("GROUPS"):
 		s := &ShowGroups{Pos: pos}
 		if p.accept("FROM", "IN") {
@@ -124,7 +113,7 @@ func (p *parser) show(pos Pos) Statement {
 	case p.accept("CREATE"):
 		return &ShowCreate{Pos: pos, Name: p.describedName()}
 	}
-	return p.failUnsupported("SHOW ", "USERS", "VERSIONS", "JOBS", "REJECTS", "CHECKPOINTS", "FUNCTIONS", "VIEWS", "TBLPROPERTIES")
+	return p.failUnsupported("SHOW ", "USERS", "JOBS", "REJECTS", "CHECKPOINTS", "FUNCTIONS", "VIEWS", "TBLPROPERTIES")
 }
 
 func (p *parser) shownDatabase() *Ident {
@@ -134,8 +123,13 @@ func (p *parser) shownDatabase() *Ident {
 	return new(p.databaseName())
 }
 
+func (p *parser) shownDataset() Name {
+	_ = p.acceptBeforeName("FROM") || p.acceptBeforeName("IN")
+	return p.datasetName()
+}
+
 func (p *parser) describedName() Name {
-	_ = p.acceptBeforeName("STREAM") || p.acceptBeforeName("TABLE")
+	p.optionalKind()
 	return p.datasetName()
 }
 

@@ -83,11 +83,3 @@ func (p *parser) watermark() *Watermark {
 	}
 	return w
 }
-
-func (p *parser) alterStream(pos Pos) Statement {
-	s := &AlterStream{Pos: pos, IfExists: p.ifExists(), Name: p.streamName()}
-	if s.Set, s.Reset = p.optionChanges(); s.Set == nil && s.Reset == nil {
-		return p.failUnsupported("ALTER STREAM ... ", "ADD", "DROP", "RENAME", "ALTER", "CREATE")
-	}
-	return s
-}

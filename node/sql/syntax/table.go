@@ -49,8 +49,7 @@ func (p *parser) tableItem(s *CreateTable, names nameSet) {
 // acceptPrimaryKey consumes [CONSTRAINT name] PRIMARY KEY. Nothing uses the name.
 func (p *parser) acceptPrimaryKey(s *CreateTable) bool {
 	pos := p.token.pos
-	if p.token.is("CONSTRAINT") && p.peek().isName() && scan(p.text, p.peek().end()).is("PRIMARY") &&
-		kindsByName[strings.ToUpper(p.peek().text)] == 0 {
+	if p.token.is("CONSTRAINT") && p.peek().isName() && scan(p.text, p.peek().end()).is("PRIMARY") && !p.peek().namesType() {
 		p.advance()
 		p.advance()
 	}
@@ -106,25 +105,8 @@ func (p *parser) partitionColumns(s *CreateTable, columns nameSet) {
 	})
 }
 
-func (p *parser) alterTable(pos Pos) Statement {
-	s := &AlterTable{Pos: pos, IfExists: p.ifExists(), Name: p.tableName()}
-	if s.Set, s.Reset = p.optionChanges(); s.Set != nil || s.Reset != nil {
-		return s
-	}
-	if p.token.is("DROP") && (p.peek().is("PARTITION") || p.peek().is("IF")) {
-		p.advance()
-		return p.dropPartition(s)
-	}
-	p.tried = append(p.tried, "DROP PARTITION")
-	if verb := p.token; p.peek().is("COLUMN") || p.peek().is("COLUMNS") || p.peek().is("BRANCH") || p.peek().is("TAG") {
-		fail(verb.pos, "this version of Tarn has no ALTER TABLE ... %s; it has SET, RESET and DROP PARTITION",
-			strings.ToUpper(Excerpt(verb.text)+" "+p.peek().text))
-	}
-	return p.failUnsupported("ALTER TABLE ... ", "ADD", "DROP", "RENAME", "ALTER", "MODIFY", "CREATE", "REPLACE")
-}
-
-func (p *parser) dropPartition(table *AlterTable) Statement {
-	s := &DropPartition{Pos: table.Pos, Name: table.Name, IfTableExists: table.IfExists, IfExists: p.ifExists()}
+func (p *parser) dropPartition(table altered) Statement {
+	s := &DropPartition{Pos: table.pos, Name: table.name, IfTableExists: table.ifExists, IfExists: p.ifExists()}
 	p.separated(func() {
 		p.expect("PARTITION")
 		var values []Assignment

@@ -75,3 +75,26 @@ func TestPositions(t *testing.T) {
 		}
 	}
 }
+
+func TestPositionsInAlterAndAsOf(t *testing.T) {
+	const sql = "SELECT * FROM t VERSION AS OF 3; ALTER TABLE t CREATE TAG 'v1' AS OF TIMESTAMP now(); ALTER STREAM s ADD a.b INT AFTER c"
+	statements, err := syntax.Parse(sql)
+	if err != nil {
+		t.Fatal(err)
+	}
+	tag, columns := statements[1].(*syntax.CreateTag), statements[2].(*syntax.AlterColumns)
+	for start, pos := range map[string]syntax.Pos{
+		"3;":           statements[0].(*syntax.Select).AsOf.Pos,
+		"ALTER TABLE":  tag.Position(),
+		"'v1'":         tag.Tag.Pos,
+		"now()":        tag.AsOf.Pos,
+		"ALTER STREAM": columns.Position(),
+		"a.b":          columns.Changes[0].Pos,
+		"b INT":        columns.Changes[0].Path[1].Pos,
+		"c":            columns.Changes[0].After.Pos,
+	} {
+		if !strings.HasPrefix(sql[pos:], start) {
+			t.Errorf("the position of %q is at %q", start, sql[pos:])
+		}
+	}
+}

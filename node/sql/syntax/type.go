@@ -43,6 +43,8 @@ var foreignTypes = map[string]string{
 	"DATETIME": "TIMESTAMP", "TIMESTAMPTZ": "TIMESTAMP_LTZ", "LIST": "ARRAY",
 }
 
+func (t token) namesType() bool { return kindsByName[strings.ToUpper(t.text)] != 0 }
+
 func (p *parser) dataType() row.Type {
 	name := p.token
 	t := row.Type{Kind: p.kind()}
