@@ -73,7 +73,7 @@ func (c completer) candidates(ctx context.Context) []string {
 		if c.typed != "" && len(datasets) > 0 {
 			databases = slices.DeleteFunc(databases, func(name string) bool { return name == "default." })
 		}
-		return append(datasets, databases...)
+		return slices.Concat(datasets, databases, c.inTypedCase(c.starting(c.before.kinds(), "")))
 	}
 	var candidates []string
 	if c.accepts("`name`") {
@@ -101,6 +101,10 @@ func (c completer) keywords() []string {
 	if len(keywords) == 0 && c.typed != "" { // some are allowed only together with the next word
 		keywords = all
 	}
+	return c.inTypedCase(keywords)
+}
+
+func (c completer) inTypedCase(keywords []string) []string {
 	if strings.ContainsFunc(c.typed, unicode.IsLower) {
 		for i := range keywords {
 			keywords[i] = strings.ToLower(keywords[i])

@@ -19,7 +19,7 @@ func TestTabOffersWhatFitsThePlace(t *testing.T) {
 	names := fixedNames{
 		".": {"clicks", "Clients", "demo", "my-data"}, "shop.": {"orders"},
 		"clicks": {"page", "page views", "Zone", "z\x1b[2J"}, "shop.orders": {"zip", "a`b"},
-		"odd": {"null", "not", "date", "key"},
+		"shop.orders@dev": {"added"}, "odd": {"null", "not", "date", "key"},
 	}
 	const plainTab = "(a tab)"
 	for _, c := range [][2]string{ // | is the cursor
@@ -43,7 +43,17 @@ func TestTabOffersWhatFitsThePlace(t *testing.T) {
 		{"SELECT coal|", "coalesce("},
 		{"SELECT av|", "avg("},
 		{"se|", "select"},
-		{"SHOW TA|", "TABLES"},
+		{"SHOW TA|", "TABLES, TAGS"},
+		{"SHOW BR|", "BRANCHES"},
+		{"SHOW VERSIONS IN cl|", "clicks, Clients"},
+		{"arc|", "archive"},
+		{"ARCHIVE cl|", "clicks, Clients"},
+		{"restore t|", "table"},
+		{"TRUNCATE S|", "shop., STREAM"},
+		{"RESTORE TABLE demo TO |", "BRANCH, TIMESTAMP, VERSION"},
+		{"ALTER TABLE demo CREATE BRANCH dev |", "AS, EMPTY, TIMESTAMP, VERSION"},
+		{"ALTER STREAM clicks DROP COLUMN z|", "Zone"},
+		{"SELECT t.| FROM shop.orders@dev t", "added"},
 		{"SELECT * FROM demo WHE|", "WHERE"},
 		{"ALTER TABLE demo DR|", "DROP"},
 		{"CREATE STREAM s (n BIG|", "BIGINT"},

@@ -50,7 +50,17 @@ func (ws words) expectsDatabase() bool {
 
 // expectsDataset reports whether the name of a stream or table comes next.
 func (ws words) expectsDataset() bool {
-	return ws.introducer().is("FROM", "JOIN", "INTO", "UPDATE", "TABLE", "STREAM", "DESCRIBE") || len(ws) == 1 && ws[0].is("DESC")
+	return ws.introducer().is("FROM", "JOIN", "INTO", "UPDATE", "TABLE", "STREAM", "DESCRIBE") ||
+		len(ws) == 1 && ws[0].is("DESC", "ARCHIVE", "RESTORE", "TRUNCATE") ||
+		len(ws) == 3 && ws[0].is("SHOW") && ws[2].is("IN")
+}
+
+// kinds returns the keywords that may come before the name in ARCHIVE, RESTORE or TRUNCATE.
+func (ws words) kinds() []string {
+	if len(ws) != 1 {
+		return nil
+	}
+	return map[string][]string{"ARCHIVE": {"STREAM", "TABLE"}, "RESTORE": {"TABLE"}, "TRUNCATE": {"STREAM"}}[strings.ToUpper(ws[0].text)]
 }
 
 // introducer is the last word, but for IF EXISTS.
@@ -67,8 +77,11 @@ func (ws words) datasets() (names []string) {
 		if !w.isName || !ws[:i].expectsDataset() {
 			continue
 		}
-		if ws.at(i+1).is(".") && ws.at(i+2).isName {
-			w.text += "." + ws[i+2].text
+		for _, separator := range []string{".", "@"} {
+			if ws.at(i+1).is(separator) && ws.at(i+2).isName {
+				w.text += separator + ws[i+2].text
+				i += 2
+			}
 		}
 		names = append(names, w.text)
 	}
