@@ -2,17 +2,7 @@ package key
 
 import (
 	"encoding/binary"
-	"math"
 	"math/bits"
-
-	"github.com/tarnstore/tarn/log/cell"
-	"github.com/tarnstore/tarn/log/row"
-)
-
-const (
-	slotBytes = 8
-	// Paimon keeps values up to these in their slot.
-	inlineBytesMax, inlineDigitsMax, inlineFractionMax = 7, 18, 3
 )
 
 // Home returns a row's fixed bucket, or the bucket that assigns its key in a dynamic table.
@@ -26,67 +16,15 @@ func (l *Layout) Home(values [][]byte) int {
 	return max(remainder, -remainder)
 }
 
-// binaryRow lays out the hashed columns as Paimon's BinaryRow: a header of null bits, a
-// little-endian slot for each column, then the values that are too long for one. Keys are never null.
 func (l *Layout) binaryRow(dst []byte, values [][]byte) []byte {
-	header := (len(l.Hashed) + 71) / 64 * slotBytes
-	dst = append(dst, make([]byte, header+len(l.Hashed)*slotBytes)...)
+	start := len(dst)
+	dst, slots := startBinaryRow(dst, len(l.Hashed))
 	for i, column := range l.Hashed {
 		var slot uint64
-		dst, slot = appendSlot(dst, &l.Fields[column].Type, values[column])
-		binary.LittleEndian.PutUint64(dst[header+i*slotBytes:], slot)
+		dst, slot = appendSlot(dst, start, &l.Fields[column].Type, values[column]) // keys are never null
+		binary.LittleEndian.PutUint64(dst[slots+i*slotBytes:], slot)
 	}
 	return dst
-}
-
-func appendSlot(dst []byte, t *row.Type, value []byte) (_ []byte, slot uint64) {
-	beyond := uint64(len(dst)) << 32
-	switch t.Kind {
-	case row.KindBoolean:
-		return dst, uint64(value[0])
-	case row.KindTinyInt:
-		return dst, uint64(uint8(cell.Long(value)))
-	case row.KindSmallInt:
-		return dst, uint64(uint16(cell.Long(value)))
-	case row.KindInt, row.KindDate:
-		return dst, uint64(uint32(cell.Long(value)))
-	case row.KindFloat, row.KindDouble:
-		return dst, floatSlot(value)
-	case row.KindString, row.KindBinary:
-		data := cell.Bytes(value)
-		if len(data) > inlineBytesMax {
-			return append(append(dst, data...), make([]byte, -len(data)&7)...), beyond | uint64(len(data))
-		}
-		inline := [slotBytes]byte{7: 0x80 | byte(len(data))}
-		copy(inline[:], data)
-		return dst, binary.LittleEndian.Uint64(inline[:])
-	case row.KindDecimal:
-		wide := cell.Unscaled(value)
-		if t.Precision <= inlineDigitsMax {
-			return dst, binary.BigEndian.Uint64(wide[8:])
-		}
-		short := cell.Shortest(wide[:])
-		return append(append(dst, short...), make([]byte, len(wide)-len(short))...), beyond | uint64(len(short))
-	case row.KindTimestamp, row.KindTimestampLTZ:
-		if micros := cell.Long(value); t.Precision > inlineFractionMax {
-			within := (micros%1000 + 1000) % 1000
-			return binary.LittleEndian.AppendUint64(dst, uint64((micros-within)/1000)), beyond | uint64(within*1000)
-		}
-	}
-	return dst, uint64(cell.Long(value))
-}
-
-// floatSlot gives every NaN the bits of Java's, since they are all one key.
-func floatSlot(value []byte) uint64 {
-	switch nan := math.IsNaN(cell.Float(value)); {
-	case len(value) == 4 && nan:
-		return 0x7fc00000
-	case len(value) == 4:
-		return uint64(binary.LittleEndian.Uint32(value))
-	case nan:
-		return 0x7ff8000000000000
-	}
-	return binary.LittleEndian.Uint64(value)
 }
 
 // murmur3 is the 32-bit MurmurHash3 with Paimon's seed, for whole words.
