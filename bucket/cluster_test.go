@@ -17,6 +17,7 @@ import (
 
 	"github.com/tarnstore/tarn/bucket/key"
 	"github.com/tarnstore/tarn/bucket/spec"
+	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/batch"
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/raft"
@@ -114,7 +115,7 @@ func (c *testCluster) boot(id raft.NodeID) *raft.Host {
 	n := &testNode{store: store}
 	n.host = raft.NewHost(raft.Config{
 		FS: c.disks[id], Dir: "/shards", Node: id, Transport: link{c, id, n}, Logger: logger, Keyed: store, MarkerBytes: 1 << 10,
-		SegmentBytes: 16 << 10, Unread: func(raft.ShardID) bool { return c.unread.Load() },
+		SegmentBytes: 16 << 10, Retain: func(raft.ShardID) raft.Retention { return raft.Retention{Unread: c.unread.Load()} },
 		NewMachine: func(raft.ShardID) raft.Machine { return nil },
 	})
 	for other := range raft.NodeID(3) {
@@ -131,7 +132,7 @@ func ref(id raft.NodeID) raft.Ref { return raft.Ref{Shard: shardID, Replica: raf
 func (c *testCluster) add(id raft.NodeID, founders []raft.Member) {
 	c.disks[id] = vfs.NewCrashableMem()
 	host := c.boot(id)
-	c.check(host.Create(ref(id), founders))
+	c.check(host.Create(ref(id), founders, log.Tip{}))
 	host.Start(ref(id))
 }
 

@@ -11,6 +11,9 @@
 //  4. Recovery cuts only bytes past the watermark. Any other fault is
 //     disk.ErrCorrupt.
 //  5. Every frame is checked against its checksums each time it is read.
+//  6. A prefix is removed by whole segments, and is gone once the watermark's base
+//     is synced. The files are deleted later, in any order. To trim within a
+//     segment, the few entries that follow are first carried into a new one.
 //
 // A directory holds these files; the small ones are sealed by package disk:
 //

@@ -30,6 +30,7 @@ const (
 	KindSettings Kind = 4 // the dataset's definition
 	KindCommand  Kind = 5 // for the shard's state machine
 	KindChanges  Kind = 6 // a bucket's results, after the header of the batch that caused them
+	KindOrigin   Kind = 7 // ends the seeding from an archived version, and holds its resumable producers
 )
 
 const (
@@ -128,7 +129,7 @@ func parseFrameHeader(data []byte) (Entry, int, error) {
 		Offset: Offset(le.Uint64(data[36:])),
 		Time:   Micros(le.Uint64(data[44:])),
 	}}
-	if e.Kind > KindChanges {
+	if e.Kind > KindOrigin {
 		return Entry{}, 0, fmt.Errorf("entry %d is of kind %d, %w", e.Index, e.Kind, disk.ErrNewer)
 	}
 	size := le.Uint32(data[12:])

@@ -42,9 +42,10 @@ type Log struct {
 	watermark *watermark
 	failure   error // the first failed change
 
-	// mu guards the rest. Changing them takes both locks.
+	// mu guards the rest. Changing segments or closed takes both locks.
 	mu       sync.RWMutex
 	segments []*segment // never empty; only the last may be empty itself
+	trimmed  []*segment // whose files Sweep has yet to delete
 	closed   bool
 }
 
@@ -184,7 +185,7 @@ func (l *Log) startSegment(tip Tip, end int64, carried []Entry) error {
 	l.mu.Lock()
 	l.segments = kept
 	l.mu.Unlock()
-	return l.remove(superseded)
+	return l.remove(superseded...)
 }
 
 // activate directs appends to s, whose present content must be durable.
@@ -213,16 +214,13 @@ func (l *Log) writeIndex(s, next *segment) error {
 	return errors.Join(err, file.Close())
 }
 
-// remove deletes files in order, durably one by one, so a crash leaves no hole.
-func (l *Log) remove(segments []*segment) error {
+// remove needs no sync: Open knows a segment that comes back for superseded or trimmed.
+func (l *Log) remove(segments ...*segment) error {
 	for _, s := range segments {
 		for _, suffix := range []string{indexSuffix, segmentSuffix} {
 			if err := l.FS.RemoveAll(l.path(s.number, suffix)); err != nil {
 				return err
 			}
-		}
-		if err := disk.SyncDir(l.FS, l.Dir); err != nil {
-			return err
 		}
 	}
 	return nil
@@ -238,33 +236,25 @@ func (l *Log) CutAfter(index Index) error {
 		case index == base.Index:
 			return l.startSegment(base, 0, nil)
 		}
-		run, position, err := l.read(index, index, 0)
-		if err != nil {
-			return err
-		}
-		return l.startSegment(run.Entries[0].Tip(), position+int64(len(run.Frames)), nil)
+		return l.restartAfter(index, index)
 	})
 }
 
-// TrimThrough removes the finished segments that hold nothing after index.
-func (l *Log) TrimThrough(index Index) error {
-	return l.change(func() error {
-		n := 0
-		for n < len(l.segments)-1 && l.segments[n].tip.Index <= index {
-			n++
-		}
-		if n == 0 {
-			return nil
-		}
-		if err := l.watermark.moveBase(l.segments[n].base.Index); err != nil {
+// restartAfter begins a segment after the entry at index, and carries those through last into it.
+func (l *Log) restartAfter(index, last Index) error {
+	run, position, err := l.read(index, index, 0)
+	if err != nil {
+		return err
+	}
+	var carried []Entry
+	for next := index + 1; next <= last; next = index + 1 + Index(len(carried)) {
+		more, err := l.Read(next, last, carryBytesMax)
+		if err != nil {
 			return err
 		}
-		trimmed := l.segments[:n]
-		l.mu.Lock()
-		l.segments = l.segments[n:]
-		l.mu.Unlock()
-		return l.remove(trimmed)
-	})
+		carried = append(carried, more.Entries...)
+	}
+	return l.startSegment(run.Entries[0].Tip(), position+int64(len(run.Frames)), carried)
 }
 
 // Settle syncs the watermark, if it has moved. Calling it every few seconds

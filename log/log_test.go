@@ -125,7 +125,12 @@ func compareLookups(t *testing.T, r *rand.Rand, l *Log, model []Entry) {
 		for held[first].Time < want.Time {
 			first++
 		}
-		if offset, err := l.SeekTime(want.Time, tip); err != nil || offset != held[first].Offset {
+		offset, err := l.SeekTime(want.Time, tip)
+		if base.End > 0 && want.Time <= base.Time {
+			if !errors.Is(err, ErrAbsent) {
+				t.Fatalf("time %d may be before %+v, and gave %d, %v", want.Time, base, offset, err)
+			}
+		} else if err != nil || offset != held[first].Offset {
 			t.Fatalf("time %d is at offset %d, got %d, %v", want.Time, held[first].Offset, offset, err)
 		}
 	}

@@ -29,6 +29,8 @@ var (
 	ErrSequence = errors.New("batch is out of sequence")
 )
 
+var resumableFormat = disk.Format{Name: "the list of resumable producers", Magic: "TPRO", Version: 1}
+
 // Receipt is what a stored batch was answered with.
 type Receipt struct {
 	Sequence uint64
@@ -147,16 +149,54 @@ func (ps *Producers) remove(id batch.ProducerID) {
 func (ps *Producers) Encode(dst []byte) []byte {
 	dst = disk.AppendUints(dst, uint64(ps.forgotten), uint64(len(ps.byID)))
 	for i := range ps.idlest {
-		for element := ps.idlest[i].Front(); element != nil; element = element.Next() {
-			p := element.Value.(*knownProducer)
-			dst = disk.AppendBytes(dst, p.id[:])
-			dst = disk.AppendUints(dst, uint64(p.Spread), uint64(p.Digest), uint64(len(p.receipts)))
-			for _, r := range p.receipts {
-				dst = disk.AppendUints(dst, r.Sequence, uint64(r.Count), uint64(r.Checksum), uint64(r.Offset), uint64(r.Time))
-			}
+		dst = appendProducers(dst, &ps.idlest[i], ReceiptsMax)
+	}
+	return dst
+}
+
+func appendProducers(dst []byte, queue *list.List, receiptsMax int) []byte {
+	for element := queue.Front(); element != nil; element = element.Next() {
+		p := element.Value.(*knownProducer)
+		receipts := p.receipts[max(0, len(p.receipts)-receiptsMax):]
+		dst = disk.AppendBytes(dst, p.id[:])
+		dst = disk.AppendUints(dst, uint64(p.Spread), uint64(p.Digest), uint64(len(receipts)))
+		for _, r := range receipts {
+			dst = disk.AppendUints(dst, r.Sequence, uint64(r.Count), uint64(r.Checksum), uint64(r.Offset), uint64(r.Time))
 		}
 	}
 	return dst
+}
+
+// Resumable seals the resumable producers, each with its last receipt. It is empty if there are none.
+func (ps *Producers) Resumable() []byte {
+	queue := &ps.idlest[1]
+	if queue.Len() == 0 {
+		return nil
+	}
+	return resumableFormat.Seal(appendProducers(disk.AppendUints(nil, 0, uint64(queue.Len())), queue, 1))
+}
+
+// Adopt adds the producers that Resumable gave for another log, except those known already.
+func (ps *Producers) Adopt(sealed []byte) error {
+	if len(sealed) == 0 {
+		return nil
+	}
+	body, err := resumableFormat.Unseal(sealed)
+	if err != nil {
+		return err
+	}
+	others, err := DecodeProducers(body)
+	if err != nil {
+		return err
+	}
+	// They wrote before any that are known, and so are the idlest.
+	for element := others.idlest[1].Back(); element != nil; element = element.Prev() {
+		if p := element.Value.(*knownProducer); ps.byID[p.id] == nil {
+			ps.put(p.id, p.Producer)
+			ps.idlest[1].MoveToFront(ps.byID[p.id])
+		}
+	}
+	return nil
 }
 
 // DecodeProducers reverses Encode.

@@ -90,7 +90,7 @@ func (l *Log) read(first, last Index, bytesMax int) (Run, int64, error) {
 	if now, gone := l.span(first, first, 0); gone != nil {
 		return Run{}, 0, gone
 	} else if now.segment != sp.segment {
-		return Run{}, 0, fmt.Errorf("entry %d: %w", first, ErrAbsent)
+		return l.read(first, last, bytesMax)
 	}
 	var run Run
 	var skipped int
@@ -147,11 +147,19 @@ func (l *Log) SeekOffset(offset Offset) Index {
 }
 
 // SeekTime returns the offset of the first row that arrived at or after t, or, if
-// there is none, the end. It looks no further than through.
+// there is none, the end. It looks no further than through. If a row before the
+// log's start could be the answer, it gives ErrAbsent.
 func (l *Log) SeekTime(t Micros, through Tip) (Offset, error) {
 	next := l.seek(func(tip Tip) bool { return tip.Time >= t }, func(m mark) bool { return m.time >= t })
+	// The base only rises, so it is checked after the seek.
+	if base, _ := l.Bounds(); base.End > 0 && t <= base.Time {
+		return 0, fmt.Errorf("time %d: %w", t, ErrAbsent)
+	}
 	for next <= through.Index {
 		run, err := l.Read(next, through.Index, markGapBytes)
+		if base, _ := l.Bounds(); errors.Is(err, ErrAbsent) && next <= base.Index {
+			return l.SeekTime(t, through)
+		}
 		if err != nil {
 			return 0, err
 		}

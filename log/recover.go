@@ -38,6 +38,9 @@ func (l *Log) recover() error {
 	if err != nil {
 		return err
 	}
+	for len(l.segments) > 0 && l.segments[0].base.Index < l.watermark.base {
+		l.trimmed, l.segments = append(l.trimmed, l.segments[0]), l.segments[1:]
+	}
 	if len(l.segments) == 0 || l.last().number < l.watermark.segment {
 		return disk.Corruptf("segment %d is missing", l.watermark.segment)
 	}
@@ -52,7 +55,13 @@ func (l *Log) recover() error {
 	if err := l.recoverTail(); err != nil {
 		return fmt.Errorf("segment %d: %w", l.last().number, err)
 	}
-	return l.remove(superseded)
+	if len(l.trimmed) > 0 {
+		// The last process may have moved the base, and not synced that.
+		if err := l.watermark.moveBase(l.watermark.base); err != nil {
+			return err
+		}
+	}
+	return l.remove(superseded...)
 }
 
 // listSegments reads every segment's header, and returns those that a later

@@ -2,6 +2,7 @@ package raft
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,9 +55,12 @@ func (j *journal) Restore(data []byte) error { return j.Apply(data) }
 // replica has its node's number.
 type testCluster struct {
 	*testing.T
-	shard     ShardID
-	images    atomic.Int32
-	imageGate atomic.Pointer[chan struct{}] // holds images up until it is closed
+	shard       ShardID
+	base        log.Tip
+	choresEvery time.Duration
+	retention   atomic.Pointer[Retention]
+	images      atomic.Int32
+	imageGate   atomic.Pointer[chan struct{}] // holds images up until it is closed
 
 	mu     sync.Mutex
 	hosts  map[NodeID]*Host
@@ -118,7 +122,9 @@ func (c *testCluster) boot(node NodeID) *Host {
 	}))
 	h := NewHost(Config{
 		FS: fs, Dir: c.dirs[node], Node: node, Transport: link{c, node}, SegmentBytes: 4 << 10, MarkerBytes: 1 << 10,
-		Logger: slog.New(slog.NewTextHandler(c.Output(), nil)).With("node", node),
+		Logger:      slog.New(slog.NewTextHandler(c.Output(), nil)).With("node", node),
+		choresEvery: c.choresEvery,
+		Retain:      func(ShardID) Retention { return *cmp.Or(c.retention.Load(), new(Retention)) },
 		NewMachine: func(shard ShardID) Machine {
 			if shard == rowShard {
 				return nil
@@ -135,7 +141,7 @@ func (c *testCluster) boot(node NodeID) *Host {
 
 func (c *testCluster) add(node NodeID, founders []Member) {
 	h := c.boot(node)
-	c.check(h.Create(c.ref(node), founders))
+	c.check(h.Create(c.ref(node), founders, c.base))
 	h.Start(c.ref(node))
 }
 

@@ -37,19 +37,21 @@ func (h *Host) Stored() ([]Ref, error) {
 // Create stores an empty replica, replacing any half-made one. The caller must know
 // that it has never run, or it would forget its votes. Each of a shard's founders is
 // given the same list of them, so that any majority can start it; later replicas get none.
-func (h *Host) Create(ref Ref, founders []Member) error {
+// All are given the same base, whose End and Time are where the log's offsets and times start.
+func (h *Host) Create(ref Ref, founders []Member, base log.Tip) error {
 	dir := h.replicaDir(ref)
 	if err := h.FS.RemoveAll(dir); err != nil {
 		return err
 	}
-	store, err := h.createStore(ref.Shard, h.FS.PathJoin(dir, logDir), log.Tip{})
+	store, err := h.createStore(ref.Shard, h.FS.PathJoin(dir, logDir), log.Tip{End: base.End, Time: base.Time})
 	if err != nil {
 		return err
 	}
 	v := &votes{fs: h.FS, path: h.FS.PathJoin(dir, voteFile)}
 	if len(founders) > 0 {
 		v.term = 1
-		err = store.Append([]log.Entry{log.NewEntry(log.Header{Kind: log.KindMembers, Index: 1, Term: 1}, encodeMembers(founders))})
+		first := log.Header{Kind: log.KindMembers, Index: 1, Term: 1, Offset: base.End, Time: base.Time}
+		err = store.Append([]log.Entry{log.NewEntry(first, encodeMembers(founders))})
 	}
 	if err := errors.Join(err, store.Close()); err != nil {
 		return err

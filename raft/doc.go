@@ -12,6 +12,8 @@
 //  4. Readers see entries only up to the applied index.
 //  5. A replica whose disk fails, or whose bytes are damaged, sends and answers
 //     nothing from then on.
+//  6. A replica trims only what its marker, its durable keyed state and the archive
+//     all cover (trim.go). An image holds every entry that is not archived.
 //
 // The library decides what is committed and who wins a vote. All else is done
 // around it:

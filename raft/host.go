@@ -1,6 +1,7 @@
 package raft
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -30,12 +31,14 @@ type Config struct {
 	// shard of rows.
 	NewMachine func(ShardID) Machine
 	Keyed      KeyedStore // may be nil if no shard will have changes
-	// Unread, if not nil, tells the shards of rows whose entries are of no use once they are
-	// applied. Like shards of commands, they trim their logs.
-	Unread func(ShardID) bool
+	// Retain is asked about each shard of rows every few seconds, and before an image. If it
+	// is nil they keep everything.
+	Retain func(ShardID) Retention
 
 	SegmentBytes int64 // 0 for the default
 	MarkerBytes  int   // applied between markers; 0 for the default
+
+	choresEvery time.Duration // for tests
 }
 
 // Host runs this node's replicas, at most one for each shard.
@@ -63,9 +66,7 @@ type Host struct {
 
 // NewHost returns a host that runs no replica yet.
 func NewHost(c Config) *Host {
-	if c.MarkerBytes == 0 {
-		c.MarkerBytes = markerBytesDefault
-	}
+	c.MarkerBytes, c.choresEvery = cmp.Or(c.MarkerBytes, markerBytesDefault), cmp.Or(c.choresEvery, choresEveryDefault)
 	h := &Host{
 		Config: c, started: time.Now(),
 		budget:   semaphore.NewWeighted(proposalBytesMax),

@@ -23,6 +23,9 @@ const (
 	incomingDir   = "log.new"
 	outgoingDir   = "log.old"
 	chunkBytesMax = 1 << 30
+
+	flushPollFirst = 25 * time.Millisecond
+	flushPollMax   = time.Second
 )
 
 var imageFormat = disk.Format{Name: "the shard's image", Magic: "TIMG", Version: 1}
@@ -55,11 +58,12 @@ func readChunk(r io.Reader, buffer []byte) ([]byte, error) {
 	return buffer, nil
 }
 
-// sendImage waits its turn before it reads any rows. A shard that trims has few, and does not wait.
-func (s *Shard) sendImage(ctx context.Context, to Member, term log.Term) (Reply, error) {
+// sendImage waits its turn before it reads any rows. A shard whose entries nobody reads is small,
+// and does not wait. The library takes the image to end at marked.
+func (s *Shard) sendImage(ctx context.Context, to Member, term log.Term, marked log.Index) (Reply, error) {
 	s.imaging.Add(1)
 	defer s.imaging.Add(-1)
-	if turns := s.host.peer(to.Node).images; !s.trims() {
+	if turns := s.host.peer(to.Node).images; !s.retention().Unread {
 		if err := turns.Acquire(ctx, 1); err != nil {
 			return Reply{}, err
 		}
@@ -73,10 +77,12 @@ func (s *Shard) sendImage(ctx context.Context, to Member, term log.Term) (Reply,
 	stuck := time.AfterFunc(callTimeout, cancel)
 	defer stuck.Stop()
 	// The export must not end before the entries start, so their start is taken first.
-	base, _ := s.store.Bounds()
+	base, err := s.imageStart(ctx)
+	if err != nil {
+		return Reply{}, err
+	}
 	var export Export
 	if s.LastChange() > 0 {
-		var err error
 		if export, err = s.keyed.Export(); err != nil {
 			return Reply{}, err
 		}
@@ -85,9 +91,33 @@ func (s *Shard) sendImage(ctx context.Context, to Member, term log.Term) (Reply,
 	m, write := s.image(to, term, base, export)
 	reply, err := s.host.Transport.DeliverImage(ctx, to.Node, m, func(w io.Writer) error { return write(watchedWriter{w, s.host, stuck}) })
 	if err == nil && reply.OK {
-		s.noteProgress(to, term, m.Index, time.Time{})
+		s.noteProgress(to, term, m.Index, marked, time.Time{})
 	}
 	return reply, err
+}
+
+// imageStart leaves out what is archived, whether or not this replica still keeps it. It waits
+// until keyed state is known to have got that far.
+func (s *Shard) imageStart(ctx context.Context) (log.Tip, error) {
+	base, archived := s.HotStart(), s.archived(s.retention())
+	start := max(base.Index, archived)
+	for delay := flushPollFirst; ; delay = min(2*delay, flushPollMax) {
+		durable, err := s.durableThrough(start)
+		if err = errors.Join(err, ctx.Err()); err != nil {
+			return log.Tip{}, err
+		} else if durable == start {
+			break
+		}
+		sleep(ctx, delay)
+	}
+	if start == base.Index {
+		return base, nil
+	}
+	run, err := s.store.Read(start, start, 0)
+	if err != nil {
+		return log.Tip{}, s.stopIfDamaged(err)
+	}
+	return run.Entries[0].Tip(), nil
 }
 
 // watchedWriter puts off a timer for as long as bytes flow.
@@ -107,7 +137,7 @@ func (w watchedWriter) Write(p []byte) (int, error) {
 }
 
 // image describes all that is applied now, and returns a function that streams it. That
-// needs no lock, since committed entries never change.
+// needs no lock, since committed entries never change. If they are trimmed meanwhile, it fails.
 func (s *Shard) image(to Member, term log.Term, base log.Tip, export Export) (*Message, func(io.Writer) error) {
 	s.mu.Lock()
 	tip, state := s.state.tip, s.state.encode()

@@ -227,7 +227,7 @@ func TestFewImagesGoToANodeAtOnce(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var sends sync.WaitGroup
 	for range 20 {
-		sends.Go(func() { _, _ = s.sendImage(ctx, members(2)[0], log.Term(s.raft.CurrentTerm())) }) // all are cancelled
+		sends.Go(func() { _, _ = s.sendImage(ctx, members(2)[0], log.Term(s.raft.CurrentTerm()), 0) }) // all are cancelled
 	}
 	c.until("all are waiting or sending", func() bool { return s.imaging.Load() == 20 && c.images.Load() >= imagesMax })
 	sent := c.images.Load()

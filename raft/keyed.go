@@ -62,6 +62,7 @@ func (s *Shard) LastChange() log.Index {
 }
 
 // Entries returns about bytesMax of the entries from first on, which must be committed.
+// It gives log.ErrAbsent unless first is after HotStart.
 func (s *Shard) Entries(first log.Index, bytesMax int) (log.Run, error) {
 	run, err := s.store.Read(first, s.Applied().Index, bytesMax)
 	return run, s.stopIfDamaged(err)

@@ -18,9 +18,6 @@ const (
 	// These bound what a restart reads again.
 	markerBytesDefault = 64 << 20
 	markerEntries      = 8192
-	// A shard that trims keeps this many entries before its marker, so that a
-	// follower just behind needs no image.
-	trailingEntries = 256
 )
 
 var markerFormat = disk.Format{Name: "the shard's marker", Magic: "TMRK", Version: 1}
@@ -48,6 +45,7 @@ func (st *state) encode() []byte {
 		machine = st.machine.Encode()
 	}
 	body := disk.AppendUints(encodeTip(st.tip), uint64(st.membersIndex), uint64(st.settingsIndex), uint64(st.lastChange))
+	body = disk.AppendUints(body, uint64(st.lastRows), uint64(st.origin))
 	for _, part := range [][]byte{st.members, st.settings, st.producers.Encode(nil), machine} {
 		body = disk.AppendBytes(body, part)
 	}
@@ -58,7 +56,8 @@ func (st *state) encode() []byte {
 func (st *state) decode(body []byte) (err error) {
 	f := disk.ReadFields(body)
 	st.tip, st.membersIndex, st.settingsIndex = readTip(f), log.Index(f.Uint()), log.Index(f.Uint())
-	st.lastChange, st.members, st.settings = log.Index(f.Uint()), f.Bytes(), f.Bytes()
+	st.lastChange, st.lastRows, st.origin = log.Index(f.Uint()), log.Index(f.Uint()), log.Index(f.Uint())
+	st.members, st.settings = f.Bytes(), f.Bytes()
 	producers, machine := f.Bytes(), f.Bytes()
 	if err := f.Finish(markerFormat.Name); err != nil {
 		return err
@@ -74,6 +73,9 @@ func (s *Shard) markerPath() string { return s.host.FS.PathJoin(s.dir, logDir, m
 // loadState starts from the marker, and queues the entries after it.
 func (s *Shard) loadState() error {
 	s.state = state{producers: new(log.Producers), machine: s.host.NewMachine(s.id)}
+	if base := s.HotStart(); base.Index == 0 {
+		s.state.tip = base
+	}
 	body, err := markerFormat.Load(s.host.FS, s.markerPath())
 	if err == nil {
 		err = s.state.decode(body)
@@ -103,16 +105,32 @@ func (s *Shard) loadState() error {
 	return nil
 }
 
-// mark stores a marker if one is due, or, when closing, if anything is new. The
-// metadata group is always due, so that a node restarts with a recent catalog.
-func (s *Shard) mark(closing bool) error {
+func (s *Shard) markedIndex() log.Index {
 	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.marked.tip.Index
+}
+
+// markerDue returns the applied index if a marker is due, and else 0. When closing, one is if
+// anything is new. So it is in the metadata group, so that a node restarts with a recent catalog.
+func (s *Shard) markerDue(closing bool) log.Index {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	entries := s.state.tip.Index - s.marked.tip.Index
-	due := closing || s.id == MetadataShard || entries >= markerEntries || s.unmarkedBytes >= s.host.MarkerBytes
-	if entries == 0 || !due {
-		s.mu.Unlock()
+	if entries > 0 && (closing || s.id == MetadataShard || entries >= markerEntries || s.unmarkedBytes >= s.host.MarkerBytes) {
+		return s.state.tip.Index
+	}
+	return 0
+}
+
+// markThrough stores a marker, unless the last one covers an applied index.
+func (s *Shard) markThrough(index log.Index) error {
+	s.marking.Lock()
+	defer s.marking.Unlock()
+	if s.markedIndex() >= index {
 		return nil
 	}
+	s.mu.Lock()
 	next, body := s.state.marker(), s.state.encode()
 	s.unmarkedBytes = 0
 	s.mu.Unlock()
@@ -121,24 +139,9 @@ func (s *Shard) mark(closing bool) error {
 		return err
 	}
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.marked = next
-	s.mu.Unlock()
-	if !s.trims() || next.tip.Index <= trailingEntries || closing && s.keyed != nil {
-		return nil
-	}
-	through := next.tip.Index - trailingEntries
-	if s.LastChange() > 0 {
-		durable, err := s.keyed.Durable()
-		if err != nil {
-			return err
-		}
-		through = min(through, durable)
-	}
-	return s.store.TrimThrough(through)
-}
-
-func (s *Shard) trims() bool {
-	return s.Machine() != nil || s.host.Unread != nil && s.host.Unread(s.id)
+	return nil
 }
 
 // markerStore shows the library the latest marker as its only snapshot.

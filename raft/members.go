@@ -83,6 +83,7 @@ func findMember(members []Member, replica ReplicaID) (Member, bool) {
 type progress struct {
 	term       log.Term
 	match      log.Index
+	sent       log.Index // the library goes on after this; an image can bring match further
 	caughtUpAt time.Time
 }
 

@@ -7,12 +7,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/disk"
 )
 
 const (
-	choresEvery = 2 * time.Second
+	choresEveryDefault = 2 * time.Second
 	// reopenAfter is the wait after an I/O error, such as a full disk.
 	reopenAfter = 3 * time.Second
 )
@@ -114,8 +113,7 @@ func (r *replica) serve(ctx context.Context) error {
 		return unreadableIsCorrupt(err)
 	}
 	r.publish(s, nil)
-	chores := time.NewTicker(choresEvery)
-	defer chores.Stop()
+	s.chores.Go(s.doChores)
 	for {
 		select {
 		case <-s.raft.LeaderCh():
@@ -123,10 +121,6 @@ func (r *replica) serve(ctx context.Context) error {
 		case <-s.changed:
 			s.followLibrary()
 			s.seekElection()
-		case <-chores.C:
-			if err := s.doChores(); err != nil {
-				s.fail(err)
-			}
 		case work := <-r.whileClosed:
 			err := s.close()
 			work(s, err)
@@ -137,13 +131,4 @@ func (r *replica) serve(ctx context.Context) error {
 			return s.close()
 		}
 	}
-}
-
-func (s *Shard) doChores() error {
-	if segments, ok := s.store.(*log.Log); ok {
-		if err := segments.Settle(); err != nil {
-			return err
-		}
-	}
-	return s.mark(false)
 }

@@ -58,6 +58,12 @@ type Shard struct {
 	imaging   atomic.Int32 // images being sent, or waiting their turn
 	heardAt   atomic.Int64 // when a leader or a candidate last got through, by Host.now
 
+	chores    sync.WaitGroup
+	marking   sync.Mutex    // held while a marker is stored
+	announced log.Index     // the archived entry that followers were last told is committed; only chores use it
+	durable   atomic.Uint64 // what Keyed.Durable last gave
+	arrival   atomic.Pointer[arrival]
+
 	mu            sync.Mutex // guards the rest, and the state of leader and its proposals
 	state         state
 	unapplied     []summary // every stored entry after state.tip
@@ -123,13 +129,13 @@ func (s *Shard) close() error {
 	s.fail(errClosed)
 	s.resign()
 	err := s.raft.Shutdown().Error()
-	if s.keyed != nil {
+	if s.chores.Wait(); s.keyed != nil {
 		s.keyed.Close()
 	}
 	if cause := s.Err(); cause != errClosed {
 		err = cause
 	} else if err == nil {
-		err = s.mark(true)
+		err = s.markAndTrim(s.retention(), true)
 	}
 	if closeErr := s.store.Close(); err == nil {
 		err = closeErr
@@ -152,10 +158,7 @@ func (s *Shard) Applied() log.Tip {
 }
 
 // Start is the offset of the first row on this replica's disk.
-func (s *Shard) Start() log.Offset {
-	base, _ := s.store.Bounds()
-	return base.End
-}
+func (s *Shard) Start() log.Offset { return s.HotStart().End }
 
 // Settings returns the last that Leader.Configure committed, and their entry's
 // index, which is 0 before the first.
@@ -195,7 +198,7 @@ func signal(wake chan<- struct{}) {
 
 // Read returns about bytesMax of committed batches, from the one that holds an
 // offset; the run's frames may hold other entries too. It returns none if that row is
-// not committed yet.
+// not committed yet, and log.ErrAbsent if it is before Start.
 func (s *Shard) Read(from log.Offset, bytesMax int) (log.Run, error) {
 	rows, err := s.rows()
 	applied := s.Applied()
@@ -203,7 +206,16 @@ func (s *Shard) Read(from log.Offset, bytesMax int) (log.Run, error) {
 		return log.Run{}, err
 	}
 	for next := rows.SeekOffset(from); ; {
+		// The start only rises, so it is checked after the seek.
+		base := s.HotStart()
+		if from < base.End {
+			return log.Run{}, fmt.Errorf("offset %d: %w", from, log.ErrAbsent)
+		}
+		next = max(next, base.Index+1)
 		run, err := rows.Read(next, applied.Index, bytesMax)
+		if errors.Is(err, log.ErrAbsent) && s.HotStart() != base {
+			continue
+		}
 		if err != nil {
 			return log.Run{}, s.stopIfDamaged(err)
 		}
@@ -216,7 +228,7 @@ func (s *Shard) Read(from log.Offset, bytesMax int) (log.Run, error) {
 }
 
 // SeekTime returns the offset of the first row up to through that arrived at or
-// after t, or else through's end.
+// after t, or else through's end. It gives log.ErrAbsent if that row could be before Start.
 func (s *Shard) SeekTime(t log.Micros, through log.Tip) (log.Offset, error) {
 	rows, err := s.rows()
 	if err != nil {

@@ -30,6 +30,8 @@ type state struct {
 	settings      []byte
 	settingsIndex log.Index
 	lastChange    log.Index
+	lastRows      log.Index // of the last entry with rows or changes
+	origin        log.Index
 	producers     *log.Producers
 	machine       Machine // nil for a shard of rows
 }
@@ -61,9 +63,17 @@ func (st *state) apply(e *summary) error {
 	switch e.Kind {
 	case log.KindRows:
 		st.producers.Record(e.batch, e.Offset, e.Time)
+		st.lastRows = e.Index
 	case log.KindChanges:
 		st.producers.Record(e.batch, e.Offset, e.Time)
-		st.lastChange = e.Index
+		st.lastChange, st.lastRows = e.Index, e.Index
+	case log.KindOrigin:
+		if st.origin == 0 {
+			if err := st.producers.Adopt(e.payload); err != nil {
+				return fmt.Errorf("entry %d: %w", e.Index, err)
+			}
+			st.origin = e.Index
+		}
 	case log.KindMembers:
 		st.members, st.membersIndex = e.payload, e.Index
 	case log.KindSettings:

@@ -101,16 +101,26 @@ func (w wire) AppendEntries(_ hraft.ServerID, address hraft.ServerAddress, req *
 			defer budget.Release(size)
 		}
 		m, err := s.load(req)
-		if err != nil {
-			return Reply{}, err
-		}
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
+		if errors.Is(err, log.ErrAbsent) {
+			// After an error the library would rest until the next write. After a mismatch it
+			// steps back at once, finds the entry trimmed, and asks for an image.
+			reply, err := s.send(ctx, to, &Message{Kind: KindTerm})
+			return Reply{Term: reply.Term, Last: first - 1, Mismatch: true}, err
+		} else if err != nil {
+			return Reply{}, err
+		}
 		sentAt = time.Now()
 		return s.send(ctx, to, m)
 	})
 	if match := req.PrevLogEntry + uint64(len(req.Entries)); err == nil && reply.OK && match > 0 {
-		s.noteProgress(to, term, log.Index(match), sentAt)
+		s.noteProgress(to, term, log.Index(match), log.Index(match), sentAt)
+	} else if err == nil && reply.Mismatch && reply.Last <= 1 {
+		// Only a marker makes the library send an empty replica an image, and so no archived entry.
+		if err = s.markThrough(s.archived(s.retention())); err != nil {
+			s.fail(err)
+		}
 	}
 	resp.Term, resp.Success, resp.LastLog, resp.NoRetryBackoff = uint64(reply.Term), reply.OK, uint64(reply.Last), reply.Mismatch
 	return err
@@ -135,7 +145,7 @@ func (s *Shard) load(req *hraft.AppendEntriesRequest) (*Message, error) {
 	return m, nil
 }
 
-func (s *Shard) noteProgress(of Member, term log.Term, match log.Index, sentAt time.Time) {
+func (s *Shard) noteProgress(of Member, term log.Term, match, sent log.Index, sentAt time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p := s.followers[of.Replica]
@@ -148,7 +158,7 @@ func (s *Shard) noteProgress(of Member, term log.Term, match log.Index, sentAt t
 	if s.leader != nil && match > p.match {
 		s.leader.waitingSince = time.Now()
 	}
-	if p.term, p.match = term, match; match >= s.state.tip.Index {
+	if p.term, p.match, p.sent = term, match, sent; match >= s.state.tip.Index {
 		p.caughtUpAt = sentAt
 	}
 	s.followers[of.Replica] = p
@@ -156,7 +166,9 @@ func (s *Shard) noteProgress(of Member, term log.Term, match log.Index, sentAt t
 
 func (w wire) InstallSnapshot(_ hraft.ServerID, address hraft.ServerAddress, req *hraft.InstallSnapshotRequest, resp *hraft.InstallSnapshotResponse, _ io.Reader) error {
 	s, to, term := w.shard, memberAt(address), log.Term(req.Term)
-	reply, err := s.persist(to, term, func(ctx context.Context) (Reply, error) { return s.sendImage(ctx, to, term) })
+	reply, err := s.persist(to, term, func(ctx context.Context) (Reply, error) {
+		return s.sendImage(ctx, to, term, log.Index(req.LastLogIndex))
+	})
 	// The image may end later than the marker that the library saw, which only understates.
 	resp.Term, resp.Success = uint64(reply.Term), reply.OK
 	return err
@@ -172,8 +184,8 @@ func (s *Shard) persist(to Member, term log.Term, call func(context.Context) (Re
 		if life.Err() == nil {
 			ctx, cancel := s.host.WhileAlive(s.ctx, to.Node)
 			reply, err := call(ctx)
-			if cancel(); err == nil || errors.Is(err, log.ErrAbsent) {
-				return reply, err
+			if cancel(); err == nil {
+				return reply, nil
 			}
 		}
 		select {

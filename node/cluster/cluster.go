@@ -52,6 +52,7 @@ type Cluster struct {
 	fs       vfs.FS
 	lock     io.Closer
 	synced   atomic.Bool   // the catalog has been current at least once
+	short    atomic.Bool   // of disk space
 	updating chan struct{} // held by the one update that this node has in flight
 	ctx      context.Context
 	cancel   context.CancelFunc
@@ -105,7 +106,7 @@ func (c *Cluster) Enter(ctx context.Context) error {
 	c.Host = raft.NewHost(raft.Config{
 		FS: c.fs, Dir: c.path(shardsDir), Node: c.identity.Node,
 		Transport: c.Network, Logger: c.Logger, NewMachine: c.newMachine, Keyed: c.Tables,
-		Unread: func(shard raft.ShardID) bool { return shard == catalog.GroupShard },
+		Retain: c.retain,
 	})
 	if fresh {
 		err = c.adoptMetadataReplica(metadata)

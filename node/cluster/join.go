@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/grpc/status"
 
+	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/disk"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/placement"
@@ -116,7 +117,7 @@ func (c *Cluster) adoptMetadataReplica(id raft.ReplicaID) error {
 	if id == catalog.FirstReplica {
 		founders = []raft.Member{{Replica: id, Node: catalog.FirstNode, Voter: true}}
 	}
-	if err := c.Host.Create(raft.Ref{Shard: raft.MetadataShard, Replica: id}, founders); err != nil {
+	if err := c.Host.Create(raft.Ref{Shard: raft.MetadataShard, Replica: id}, founders, log.Tip{}); err != nil {
 		return err
 	}
 	return c.remember(func(self *identity) { self.MetadataReplica = id })

@@ -77,8 +77,10 @@ func (c *Cluster) register() error {
 		}
 	}
 	_, err := c.Update(c.ctx, func(draft *catalog.State) error {
-		if known := draft.Nodes[node.ID]; known != nil && *known != node {
-			draft.Nodes[node.ID] = &node
+		if known := draft.Nodes[node.ID]; known != nil {
+			if node.Room = known.Room; *known != node {
+				draft.Nodes[node.ID] = &node
+			}
 		}
 		return nil
 	})
@@ -110,7 +112,7 @@ func (c *Cluster) createAssigned(state *catalog.State) error {
 			if !slices.ContainsFunc(founders, func(m raft.Member) bool { return m.Replica == ref.Replica }) {
 				founders = nil
 			}
-			creates.Go(func() error { return c.Host.Create(ref, founders) })
+			creates.Go(func() error { return c.Host.Create(ref, founders, state.Shards[ref.Shard].Base) })
 		}
 		if err := errors.Join(creates.Wait(), c.ctx.Err()); err != nil {
 			return err
