@@ -49,8 +49,11 @@ type localCopy struct {
 	lastUsed time.Time
 }
 
-// errNoCopy marks a failure that is this disk's or another caller's, and not the object's.
-var errNoCopy = errors.New("no local copy")
+// A download's failures that are not the object's.
+var (
+	errNoCopy = errors.New("the local disk cannot keep a copy")
+	errLeft   = errors.New("the caller that was downloading has left")
+)
 
 // NewCache empties dir, and makes it if need be.
 func NewCache(dir string) (*Cache, error) {
@@ -73,22 +76,28 @@ func (c *Cache) Open(ctx context.Context, s Store, name string, size int64, p Po
 	if d, ok := s.(*directory); ok {
 		return d.openInPlace(ctx, name, size)
 	}
-	local, isNew := c.acquire(s.URL(name), size, p)
-	if local == nil {
-		return openRanged(ctx, s, name, size)
+	for {
+		local, isNew := c.acquire(s.URL(name), size, p)
+		if local == nil {
+			return openRanged(ctx, s, name, size)
+		}
+		if isNew {
+			c.finishDownload(ctx, local, download(ctx, s, name, local))
+		}
+		file, err := c.openCopy(ctx, local)
+		if err == nil {
+			return file, nil
+		}
+		c.release(local)
+		switch {
+		case ctx.Err() != nil:
+			return nil, describe("read", local.url, ctx.Err())
+		case errors.Is(err, errNoCopy):
+			return openRanged(ctx, s, name, size)
+		case !errors.Is(err, errLeft):
+			return nil, err
+		}
 	}
-	if isNew {
-		c.finishDownload(ctx, local, download(ctx, s, name, local))
-	}
-	file, err := c.openCopy(ctx, local)
-	if err == nil {
-		return file, nil
-	}
-	c.release(local)
-	if errors.Is(err, errNoCopy) {
-		return openRanged(ctx, s, name, size)
-	}
-	return nil, err
 }
 
 // acquire returns nil if the object is not to be copied. The caller downloads a new copy.
@@ -177,7 +186,7 @@ func (c *Cache) finishDownload(ctx context.Context, local *localCopy, err error)
 	if local.err = err; err != nil {
 		c.dropLocked(local)
 		if ctx.Err() != nil {
-			local.err = errNoCopy // those who wait have not given up
+			local.err = errLeft
 		}
 	}
 	close(local.ready)

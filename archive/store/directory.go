@@ -198,7 +198,8 @@ func (d *directory) Delete(ctx context.Context, names ...string) error {
 		if err := errors.Join(ctx.Err(), checkName(name)); err != nil {
 			return describe("delete", d.URL(name), err)
 		}
-		if err := os.Remove(d.URL(name)); err != nil && !absent(err) && !errors.Is(err, syscall.ENOTEMPTY) {
+		err := d.explain(os.Remove(d.URL(name)))
+		if err != nil && err != ErrNotFound && !errors.Is(err, syscall.ENOTEMPTY) {
 			return describe("delete", d.URL(name), err)
 		}
 		dir := path.Dir(name)

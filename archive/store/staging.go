@@ -20,7 +20,6 @@ const (
 	dirtyBytesMax = 4 << 20
 	// placeAttemptsMax bounds how often a file loses its directory to another's Delete.
 	placeAttemptsMax = 1000
-	sweepEvery       = time.Hour
 )
 
 // pacedFile syncs as it goes, so that no other sync waits behind a whole file.
@@ -111,13 +110,12 @@ func (d *directory) stage(ctx context.Context, name string) (*staged, error) {
 
 // sweep clears what dead writers left. Whatever it misses waits for the next time.
 func (d *directory) sweep() {
-	now, last := time.Now(), d.lastSweep.Load()
-	if now.Sub(time.Unix(last, 0)) < sweepEvery || !d.lastSweep.CompareAndSwap(last, now.Unix()) {
+	if !sweepIsDue(&d.lastSweep) {
 		return
 	}
 	entries, _ := os.ReadDir(d.URL(stagingDir))
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && now.Sub(info.ModTime()) > abandonedAfter {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > abandonedAfter {
 			_ = os.Remove(filepath.Join(d.root, stagingDir, entry.Name()))
 		}
 	}

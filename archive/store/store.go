@@ -20,6 +20,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -32,6 +33,12 @@ var (
 
 // abandonedAfter is the age at which an unfinished write is taken for a dead writer's.
 const abandonedAfter = 24 * time.Hour
+
+// sweepIsDue is true for one caller an hour. last is in Unix seconds.
+func sweepIsDue(last *atomic.Int64) bool {
+	now, before := time.Now(), last.Load()
+	return now.Sub(time.Unix(before, 0)) >= time.Hour && last.CompareAndSwap(before, now.Unix())
+}
 
 // Object describes one stored file.
 type Object struct {
@@ -64,10 +71,16 @@ type Store interface {
 	// List yields everything under dir at any depth, in any order, and ends after an error.
 	// The root is "". A missing dir is empty.
 	List(ctx context.Context, dir string) iter.Seq2[Object, error]
-	// Delete does not mind missing objects.
+	// Delete works in any order, and does not mind missing objects.
 	Delete(ctx context.Context, names ...string) error
 	// URL is an absolute path, or s3://bucket/prefix/name.
 	URL(name string) string
+}
+
+// InDatabase reports whether a name is under a directory that Paimon takes for a database.
+func InDatabase(name string) bool {
+	top, _, nested := strings.Cut(name, "/")
+	return nested && strings.HasSuffix(top, ".db")
 }
 
 // checkName keeps a name inside the root, and gives each object one spelling.
