@@ -22,7 +22,7 @@ key, as in a CSV cell; put -- before a negative number. The exit status is 1 if 
   tarn get levels -- -1`,
 		Args: takes(2, math.MaxInt),
 	}
-	out := addOutput(cmd)
+	out := addExport(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return withClient(cmd.Context(), func(c *client.Client) error {
 			table, err := c.Table(cmd.Context(), args[0])

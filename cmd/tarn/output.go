@@ -26,10 +26,11 @@ const blockedOutputMax = time.Second
 type choice struct {
 	value   string
 	allowed []string
+	refused map[string]string // reasons, for values that other commands take
 }
 
 func addChoice(cmd *cobra.Command, name, initial, usage string, allowed ...string) *choice {
-	c := &choice{initial, allowed}
+	c := &choice{value: initial, allowed: allowed}
 	cmd.Flags().Var(c, name, usage)
 	return c
 }
@@ -38,7 +39,9 @@ func (c *choice) String() string { return c.value }
 func (c *choice) Type() string   { return strings.Join(c.allowed, "|") }
 
 func (c *choice) Set(value string) error {
-	if value = strings.ToLower(value); !slices.Contains(c.allowed, value) {
+	if value = strings.ToLower(value); c.refused[value] != "" {
+		return errors.New(c.refused[value])
+	} else if !slices.Contains(c.allowed, value) {
 		return fmt.Errorf("it must be one of %s%s", strings.Join(c.allowed, ", "), suggest.Hint(value, c.allowed))
 	}
 	c.value = value
@@ -51,8 +54,33 @@ func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 type output struct{ flag *choice }
 
 func addOutput(cmd *cobra.Command) output {
-	return output{addChoice(cmd, "format", "", "of the output (default table on a terminal, else jsonl)", "table", "csv", "jsonl")}
+	flag := addChoice(cmd, "format", "", "of the output (default table on a terminal, else jsonl)", "table", "csv", "jsonl")
+	flag.refused = map[string]string{"parquet": "only read, changes and get write Parquet; choose table, csv or jsonl"}
+	return output{flag}
 }
+
+// addExport is addOutput for a command whose one result, of the dataset that its first
+// argument names, can also be a Parquet file.
+func addExport(cmd *cobra.Command) output {
+	o := addOutput(cmd)
+	o.flag.allowed, o.flag.refused = append(o.flag.allowed, "parquet"), nil
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
+		if !o.parquet() {
+			return nil
+		} else if isTerminal(os.Stdout) {
+			return usagef("Parquet is not for a terminal; send it to a file, such as: %s %s --format parquet > %s.parquet",
+				cmd.CommandPath(), strings.Join(args, " "), args[0])
+		}
+		// Readers would apply the new footer to the old bytes.
+		if info, err := os.Stdout.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+			return usagef("the output file is not empty, and Parquet cannot be appended; use > and not >>")
+		}
+		return nil
+	}
+	return o
+}
+
+func (o output) parquet() bool { return o.flag.value == "parquet" }
 
 func (o output) format() string {
 	switch {

@@ -45,9 +45,13 @@ flags other than --limit and --format, see tarn changes.
 With --group, resume from that group's position and commit it as rows are printed. Readers
 in one group share the partitions. After a clean exit the position is just past the rows
 printed. After a crash, or a hand-over while the output is blocked, some rows come again;
-none is lost.`,
+none is lost.
+
+With --format parquet, write one file, which is valid only if the command succeeds. With
+--follow, an interrupt or --limit finishes it. It cannot be combined with --group.`,
 		Example: `  tarn read clicks --limit 10
   tarn read clicks --from 2026-02-28T08:00:00Z --format csv > clicks.csv
+  tarn read users --format parquet > users.parquet
   tarn read clicks --from 15m --meta
   tarn read clicks --follow --group exporter | ./export`,
 	}
@@ -71,7 +75,7 @@ the changes from exactly that point. Under full-compaction that is the last peri
 }
 
 func (r *readCommand) attach(cmd *cobra.Command, starts string) *cobra.Command {
-	r.out, cmd.Args = addOutput(cmd), takes(1, 1)
+	r.out, cmd.Args = addExport(cmd), takes(1, 1)
 	f := cmd.Flags()
 	f.StringVar(&r.from, "from", "earliest", "`"+starts+"` of arrival, in UTC unless it has an offset; 15m means that long ago")
 	f.BoolVar(&r.follow, "follow", false, "keep printing rows as they are stored")
@@ -86,6 +90,8 @@ func (r *readCommand) attach(cmd *cobra.Command, starts string) *cobra.Command {
 		}
 		if f.Changed("group") && r.group == "" {
 			return usagef("--group is empty")
+		} else if r.group != "" && r.out.parquet() {
+			return usagef("a group commits rows as they are printed, but a Parquet file has none until it is finished; use --from, or another format")
 		}
 		if r.group != "" && f.Changed("from") {
 			notef("--from applies only if group %s has no position yet", r.group)
@@ -181,7 +187,8 @@ func (r *readCommand) run(ctx context.Context, c *client.Client, name string, op
 	return err
 }
 
-// print returns nil only if every row that it took from sub is written out.
+// print returns nil only if every row that it took from sub is written out, or if ctx
+// ended a Parquet file early.
 func (r *readCommand) print(ctx context.Context, sub *client.Subscription) error {
 	schema, shape, err := r.shaper(sub.Schema())
 	if err != nil {
@@ -194,7 +201,9 @@ func (r *readCommand) print(ctx context.Context, sub *client.Subscription) error
 	for left, portion := r.limit, int64(64); left > 0; {
 		records, err := sub.Poll(ctx, int(min(left, portion)))
 		polled := time.Now()
-		if err == io.EOF || err != nil && ctx.Err() != nil {
+		if interrupted := err != nil && ctx.Err() != nil; interrupted && r.out.parquet() && !r.follow {
+			return nil // without its footer, the file cannot pass for a whole one
+		} else if err == io.EOF || interrupted {
 			break
 		} else if err != nil {
 			return cmp.Or(err, w.Flush())

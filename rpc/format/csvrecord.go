@@ -14,13 +14,13 @@ import (
 // counted and not kept, so that a line of commas costs no memory.
 const cellsMax = 2 * row.ColumnsMax
 
-// cell is where a value lies in a record's text, inside any quotes.
-type cell struct {
+// span is where a value lies in a record's text, inside any quotes.
+type span struct {
 	start, end int
 	quoted     bool
 }
 
-func (c cell) value(record string) string {
+func (c span) value(record string) string {
 	if c.quoted {
 		return strings.ReplaceAll(record[c.start:c.end], `""`, `"`)
 	}
@@ -31,7 +31,7 @@ func (c cell) value(record string) string {
 // not tell "" from an empty cell, changes CRLF inside quotes, and has no limit.
 type csvRecords struct {
 	input *lines
-	cells []cell
+	cells []span
 	count int   // of cells, also those not kept
 	fault error // the first breach of the format in this record
 }
@@ -41,14 +41,14 @@ type csvRecords struct {
 func (r *csvRecords) split() (err error) {
 	r.cells, r.count, r.fault = r.cells[:0], 0, nil
 	for at := 0; ; at++ {
-		var c cell
+		var c span
 		r.count++
 		if at < len(r.input.text) && r.input.text[at] == '"' {
 			if c, at, err = r.quotedCell(at + 1); err != nil {
 				return err
 			}
 		} else {
-			c = cell{start: at, end: r.plainEnd(at)}
+			c = span{start: at, end: r.plainEnd(at)}
 			at = c.end
 		}
 		if r.count <= cellsMax {
@@ -81,13 +81,13 @@ func (r *csvRecords) plainEnd(at int) int {
 
 // quotedCell reads a cell from just past its opening quote, and also returns
 // the position of the comma or line end after it.
-func (r *csvRecords) quotedCell(start int) (cell, int, error) {
+func (r *csvRecords) quotedCell(start int) (span, int, error) {
 	for at := start; ; {
 		text := r.input.text
 		quote := bytes.IndexByte(text[at:], '"')
 		if quote < 0 {
 			if err := r.input.extend(); err != nil {
-				return cell{}, 0, r.unclosed(err)
+				return span{}, 0, r.unclosed(err)
 			}
 			at = len(text)
 			continue
@@ -99,7 +99,7 @@ func (r *csvRecords) quotedCell(start int) (cell, int, error) {
 		if at < len(text) && text[at] != ',' && text[at] != '\r' && text[at] != '\n' {
 			r.breach("goes on after its closing quote; double any quotes inside a cell")
 		}
-		return cell{start: start, end: at - 1, quoted: true}, r.plainEnd(at), nil
+		return span{start: start, end: at - 1, quoted: true}, r.plainEnd(at), nil
 	}
 }
 

@@ -1,5 +1,5 @@
-// Package format reads and writes rows as people's files: CSV, JSON lines and
-// tables for a terminal.
+// Package format reads and writes rows as people's files: CSV and JSON lines.
+// It also writes Parquet, and tables for a terminal.
 //
 // Invariants:
 //  1. What a CSV or JSON-lines Writer writes, a Reader reads back to the same

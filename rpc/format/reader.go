@@ -12,9 +12,10 @@ import (
 )
 
 const (
-	formatCSV   = "csv"
-	formatJSONL = "jsonl"
-	formatTable = "table"
+	formatCSV     = "csv"
+	formatJSONL   = "jsonl"
+	formatTable   = "table"
+	formatParquet = "parquet"
 )
 
 // Reader reads the rows of one input.

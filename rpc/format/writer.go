@@ -11,22 +11,25 @@ import (
 type Writer interface {
 	// Write adds a row. The Row need not stay valid afterwards.
 	Write(row.Row) error
-	// Flush pushes out every row written so far.
+	// Flush pushes out every row written so far, except in Parquet, which
+	// no reader accepts unless Close has ended it.
 	Flush() error
 	// Close ends the output, and leaves the io.Writer open. CSV and a table get
 	// their header even if there were no rows.
 	Close() error
 }
 
-// NewWriter returns a Writer of rows of schema. format is "table", "csv" or
-// "jsonl". In a table or CSV, a row of another schema is converted by name; a
-// JSON line has the row's own columns.
+// NewWriter returns a Writer of rows of schema. format is "table", "csv",
+// "jsonl" or "parquet". A row of another schema is converted by name, except
+// that a JSON line has the row's own columns.
 //
 // CSV is exact, so its cells may hold control characters. A table and JSON
 // lines escape them, and are safe to show on a terminal.
 func NewWriter(out io.Writer, format string, schema *row.Schema) (Writer, error) {
-	if err := checkFormat(format, formatTable, formatCSV, formatJSONL); err != nil {
+	if err := checkFormat(format, formatTable, formatCSV, formatJSONL, formatParquet); err != nil {
 		return nil, err
+	} else if format == formatParquet {
+		return newParquetWriter(out, schema)
 	}
 	buffered := bufio.NewWriterSize(out, bufferBytes)
 	switch format {
