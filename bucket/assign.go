@@ -18,7 +18,7 @@ func (f *found) assigned() bool { return f.located || f.status != merge.Absent }
 
 // claim finds a key, and at a home assigns a new one a level, which the caller must store.
 func (d *draft) claim(id, partition []byte) (found, error) {
-	f, err := find(d.table, id, d.get)
+	f, err := d.find(id)
 	if err != nil || f.assigned() || !d.table.home() {
 		return f, d.leader.bucket.fail(err)
 	}

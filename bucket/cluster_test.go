@@ -19,6 +19,7 @@ import (
 	"github.com/tarnstore/tarn/bucket/spec"
 	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/batch"
+	"github.com/tarnstore/tarn/log/evolve"
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/raft"
 )
@@ -82,7 +83,7 @@ func (c *testCluster) define(options string) {
 	}
 	schema, definition, _, err := spec.Define(fields, []string{"k"}, nil, given, 1)
 	c.check(err)
-	t := &Table{ID: 1, Revision: 1, Open: 1}
+	t := &Table{ID: 1, Revision: 1, Open: 1, Lineage: evolve.NewLineage(schema, nil)}
 	if t.Table, err = spec.Compile(schema, definition); c.table != nil {
 		t.Revision = c.table.Revision + 1
 	}

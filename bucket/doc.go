@@ -12,6 +12,8 @@
 //  4. A key of a dynamic table is assigned to a bucket once, by its home, and for good.
 //  5. Under lookup and full-compaction, the changelog replays to the rows, less the keys that
 //     have a before-image waiting for the period's end.
+//  6. A change of schema rewrites nothing. Each record and before-image names its schema, and is
+//     brought to the current one as it is read. No change alters a key's bytes, or a rank's.
 //
 // # Stored keys
 //
@@ -21,14 +23,14 @@
 // those of package key, and numbers in values are varints:
 //
 //	a                   the applied index, and the changelog's end there
-//	b ID                full-compaction: the byte 0 and the row, if any, as of the last period's end
+//	b ID                full-compaction: a schema's ID and the row, if any, as of the last period's end
 //	e TIME EDIT         how many rows an edit has changed, and its last position, so that a retry resumes
 //	k ID                a locator: the key's level, 0 for this bucket; and, where keys can move,
 //	                    the place of its record. Elsewhere a key with a record needs none
 //	m                   the summary: rows, bytes, and the state of the period
 //	p PARTITION         at a home: the level that takes new keys, and how many it has
-//	r PLACE             a record: status and flags, for a tombstone its time, the length and
-//	                    bytes of the engine's memory, then the row
+//	r PLACE             a record: status and flags, its schema's ID unless that is 0, for a tombstone
+//	                    its time, the length and bytes of the engine's memory, then the row
 //	t TIME ID           a tombstone's turn to expire
 //
 // Level n of home h is bucket h + n × homes. TIME is big-endian Unix microseconds.

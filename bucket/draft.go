@@ -28,7 +28,7 @@ type draft struct {
 	summary summary
 	folder  *merge.Folder
 
-	rewritten int   // bytes of inputs that were given their key's partition
+	rewritten int   // bytes of inputs that were converted, or given their key's partition
 	weight    int64 // held of Store.unapplied
 
 	stored *pebble.Iterator // opened at the first miss
@@ -56,7 +56,7 @@ func (l *Leader) build(ctx context.Context, fill func(*draft) error) (*draft, er
 	if err == nil {
 		err = d.finishSlots()
 	}
-	if err == nil && d.size > draftBytesMax {
+	if err == nil && (d.size > draftBytesMax || d.overfull) {
 		err = ErrResultTooLarge
 	}
 	if err == nil && d.size > 0 {
@@ -131,7 +131,7 @@ func find(t *Table, id []byte, get func([]byte) ([]byte, error)) (f found, err e
 	} else if len(data) == 0 && t.home() {
 		return f, locate()
 	}
-	f.record, err = decodeRecord(data)
+	f.record, err = t.load(data)
 	return f, err
 }
 
@@ -186,6 +186,7 @@ func (d *draft) store(f *found, after record) error {
 // write changes a record, its locator and the counts, and logs nothing.
 func (d *draft) write(f *found, after record) {
 	t, key := d.table, f.key
+	after.schema = t.SchemaID
 	d.count(f.visible(), -1)
 	d.count(after.visible(), 1)
 	if t.Layout.Cross() {
@@ -208,7 +209,16 @@ func (d *draft) write(f *found, after record) {
 	}
 	same := f.status == after.status && f.updated == after.updated && f.removedAt == after.removedAt &&
 		bytes.Equal(f.memory, after.memory) && (after.status == merge.Absent || bytes.Equal(f.row, after.row))
-	if key != nil && !same {
+	if same {
+		return
+	}
+	d.summary.bytes += int64(f.growth())
+	// A tombstone's memory is the same in any schema.
+	if len(after.row) > row.SizeMax && after.status == merge.Tombstone {
+		v := f.storable()
+		after.schema, after.row = v.schema, v.row
+	}
+	if key != nil {
 		d.put(key, after.encode())
 	}
 }

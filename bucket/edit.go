@@ -16,6 +16,9 @@ import (
 // ErrOvertaken means that another attempt of the same edit is running. Trying again is safe.
 var ErrOvertaken = errors.New("another attempt of this statement is running")
 
+// ErrSchemaChanged ends an attempt of an edit. Another, for the new schema, resumes it.
+var ErrSchemaChanged = errors.New("the table's schema has changed")
+
 // EditKind is what an edit does to the rows that it matches.
 type EditKind uint8
 
@@ -32,6 +35,8 @@ type Edit struct {
 	// ID and Started are the same in every attempt.
 	ID      []byte
 	Started log.Micros
+	// Schema is the one that Filter and Match are for. With any other, an edit ends in ErrSchemaChanged.
+	Schema uint32
 	// Filter must be stable for an Update.
 	Filter *Filter
 	// Match says whether a row is meant, and for an Update appends the new one.
@@ -103,6 +108,9 @@ func (e *Edit) concerns(r *record) bool {
 
 // candidates walks on from a position for a step's worth of keys, and returns where it stopped.
 func (e *Edit) candidates(ctx context.Context, v *View, after []byte) (found []candidate, last []byte, done bool, err error) {
+	if v.table.SchemaID != e.Schema {
+		return nil, nil, false, ErrSchemaChanged
+	}
 	var values [][]byte
 	var scratch []byte
 	walked, size, layout := 0, 0, v.table.Layout
@@ -133,6 +141,8 @@ func (l *Leader) editStep(ctx context.Context, e *Edit, p progress, candidates [
 		key := timedKey(editKey, e.Started, e.ID)
 		if stored, err := d.get(key); err != nil {
 			return err
+		} else if d.table.SchemaID != e.Schema {
+			return ErrSchemaChanged
 		} else if !bytes.Equal(decodeProgress(stored).position, p.position) {
 			return ErrOvertaken
 		}
@@ -154,7 +164,7 @@ func (l *Leader) editStep(ctx context.Context, e *Edit, p progress, candidates [
 }
 
 func (d *draft) edit(e *Edit, id []byte) (changed bool, err error) {
-	f, err := find(d.table, id, d.get)
+	f, err := d.find(id)
 	if err != nil || !e.concerns(&f.record) {
 		return false, d.leader.bucket.fail(err)
 	}

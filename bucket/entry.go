@@ -28,16 +28,31 @@ type entry struct {
 	mutations []mutation
 	encoded   []byte // of mutations
 	size      int    // of the changelog, and of the mutations with their tails
+
+	// A row that a change of schema has taken past the limit is logged as it was stored, in a
+	// batch of its own.
+	outgrown map[*byte]versioned // by its first byte
+	older    map[int]uint32      // the schemas of such batches
+	overfull bool                // a batch is past its limit all the same
 }
 
 // log adds a row to the changelog.
 func (e *entry) log(op row.Op, encoded []byte) {
 	last := len(e.batches) - 1
-	if last < 0 || len(e.batches[last]) >= changelogBatchBytes {
+	_, closed := e.older[last]
+	if len(encoded) > row.SizeMax && e.outgrown[&encoded[0]].row != nil {
+		if e.older == nil {
+			e.older = map[int]uint32{}
+		}
+		original := e.outgrown[&encoded[0]]
+		e.older[last+1], encoded, closed = original.schema, original.row, true
+	}
+	if last < 0 || closed || len(e.batches[last]) >= changelogBatchBytes {
 		e.batches, e.counts, last = append(e.batches, make([]byte, batch.HeaderSize)), append(e.counts, 0), last+1
 	}
 	e.batches[last] = append(batch.AppendOp(e.batches[last], op), encoded...)
 	e.counts[last]++
+	e.overfull = e.overfull || len(e.batches[last]) > batch.SizeMax
 	e.lastRow, e.size = len(encoded), e.size+1+len(encoded)
 }
 
@@ -66,6 +81,9 @@ func (e *entry) encode(cause []byte, t *Table) (payload []byte, count int) {
 	payload = disk.AppendUints(append(payload, entryVersion), uint64(len(e.batches)))
 	for i, data := range e.batches {
 		h := batch.Header{Schema: t.SchemaID, Count: uint32(e.counts[i]), RawSize: uint32(len(data) - batch.HeaderSize)}
+		if schema, older := e.older[i]; older {
+			h.Schema = schema
+		}
 		if t.Compress {
 			data, h.Codec = batch.Compress(data)
 		}

@@ -91,6 +91,10 @@ func (d *draft) crossPartitions(at []byte, in *input) (keep bool, err error) {
 		return false, nil
 	case merge.Deduplicate:
 		if t.Producer == spec.Input {
+			if len(at) > row.SizeMax { // only the stored row can be, and State would refuse it
+				d.log(row.Delete, at)
+				return true, nil
+			}
 			stored, err := d.folder.State()
 			d.log(row.Delete, stored.Row)
 			return true, err

@@ -10,7 +10,8 @@ const answerBytesMax = 8 << 20
 
 // Answer is what a bucket knows of a key.
 type Answer struct {
-	Row []byte // nil if it has none here
+	Row    []byte // nil if it has none here
+	Schema uint32 // of the row
 	// Bucket is the one that has the key, or -1 at a home that has yet to assign it.
 	Bucket int
 }
@@ -32,12 +33,13 @@ func (l *Leader) Get(ctx context.Context, keys []byte) (answers []Answer, err er
 		ids = append(ids, t.Layout.AppendID(nil, values))
 	}
 	err = l.read(ctx, func() error {
+		t = l.table.Load() // no row that is applied has a later schema
 		for size := 0; len(answers) < len(ids) && size < answerBytesMax; {
 			f, err := find(t, ids[len(answers)], l.getApplied)
 			if err != nil {
 				return l.bucket.fail(err)
 			}
-			answer := Answer{Row: f.visible(), Bucket: t.bucketAt(f.level)}
+			answer := Answer{Row: f.visible(), Schema: t.SchemaID, Bucket: t.bucketAt(f.level)}
 			if t.home() && !f.assigned() {
 				answer.Bucket = -1
 			}

@@ -35,17 +35,9 @@ func (d *draft) keepBefore(f *found) error {
 	key := keyOf(beforeKey, f.id)
 	kept, err := d.get(key)
 	if len(kept) == 0 {
-		d.put(key, keyOf(0, f.visible()))
+		d.put(key, encodeBefore(&f.record))
 	}
 	return err
-}
-
-// beforeRow is nil if the key had none.
-func beforeRow(kept []byte) []byte {
-	if len(kept) <= 1 {
-		return nil
-	}
-	return kept[1:]
 }
 
 // endPeriod logs the difference for every key that has a before-image, in entries of a bounded
@@ -61,10 +53,15 @@ func (l *Leader) endPeriod(ctx context.Context, share bool) error {
 		if err != nil || len(kept) == 0 {
 			return err
 		}
-		f, err := find(d.table, bytes.Clone(key[1:]), d.get)
-		d.logDifference(beforeRow(kept), f.visible())
+		before, malformed := d.table.loadBefore(kept)
+		f, err := d.find(bytes.Clone(key[1:]))
+		if err := errors.Join(malformed, err); err != nil {
+			return l.bucket.fail(err)
+		}
+		d.admit(&before)
+		d.logDifference(before.row, f.visible())
 		d.put(key, nil)
-		return l.bucket.fail(err)
+		return nil
 	})
 	if err != nil {
 		return err

@@ -26,6 +26,7 @@ const (
 	liveBit = 1 << iota
 	tombstoneBit
 	updatedBit
+	schemaBit
 )
 
 func keyOf(kind byte, rest []byte) []byte {
@@ -45,7 +46,9 @@ type record struct {
 	removedAt log.Micros // of a tombstone
 	memory    []byte
 	// row is, unless the record is live, just some row of the key, which tells its partition.
-	row []byte
+	row      []byte
+	schema   uint32    // of the row and the memory
+	original versioned // the row as it is stored, if upgrade has changed it
 }
 
 // visible returns the row if the key has one, and otherwise nil.
@@ -64,9 +67,13 @@ func (r *record) encode() []byte {
 	if r.status == merge.Absent {
 		return nil
 	}
-	data := make([]byte, 1, 1+2*binary.MaxVarintLen64+len(r.memory)+len(r.row))
+	data := make([]byte, 1, 1+3*binary.MaxVarintLen64+len(r.memory)+len(r.row))
 	if r.updated {
 		data[0] = updatedBit
+	}
+	if r.schema > 0 {
+		data[0] |= schemaBit
+		data = disk.AppendUints(data, uint64(r.schema))
 	}
 	switch r.status {
 	case merge.Live:
@@ -83,6 +90,9 @@ func decodeRecord(data []byte) (record, error) {
 		return record{}, nil
 	}
 	r, f := record{status: merge.Hidden, updated: data[0]&updatedBit != 0}, disk.ReadFields(data[1:])
+	if data[0]&schemaBit != 0 {
+		r.schema = uint32(f.Uint())
+	}
 	if data[0]&liveBit != 0 {
 		r.status = merge.Live
 	} else if data[0]&tombstoneBit != 0 {

@@ -10,6 +10,7 @@ import (
 	"github.com/tarnstore/tarn/bucket/spec"
 	"github.com/tarnstore/tarn/log/batch"
 	"github.com/tarnstore/tarn/log/cell"
+	"github.com/tarnstore/tarn/log/evolve"
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/raft"
 )
@@ -27,6 +28,7 @@ func NewSystemTable(shard raft.ShardID) *Table {
 	schema, definition, _, err := spec.Define([]row.Field{{Name: "key", Type: bytes}, {Name: "value", Type: bytes}}, []string{"key"}, nil, options, 1)
 	t := &Table{ID: uint64(shard), Revision: 1, Open: 1}
 	if err == nil {
+		t.Lineage = evolve.NewLineage(schema, nil)
 		t.Table, err = spec.Compile(schema, definition)
 	}
 	if err == nil {

@@ -47,6 +47,9 @@ func (l *Leader) View(ctx context.Context) (v *View, err error) {
 	return v, err
 }
 
+// Table is the definition in whose schema the view gives its rows.
+func (v *View) Table() *Table { return v.table }
+
 // Close frees the versions of rows that only this view needs.
 func (v *View) Close() error { return v.snapshot.Close() }
 
@@ -170,7 +173,7 @@ func (w *walker) record() (record, error) {
 	if err != nil {
 		return record{}, w.bucket.fail(err)
 	}
-	r, err := decodeRecord(data)
+	r, err := w.table.load(data)
 	return r, w.bucket.fail(err)
 }
 
@@ -192,7 +195,9 @@ func (v *View) WalkLogged(after []byte, visit Visit) (done bool, err error) {
 	keptThrough := func(id []byte) (more bool, err error) {
 		for replaced = false; kept.Valid() && (id == nil || bytes.Compare(positionOf(kept), id) <= 0); kept.Next() {
 			replaced = bytes.Equal(positionOf(kept), id)
-			if more, err := visit(positionOf(kept), beforeRow(kept.Value())); !more || err != nil {
+			if before, err := v.table.loadBefore(kept.Value()); err != nil {
+				return false, v.bucket.fail(err)
+			} else if more, err := visit(positionOf(kept), before.row); !more || err != nil {
 				return false, err
 			}
 		}

@@ -27,7 +27,8 @@ type input struct {
 
 // Write merges a client's batch and proposes the result, unless the batch repeats an earlier
 // one. It does not wait for the commit. After an error this attempt has changed no row. Its
-// refusals are those of raft.Leader.Append, and those that this package declares.
+// refusals are those of raft.Leader.Append, those that this package declares, and an
+// evolve.FutureError. Rows of a past schema are converted first, so a column that they lack is null.
 func (l *Leader) Write(ctx context.Context, data []byte, inDoubt time.Duration) (raft.Pending, error) {
 	h, err := batch.ParseHeader(data)
 	if err != nil {
@@ -91,31 +92,45 @@ func (d *draft) parse(data []byte) ([]input, error) {
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%w batch: %w", ErrMalformed, err)
-	case h.Schema != t.SchemaID:
-		return nil, fmt.Errorf("%w batch: it has schema %d, and the table %d", ErrMalformed, h.Schema, t.SchemaID)
 	case h.Count > batchRowsMax:
 		return nil, ErrResultTooLarge
 	}
+	past, err := t.Lineage.At(h.Schema)
+	if err != nil {
+		return nil, err
+	}
+	var converted []byte
 	inputs := make([]input, 0, h.Count)
 	keys := make([]byte, 0, 16*h.Count)
 	for number := range int(h.Count) {
-		op, r, rest, err := batch.NextChange(t.Schema, rows)
+		op, r, rest, err := batch.NextChange(past.Schema, rows)
+		encoded := r.Bytes()
+		if err == nil && len(encoded) > row.SizeMax {
+			err = past.Schema.Check(encoded, 1)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%w batch: row %d of %d: %w", ErrMalformed, number+1, h.Count, err)
+		} else if start := len(converted); !past.Identity() {
+			converted, _ = past.Append(converted, encoded)
+			if encoded, d.rewritten = converted[start:], len(converted); len(encoded) > row.SizeMax {
+				return nil, d.refuse(number, encoded, errOutgrown)
+			} else if len(converted) > draftBytesMax/2 {
+				return nil, ErrResultTooLarge
+			}
 		}
-		values := d.split(r.Bytes())
+		values := d.split(encoded)
 		if rows = rest; t.Layout.Home(values) != t.Number%t.Layout.Homes {
 			return nil, fmt.Errorf("%w batch: key %s does not belong in bucket %d", ErrMalformed, t.Layout.Describe(values), t.Number)
 		}
 		op, keep, err := t.Engine.Resolve(op, values)
 		if err != nil {
-			return nil, d.refuse(number, r.Bytes(), err)
+			return nil, d.refuse(number, encoded, err)
 		} else if keep {
 			start := len(keys)
 			keys = t.Layout.AppendPartition(keys, values)
 			middle := len(keys)
 			keys = t.Layout.AppendID(keys, values)
-			inputs = append(inputs, input{id: keys[middle:], partition: keys[start:middle], row: r.Bytes(), number: int32(number), op: op})
+			inputs = append(inputs, input{id: keys[middle:], partition: keys[start:middle], row: encoded, number: int32(number), op: op})
 		}
 	}
 	if len(rows) > 0 {

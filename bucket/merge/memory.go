@@ -67,8 +67,12 @@ func (f *Folder) writeEntry(tag byte, subject int, content []byte) {
 	if len(f.memory) > row.SizeMax { // State refuses it already
 		return
 	}
-	f.memory = binary.AppendUvarint(append(f.memory, tag), uint64(subject))
-	f.memory = append(binary.AppendUvarint(f.memory, uint64(len(content))), content...)
+	f.memory = appendEntry(f.memory, tag, subject, content)
+}
+
+func appendEntry(dst []byte, tag byte, subject int, content []byte) []byte {
+	dst = binary.AppendUvarint(append(dst, tag), uint64(subject))
+	return append(binary.AppendUvarint(dst, uint64(len(content))), content...)
 }
 
 // restore reverses State, on an empty folder.
@@ -115,8 +119,10 @@ func (f *Folder) restoreValues(s State, memory *entries) error {
 	case s.Status != Live:
 		return nil
 	}
-	if err := schema.Check(data, 1); err != nil {
+	if _, rest, err := schema.Next(data); err != nil {
 		return err
+	} else if len(rest) > 0 {
+		return fmt.Errorf("%d bytes are left over after its row", len(rest))
 	}
 	f.values, _ = cell.Split(f.values[:0], fields, data)
 	f.resetAccumulators()
@@ -134,6 +140,9 @@ func (f *Folder) restoreRanks(memory *entries) {
 	for _, i := range e.picked {
 		if f.columnRanks[i] = f.impliedRank(i); e.remembersRank(i) {
 			f.columnRanks[i] = memory.take(tagColumn, e.fields[i].ID, f.columnRanks[i])
+		}
+		if f.values[i] == nil && e.columns[i].Function == FirstNonNullValue {
+			f.columnRanks[i] = nil // an added column may have had another function at first
 		}
 	}
 }

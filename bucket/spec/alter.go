@@ -13,24 +13,38 @@ import (
 // Alter returns a copy of d with some options set, and others returned to their defaults.
 // The notices are about the options that it names, and any that lose their effect by it.
 func Alter(schema *row.Schema, d Definition, set []Option, reset []string) (_ Definition, notices []string, err error) {
+	d, notices, _, err = AlterAdded(schema, d, set, reset, func(int) bool { return false })
+	return d, notices, err
+}
+
+// AlterAdded is Alter that also lets the columns with some IDs get another function, or join a
+// sequence group. It names those that do. They should have no values yet; any that one has is
+// kept as its merged value so far. The table must then get a new schema ID, so that what its
+// keys remember of those columns is upgraded.
+func AlterAdded(schema *row.Schema, d Definition, set []Option, reset []string, added func(id int) bool) (_ Definition, notices, remerged []string, err error) {
 	old, err := compile(schema, d)
 	if err != nil {
-		return Definition{}, nil, err
+		return Definition{}, nil, nil, err
 	}
 	changes, err := readChanges(schema, set, reset)
 	if err != nil {
-		return Definition{}, nil, err
+		return Definition{}, nil, nil, err
 	}
-	altered, err := old.alter(changes)
+	altered, err := old.alter(changes, added)
 	if err != nil {
-		return Definition{}, nil, changes.respell(err)
+		return Definition{}, nil, nil, changes.respell(err)
 	}
 	for _, n := range altered.notices {
 		if _, named := changes.known[n.option]; named || !slices.Contains(old.notices, n) {
 			notices = append(notices, n.String())
 		}
 	}
-	return altered.Definition, notices, nil
+	for i, f := range old.fields {
+		if added(f.ID) && !reflect.DeepEqual(old.mergingOf(i), altered.mergingOf(i)) {
+			remerged = append(remerged, f.Name)
+		}
+	}
+	return altered.Definition, notices, remerged, nil
 }
 
 // readChanges returns the options that are reset as known, but without a value.
@@ -53,7 +67,7 @@ func readChanges(schema *row.Schema, set []Option, reset []string) (given, error
 	return g, nil
 }
 
-func (c *compiler) alter(changes given) (*compiler, error) {
+func (c *compiler) alter(changes given, added func(id int) bool) (*compiler, error) {
 	keys := map[string][]string{optPrimaryKey: c.PrimaryKey, optPartition: c.Partition}
 	var fixed, free []string
 	for _, name := range changes.names() {
@@ -67,8 +81,8 @@ func (c *compiler) alter(changes given) (*compiler, error) {
 			free = append(free, name)
 		}
 	}
-	if len(fixed) > 0 && !c.storesAlike(changes.apply(c.Definition, fixed)) {
-		culprit := sort.Search(len(fixed), func(i int) bool { return !c.storesAlike(changes.apply(c.Definition, fixed[:i+1])) })
+	if len(fixed) > 0 && !c.storesAlike(changes.apply(c.Definition, fixed), added) {
+		culprit := sort.Search(len(fixed), func(i int) bool { return !c.storesAlike(changes.apply(c.Definition, fixed[:i+1]), added) })
 		return nil, changes.refuseFixed(fixed[culprit])
 	}
 	return compile(c.table.Schema, changes.apply(c.Definition, slices.Concat(fixed, free)))
@@ -92,13 +106,21 @@ func (g given) apply(d Definition, names []string) Definition {
 }
 
 // storesAlike reports whether d places and merges rows as the compiled definition does, as it
-// will if it only spells out a default.
-func (c *compiler) storesAlike(d Definition) bool {
+// will if it only spells out a default. Added columns may differ, and may form new groups.
+func (c *compiler) storesAlike(d Definition, added func(id int) bool) bool {
 	other, err := compile(c.table.Schema, d)
-	return err == nil && reflect.DeepEqual(c.storage(), other.storage())
+	if err != nil || len(other.config.Groups) < len(c.config.Groups) {
+		return false
+	}
+	for i, f := range c.fields {
+		if !added(f.ID) && !reflect.DeepEqual(c.mergingOf(i), other.mergingOf(i)) {
+			return false
+		}
+	}
+	return c.checkRanks(other) == nil && reflect.DeepEqual(c.storage(), other.storage())
 }
 
-// storage is what the fixed options decide.
+// storage is what the fixed options decide for the whole table.
 type storage struct {
 	buckets, initialBuckets int
 	bucketKey               []int
@@ -106,5 +128,29 @@ type storage struct {
 }
 
 func (c *compiler) storage() storage {
-	return storage{c.table.Buckets, c.table.InitialBuckets, c.table.BucketKey, c.config}
+	config := c.config
+	config.Groups, config.Aggregates = nil, nil
+	return storage{c.table.Buckets, c.table.InitialBuckets, c.table.BucketKey, config}
+}
+
+// merging is what they decide for one column.
+type merging struct {
+	aggregate merge.Aggregate
+	memberOf  []int // groups
+	versionOf []int
+}
+
+func (c *compiler) mergingOf(i int) (m merging) {
+	if len(c.config.Aggregates) > 0 {
+		m.aggregate = c.config.Aggregates[i]
+		m.aggregate.IgnoreRetract = false // which is free to change
+	}
+	for g, group := range c.config.Groups {
+		if slices.Contains(group.Members, i) {
+			m.memberOf = append(m.memberOf, g)
+		} else if slices.Contains(group.Version, i) {
+			m.versionOf = append(m.versionOf, g)
+		}
+	}
+	return m
 }

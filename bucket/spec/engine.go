@@ -54,8 +54,9 @@ func (c *compiler) sequence() error {
 	return nil
 }
 
-// groups reads the sequence groups, in the order of their options' names. Stored state refers
-// to a group by that order.
+// groups reads the sequence groups, in the order of their versions' field IDs, the highest first.
+// Stored state refers to a group by that order, which neither a new name nor a group of added
+// columns disturbs.
 func (c *compiler) groups() error {
 	for _, option := range c.names {
 		version, ok := strings.CutSuffix(option, "."+optGroup)
@@ -68,6 +69,15 @@ func (c *compiler) groups() error {
 			return err
 		}
 	}
+	order := func(g merge.Group) []int {
+		ids := []int{0}
+		for _, i := range g.Version {
+			ids = append(ids, c.fields[i].ID)
+		}
+		ids[0] = slices.Max(ids)
+		return ids
+	}
+	slices.SortFunc(c.config.Groups, func(a, b merge.Group) int { return slices.Compare(order(a), order(b)) })
 	return nil
 }
 

@@ -24,12 +24,11 @@ func Cut(t *row.Type, data []byte) (value, rest []byte) {
 		}
 		data = data[1:]
 	}
-	n := Size(t, data)
+	n := size(t, data)
 	return data[:n:n], data[n:]
 }
 
-// Size measures the value at the start of data, which has no null mark.
-func Size(t *row.Type, data []byte) int {
+func size(t *row.Type, data []byte) int {
 	switch t.Kind {
 	case row.KindBoolean:
 		return 1

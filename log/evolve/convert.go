@@ -1,9 +1,9 @@
 package evolve
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
-	"slices"
 
 	"github.com/tarnstore/tarn/log/cell"
 	"github.com/tarnstore/tarn/log/row"
@@ -18,7 +18,10 @@ type Converter struct{ root *plan }
 // plan converts the values of one type.
 type plan struct {
 	from, to *row.Type
+	bare     row.Type // from, as NOT NULL
+	path     string
 	same     bool // a value keeps its bytes, its null mark aside
+	narrows  bool // it goes back to an earlier schema, and so may fail
 	elem     *plan
 	fields   []source // of a STRUCT: one for each of to's
 }
@@ -43,7 +46,7 @@ func New(from, to []row.Field) (*Converter, error) {
 func (c *Converter) Identity() bool { return c.root.same }
 
 // Append converts the first row of data. The result may be over row.SizeMax.
-func (c *Converter) Append(dst, data []byte) (out, rest []byte) { return c.root.append(dst, data) }
+func (c *Converter) Append(dst, data []byte) (out, rest []byte) { return c.root.append(dst, data, nil) }
 
 // Value converts a value of package cell that is not null, between types that New accepts.
 func Value(dst []byte, from, to *row.Type, value []byte) []byte {
@@ -56,12 +59,18 @@ func Value(dst []byte, from, to *row.Type, value []byte) []byte {
 	if err != nil {
 		panic(err) // the caller has checked the types
 	}
-	dst, _ = p.appendPresent(dst, value)
+	dst, _ = p.appendPresent(dst, value, nil)
 	return dst
 }
 
+func newBarePlan(from, to *row.Type, path string) *plan {
+	p := &plan{from: from, to: to, bare: *from, path: path}
+	p.bare.NotNull = true
+	return p
+}
+
 func newPlan(from, to *row.Type, path string) (p *plan, err error) {
-	p = &plan{from: from, to: to}
+	p = newBarePlan(from, to, path)
 	switch {
 	case to.NotNull && !from.NotNull:
 		return nil, fmt.Errorf("column %q cannot become NOT NULL, since stored rows may have nulls there", path)
@@ -70,7 +79,7 @@ func newPlan(from, to *row.Type, path string) (p *plan, err error) {
 			return nil, fmt.Errorf("column %q: %w", path, err)
 		}
 	case from.Kind == row.KindStruct:
-		err = p.matchFields(path)
+		err = p.matchFields()
 	case from.Key != nil && from.Key.String() != to.Key.String():
 		err = fmt.Errorf("column %q: the type of a MAP's keys cannot change", path)
 	default:
@@ -83,10 +92,14 @@ func newPlan(from, to *row.Type, path string) (p *plan, err error) {
 // copies reports whether a value keeps its bytes, its null mark included.
 func (p *plan) copies() bool { return p != nil && p.same && p.from.NotNull == p.to.NotNull }
 
-func (p *plan) matchFields(path string) (err error) {
-	if path != "" {
-		path += "."
+func join(path, name string) string {
+	if path == "" {
+		return name
 	}
+	return path + "." + name
+}
+
+func (p *plan) matchFields() (err error) {
 	positions := make(map[int]int, len(p.from.Fields))
 	for i, f := range p.from.Fields {
 		positions[f.ID] = i
@@ -95,22 +108,26 @@ func (p *plan) matchFields(path string) (err error) {
 	for i := range p.to.Fields {
 		f, s := &p.to.Fields[i], &p.fields[i]
 		if position, ok := positions[f.ID]; ok {
-			if s.plan, err = newPlan(&p.from.Fields[position].Type, &f.Type, path+f.Name); err != nil {
+			if s.plan, err = newPlan(&p.from.Fields[position].Type, &f.Type, join(p.path, f.Name)); err != nil {
 				return err
 			}
 			s.position = position
 		} else if f.Type.NotNull {
-			return fmt.Errorf("column %q cannot be added as NOT NULL, since stored rows have no value for it", path+f.Name)
+			return fmt.Errorf("column %q cannot be added as NOT NULL, since stored rows have no value for it", join(p.path, f.Name))
 		}
 		p.same = p.same && s.copies() && s.position == i
 	}
 	return nil
 }
 
-// append converts the value at the start of data, with its null mark.
-func (p *plan) append(dst, data []byte) (out, rest []byte) {
+// append converts the value at the start of data, with its null mark. A plan that narrows
+// sets misfit to the path of a value that it cannot keep.
+func (p *plan) append(dst, data []byte, misfit *string) (out, rest []byte) {
 	if !p.from.NotNull {
 		if data[0] == markNull {
+			if p.to.NotNull {
+				*misfit = cmp.Or(*misfit, p.path)
+			}
 			return append(dst, markNull), data[1:]
 		}
 		data = data[1:]
@@ -118,25 +135,30 @@ func (p *plan) append(dst, data []byte) (out, rest []byte) {
 	if !p.to.NotNull {
 		dst = append(dst, markPresent)
 	}
-	return p.appendPresent(dst, data)
+	return p.appendPresent(dst, data, misfit)
 }
 
-func (p *plan) appendPresent(dst, data []byte) (out, rest []byte) {
-	switch {
-	case p.same:
-		size := cell.Size(p.from, data)
-		return append(dst, data[:size]...), data[size:]
-	case p.elem != nil:
-		return p.appendItems(dst, data)
-	case p.from.Kind == row.KindStruct:
-		return p.appendFields(dst, data)
+func (p *plan) appendPresent(dst, data []byte, misfit *string) (out, rest []byte) {
+	if !p.same && p.elem != nil {
+		return p.appendItems(dst, data, misfit)
+	} else if !p.same && p.from.Kind == row.KindStruct {
+		return p.appendFields(dst, data, misfit)
 	}
-	size := cell.Size(p.from, data)
-	return appendScalar(dst, p.from, p.to, data[:size]), data[size:]
+	value, rest := cell.Cut(&p.bare, data)
+	if p.same {
+		return append(dst, value...), rest
+	} else if !p.narrows {
+		return appendScalar(dst, p.from, p.to, value), rest
+	}
+	dst, exact := appendNarrowed(dst, p.from, p.to, value)
+	if !exact {
+		*misfit = cmp.Or(*misfit, p.path)
+	}
+	return dst, rest
 }
 
 // appendItems keeps the blocks, but not their sizes.
-func (p *plan) appendItems(dst, data []byte) (out, rest []byte) {
+func (p *plan) appendItems(dst, data []byte, misfit *string) (out, rest []byte) {
 	for {
 		count, n := binary.Varint(data)
 		if data = data[n:]; count < 0 {
@@ -148,25 +170,29 @@ func (p *plan) appendItems(dst, data []byte) (out, rest []byte) {
 		}
 		for range count {
 			if p.from.Key != nil {
-				size := cell.Size(p.from.Key, data)
-				dst, data = append(dst, data[:size]...), data[size:]
+				var key []byte
+				key, data = cell.Cut(p.from.Key, data)
+				dst = append(dst, key...)
 			}
-			dst, data = p.elem.append(dst, data)
+			dst, data = p.elem.append(dst, data, misfit)
 		}
 	}
 }
 
 // appendFields goes back to the start for a field that has moved forward, which is rare.
-func (p *plan) appendFields(dst, data []byte) (out, rest []byte) {
+func (p *plan) appendFields(dst, data []byte, misfit *string) (out, rest []byte) {
 	rest, next := data, 0
-	for _, s := range p.fields {
+	for i, s := range p.fields {
 		if s.plan == nil {
+			if f := &p.to.Fields[i]; f.Type.NotNull {
+				*misfit = cmp.Or(*misfit, join(p.path, f.Name))
+			}
 			dst = append(dst, markNull)
 			continue
 		} else if s.position < next {
 			rest, next = data, 0
 		}
-		dst, rest = s.append(dst, skip(p.from.Fields[next:s.position], rest))
+		dst, rest = s.append(dst, skip(p.from.Fields[next:s.position], rest), misfit)
 		next = s.position + 1
 	}
 	return dst, skip(p.from.Fields[next:], rest)
@@ -177,9 +203,4 @@ func skip(fields []row.Field, data []byte) []byte {
 		_, data = cell.Cut(&fields[i].Type, data)
 	}
 	return data
-}
-
-// Position finds a field by its ID, or returns -1.
-func Position(fields []row.Field, id int) int {
-	return slices.IndexFunc(fields, func(f row.Field) bool { return f.ID == id })
 }

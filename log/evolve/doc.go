@@ -2,8 +2,8 @@
 //
 // Invariants:
 //  1. Fields match by ID at every depth. Names and positions mean nothing.
-//  2. A conversion is exact: no value is rounded, cut or refused. Only the values of dropped
-//     fields are lost.
+//  2. A conversion is exact: no value is rounded or cut, and only those of dropped fields are
+//     lost. Going forward none is refused either.
 //  3. Widening is transitive, so a row of any past schema converts in one step, to the same
 //     bytes as through every schema between.
 //  4. Apache Paimon's readers can make each widening too, as they read old files.

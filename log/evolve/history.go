@@ -98,14 +98,6 @@ func (h History) Used(current *row.Schema) map[int]bool {
 	return used
 }
 
-// Inner returns the type that t's ARRAYs and MAPs hold at last, or t. Only it can have fields.
-func Inner(t *row.Type) *row.Type {
-	for t.Elem != nil {
-		t = t.Elem
-	}
-	return t
-}
-
 func flatten(s *row.Schema) map[int]entry {
 	entries := map[int]entry{}
 	var add func(parent int, fields []row.Field)

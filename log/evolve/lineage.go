@@ -38,7 +38,8 @@ type Lineage struct {
 func NewLineage(current *row.Schema, history History) *Lineage {
 	fields := current.Fields()
 	root := &row.Type{Kind: row.KindStruct, NotNull: true, Fields: fields}
-	identity := &Converter{&plan{from: root, to: root, same: true}}
+	identity := &Converter{newBarePlan(root, root, "")}
+	identity.root.same = true
 	return &Lineage{history: history, current: &Past{identity, current, fields}, cached: map[uint32]*Past{}}
 }
 
@@ -63,6 +64,19 @@ func (l *Lineage) At(id uint32) (*Past, error) {
 	}
 	l.keep(id, p)
 	return p, nil
+}
+
+// Between returns a new Adapter from one of the schemas to another.
+func (l *Lineage) Between(from, to uint32) (*Adapter, error) {
+	source, err := l.At(from)
+	if err != nil {
+		return nil, err
+	}
+	target, err := l.At(to)
+	if err != nil {
+		return nil, err
+	}
+	return NewAdapter(source.Schema, target.Schema, from > to)
 }
 
 // keep evicts at random, since a scan that cycles through too many schemas would defeat any order.

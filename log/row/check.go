@@ -24,7 +24,10 @@ func (s *Schema) Check(data []byte, count int) error {
 		return fmt.Errorf("the row count %d is negative", count)
 	}
 	for i := range count {
-		size, err := s.measure(data)
+		size, err := s.root.checkFields(data, 0)
+		if err == nil && size > SizeMax {
+			err = errTooLarge
+		}
 		if err != nil {
 			return fmt.Errorf("row %d of %d: %w", i+1, count, err)
 		}
@@ -36,22 +39,15 @@ func (s *Schema) Check(data []byte, count int) error {
 	return nil
 }
 
-// Next splits the first row off data and checks it as Check does. The Row
+// Next splits the first row off data and checks it as Check does, but for its
+// size: a change of schema can take a stored row past SizeMax. The Row
 // shares data's memory, which must not change while the Row is in use.
 func (s *Schema) Next(data []byte) (r Row, rest []byte, err error) {
-	size, err := s.measure(data)
+	size, err := s.root.checkFields(data, 0)
 	if err != nil {
 		return Row{}, data, err
 	}
 	return Row{schema: s, data: data[:size:size]}, data[size:], nil
-}
-
-func (s *Schema) measure(data []byte) (int, error) {
-	size, err := s.root.checkFields(data, 0)
-	if err == nil && size > SizeMax {
-		return 0, errTooLarge
-	}
-	return size, err
 }
 
 // check verifies the value that starts at data[at], and returns where it ends.

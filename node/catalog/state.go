@@ -92,6 +92,8 @@ type Database struct {
 type Dataset struct {
 	Definition
 	Shards []raft.ShardID `json:"shards"`
+	// HighestDroppedID is, on main, the highest field ID of any branch that was dropped.
+	HighestDroppedID int `json:"highest_dropped_id,omitempty"`
 }
 
 // Definition is what each of a dataset's shards also keeps in its own log.
@@ -193,6 +195,9 @@ func (s *State) DropDataset(dataset *Dataset) {
 		dropped = s.Family(dataset.ID)
 	} else {
 		s.EditHead(dataset.BranchOf, func(h *Head) { h.Released++ })
+		main := *s.Datasets[dataset.BranchOf]
+		main.HighestDroppedID = max(main.HighestDroppedID, dataset.Schema.HighestID())
+		s.Datasets[main.ID] = &main
 	}
 	for _, d := range dropped {
 		s.forget(d)

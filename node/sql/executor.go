@@ -113,6 +113,8 @@ func (x *execution) run(statement syntax.Statement) error {
 		return x.createTable(s)
 	case *syntax.AlterTable:
 		return x.alterTable(s)
+	case *syntax.AlterColumns:
+		return x.alterColumns(s)
 	case *syntax.DropTable:
 		return x.drop(s.Name, "table", s.IfExists)
 	case *syntax.DropPartition:

@@ -45,7 +45,7 @@ func (x *execution) aim(name *syntax.Name, kind string, pos syntax.Pos, text str
 		if err != nil {
 			return nil, err
 		}
-		source = local.Source(&t.Definition, t.layout)
+		source, t.statement.SchemaId = local.Source(&t.Definition, t.layout), t.SchemaID
 	}
 	t.plan, err = plan(source)
 	return t, err

@@ -7,6 +7,7 @@ import (
 	"github.com/tarnstore/tarn/bucket"
 	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/batch"
+	"github.com/tarnstore/tarn/log/evolve"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/placement"
 	"github.com/tarnstore/tarn/rpc/pb"
@@ -28,6 +29,7 @@ func (s *Service) Bucket(ctx context.Context, ref *pb.ShardRef) (*bucket.Leader,
 func (s *Service) Refusal(ctx context.Context, served *Served, err error) error {
 	refused, isRefused := errors.AsType[*bucket.RowError](err)
 	grow, isGrow := errors.AsType[*bucket.GrowError](err)
+	future, isFuture := errors.AsType[*evolve.FutureError](err)
 	switch {
 	case err == nil:
 		return nil
@@ -37,6 +39,8 @@ func (s *Service) Refusal(ctx context.Context, served *Served, err error) error 
 		return e
 	case isGrow:
 		return s.grow(ctx, served, grow.Buckets)
+	case isFuture:
+		return s.ahead(ctx, served, future.ID)
 	case errors.Is(err, bucket.ErrElsewhere):
 		return pb.Refuse(pb.Code_CODE_KEYS_ELSEWHERE, "%v", err)
 	case errors.Is(err, bucket.ErrResultTooLarge):
@@ -51,6 +55,19 @@ func (s *Service) Refusal(ctx context.Context, served *Served, err error) error 
 		return pb.Refuse(pb.Code_CODE_OUT_OF_SEQUENCE, "%v", err)
 	}
 	return s.cluster.Redirect(served.Shard)
+}
+
+// ahead answers a request in a schema that the shard has not logged. Unless a current catalog
+// lacks it too, the shard soon will have.
+func (s *Service) ahead(ctx context.Context, served *Served, schema uint32) error {
+	if state, err := s.cluster.Sync(ctx); err == nil {
+		if d := state.Datasets[served.ID]; d != nil && d.SchemaID < schema {
+			return pb.Refuse(pb.Code_CODE_INVALID, "the request has schema %d, and the latest of %s %s is %d", schema, d.Kind(), d.FullName(), d.SchemaID)
+		}
+	}
+	e := pb.Refuse(pb.Code_CODE_UNAVAILABLE, "a %s of %s has yet to take up schema %d", served.ShardKind(), served.FullName(), schema)
+	e.Leader = s.cluster.Address
+	return e
 }
 
 // grow adds buckets to a dynamic table. It has the client come back, since the home may use

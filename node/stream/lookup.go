@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/tarnstore/tarn/log/evolve"
+	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/rpc/pb"
 )
@@ -24,7 +26,15 @@ func (s *Service) LookupDataset(ctx context.Context, request *pb.LookupDatasetRe
 	if err != nil {
 		return nil, cmp.Or(syncErr, err)
 	}
-	return s.describe(dataset)
+	id := dataset.SchemaID
+	if request.SchemaId != nil {
+		id = *request.SchemaId
+	}
+	schema, err := dataset.SchemaAt(id)
+	if err != nil {
+		return nil, cmp.Or[error](syncErr, pb.Refuse(pb.Code_CODE_INVALID, "%v", err))
+	}
+	return s.describe(dataset, id, schema)
 }
 
 func find(state *catalog.State, request *pb.LookupDatasetRequest) (*catalog.Dataset, error) {
@@ -40,30 +50,41 @@ func find(state *catalog.State, request *pb.LookupDatasetRequest) (*catalog.Data
 	}
 }
 
-func (s *Service) describe(dataset *catalog.Dataset) (*pb.Dataset, error) {
-	schema, err := dataset.Schema.MarshalJSON()
+func (s *Service) describe(dataset *catalog.Dataset, schemaID uint32, columns *row.Schema) (*pb.Dataset, error) {
+	current, fields := dataset.Schema.Fields(), columns.Fields()
+	positions := func(among ...int) (list []uint32) {
+		for _, column := range evolve.Positions(current, fields, among) {
+			if column >= 0 {
+				list = append(list, uint32(column))
+			}
+		}
+		return list
+	}
+	schema, err := columns.MarshalJSON()
 	if err != nil {
 		return nil, pb.Refuse(pb.Code_CODE_INTERNAL, "%v", err)
 	}
 	linger, batchBytes := dataset.Options.Batching()
 	reply := &pb.Dataset{
 		Cluster: s.cluster.Network.Cluster, Id: uint64(dataset.ID), Name: dataset.FullName(), Revision: dataset.Revision,
-		SchemaId: dataset.SchemaID, Schema: string(schema), AvroSchema: dataset.Schema.Avro(), GroupShard: uint64(catalog.GroupShard),
+		SchemaId: schemaID, Schema: string(schema), AvroSchema: columns.Avro(), GroupShard: uint64(catalog.GroupShard),
 		LingerMicros: linger.Microseconds(), BatchBytes: uint32(batchBytes), Compress: dataset.Options.Compression == catalog.Zstd,
 	}
 	for _, name := range dataset.Options.Key {
 		column, _ := dataset.Schema.Index(name)
-		reply.Key = append(reply.Key, uint32(column))
+		reply.Key = append(reply.Key, positions(column)...)
 	}
 	if dataset.Table != nil {
 		t, layout, err := dataset.Compile()
 		if err != nil {
 			return nil, pb.Refuse(pb.Code_CODE_INTERNAL, "%v", err)
 		}
-		reply.Key = positions(layout.Primary)
-		reply.Table = &pb.Table{Partition: positions(layout.Partition), BucketKey: positions(layout.Hashed), Homes: uint32(layout.Homes), Dynamic: layout.Dynamic}
+		reply.Key = positions(layout.Primary...)
+		reply.Table = &pb.Table{Partition: positions(layout.Partition...), BucketKey: positions(layout.Hashed...), Homes: uint32(layout.Homes), Dynamic: layout.Dynamic}
 		if reply.Table.ChangelogProducer = t.Producer.String(); t.Engine.OpColumn() >= 0 {
-			reply.Table.OpColumn = new(uint32(t.Engine.OpColumn()))
+			if at := positions(t.Engine.OpColumn()); len(at) > 0 {
+				reply.Table.OpColumn = &at[0]
+			}
 		}
 	}
 	for _, shard := range dataset.Shards {
@@ -71,11 +92,4 @@ func (s *Service) describe(dataset *catalog.Dataset) (*pb.Dataset, error) {
 		reply.Partitions = append(reply.Partitions, &pb.Partition{Shard: uint64(shard), Leader: leader})
 	}
 	return reply, nil
-}
-
-func positions(columns []int) (list []uint32) {
-	for _, column := range columns {
-		list = append(list, uint32(column))
-	}
-	return list
 }

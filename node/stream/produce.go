@@ -3,7 +3,6 @@ package stream
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"sync"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/tarnstore/tarn/bucket"
 	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/batch"
+	"github.com/tarnstore/tarn/log/evolve"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/pb"
@@ -124,7 +124,9 @@ func (s *Service) accept(call pb.Tarn_ProduceServer, request *pb.ProduceRequest)
 	ctx, inDoubt := call.Context(), time.Duration(min(max(request.InDoubtMicros, 0), 1<<50))*time.Microsecond
 	var header batch.Header
 	if definition.Bucket == nil {
-		if header, err = s.check(ctx, request.Batch, definition); err != nil {
+		if header, err = s.check(ctx, request.Batch, definition); errors.As(err, new(*evolve.FutureError)) {
+			return accepted{err: s.Refusal(ctx, definition, err)}
+		} else if err != nil {
 			return accepted{err: err}
 		}
 		a.pending, err = leader.Append(ctx, request.Batch, header, inDoubt)
@@ -141,6 +143,7 @@ func (s *Service) accept(call pb.Tarn_ProduceServer, request *pb.ProduceRequest)
 }
 
 // check is the one time that a client's bytes are examined; from here on they are trusted.
+// A batch of a past schema is stored as it is, so a retry is the same across any change.
 func (s *Service) check(ctx context.Context, data []byte, definition *Served) (batch.Header, error) {
 	var scratch *[]byte
 	select {
@@ -150,13 +153,14 @@ func (s *Service) check(ctx context.Context, data []byte, definition *Served) (b
 		return batch.Header{}, ctx.Err()
 	}
 	header, rows, err := batch.Open(data, scratch)
-	switch {
-	case errors.Is(err, batch.ErrTooLarge):
+	if errors.Is(err, batch.ErrTooLarge) {
 		return header, pb.Refuse(pb.Code_CODE_TOO_LARGE, "%v", err)
-	case err == nil && header.Schema != definition.SchemaID:
-		err = fmt.Errorf("the batch has schema %d, and the stream %d", header.Schema, definition.SchemaID)
-	case err == nil:
-		err = definition.Schema.Check(rows, int(header.Count))
+	} else if err == nil {
+		var past *evolve.Past
+		if past, err = definition.Lineage.At(header.Schema); err != nil {
+			return header, err
+		}
+		err = past.Schema.Check(rows, int(header.Count))
 	}
 	if err != nil {
 		return header, pb.Refuse(pb.Code_CODE_INVALID, "stream %s refuses a batch: %v", definition.FullName(), err)

@@ -16,6 +16,7 @@ import (
 	"github.com/tarnstore/tarn/bucket"
 	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/batch"
+	"github.com/tarnstore/tarn/log/evolve"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/cluster"
 	"github.com/tarnstore/tarn/raft"
@@ -43,6 +44,7 @@ type Served struct {
 	Shard    raft.ShardID
 	Position int           // among the dataset's shards
 	Bucket   *bucket.Table // nil for a stream
+	Lineage  *evolve.Lineage
 	index    log.Index
 	meter    *meter
 }
@@ -114,8 +116,10 @@ func (s *Service) decodeLocked(settings catalog.Settings) (*Served, error) {
 		s.meters[d.ID] = newMeter(d)
 	}
 	served := &Served{Definition: d, meter: s.meters[d.ID]}
-	if d.Table != nil {
-		served.Bucket, err = d.Bucket(settings.Position)
+	if d.Table == nil {
+		served.Lineage = d.Lineage()
+	} else if served.Bucket, err = d.Bucket(settings.Position); err == nil {
+		served.Lineage = served.Bucket.Lineage
 	}
 	return served, err
 }

@@ -37,6 +37,7 @@ func (k *Keeper) Get(ctx context.Context, request *pb.GetRequest) (*pb.GetRespon
 	response := &pb.GetResponse{Revision: b.Revision(), Sizes: make([]uint32, len(answers)), Buckets: make([]int32, len(answers))}
 	for i, a := range answers {
 		response.Sizes[i], response.Buckets[i], response.Rows = uint32(len(a.Row)), int32(a.Bucket), append(response.Rows, a.Row...)
+		response.SchemaId = a.Schema
 	}
 	served.NoteRead(len(answers), len(response.Rows))
 	return response, nil

@@ -25,7 +25,7 @@ type currentRows struct {
 func (sub *Subscription) startWithCurrentRows() {
 	rows := &currentRows{arriving: make(chan []Record)}
 	table, partitions := sub.client.tableOf(sub.stream), sub.stream.Partitions
-	sub.first = rows
+	sub.first, table.reader = rows, sub.reader
 	sub.spawn(func() {
 		defer close(rows.arriving)
 		pieces := make([][]piece, partitions)
@@ -83,10 +83,11 @@ func (cur *cursor) uneven() bool {
 }
 
 // reflectedLocked reports whether the current rows had a change in them already.
-func (sub *Subscription) reflectedLocked(cur *cursor, r row.Row, offset int64) bool {
+func (sub *Subscription) reflectedLocked(d *delivery, r row.Row) bool {
+	cur, offset := d.cursor, d.offset
 	if !cur.uneven() {
 		return false
 	}
-	id := idOf(nil, sub.stream.layout, r)
+	id := idOf(nil, d.conversion.from.layout, r)
 	return slices.ContainsFunc(cur.pieces, func(p piece) bool { return offset < p.end && bytes.Compare(id, p.after) > 0 })
 }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"io"
 	"slices"
 	"time"
@@ -21,10 +22,12 @@ type delivery struct {
 	cursor     *cursor
 	placements []*pb.Placement // of the batches not opened yet
 	batches    []byte
+	schemas    map[uint32]*Stream
 
-	rows   []byte // the rest of the open batch
-	offset int64  // of the first of those
-	time   time.Time
+	rows       []byte // the rest of the open batch
+	offset     int64  // of the first of those
+	time       time.Time
+	conversion conversion
 }
 
 func (d *delivery) empty() bool { return len(d.rows) == 0 && len(d.placements) == 0 }
@@ -64,7 +67,7 @@ func (sub *Subscription) take(limit int) error {
 			}
 		case len(sub.queue) > 0:
 			next := sub.dequeueLocked()
-			*d = delivery{cursor: next.cursor, placements: next.Placements, batches: next.Batches}
+			*d = delivery{cursor: next.cursor, placements: next.Placements, batches: next.Batches, schemas: next.schemas}
 		case len(sub.records) > 0:
 			limit = 0
 		case sub.finishedLocked():
@@ -90,21 +93,24 @@ func (sub *Subscription) decodeLocked(d *delivery, limit int) error {
 		sub.mu.Lock()
 		if err != nil {
 			return errorf(ErrInternal, "partition %d, offset %d: %v", cur.partition, p.Offset, err)
-		} else if h.Schema != sub.schemaID {
-			return errorf(ErrInternal, "partition %d, offset %d: rows of schema %d need a newer client", cur.partition, p.Offset, h.Schema)
+		} else if d.conversion, err = sub.reader.from(cmp.Or(d.schemas[h.Schema], sub.reader.first)); err != nil {
+			return err
 		}
 		d.rows, d.offset, d.time = rows, p.Offset, time.UnixMicro(p.TimeMicros).UTC()
 		d.placements, d.batches = d.placements[1:], d.batches[p.Size:]
 		return nil
 	}
-	for ; len(d.rows) > 0 && len(sub.records) < limit && d.offset < cur.end; d.offset++ {
-		op, r, rest, err := sub.next(d.rows)
+	for ; len(d.rows) > 0 && len(sub.records) < limit && d.offset < cur.end && sub.recordBytes < pollBytes; d.offset++ {
+		op, r, rest, err := d.next()
 		if err != nil {
 			return errorf(ErrInternal, "partition %d, offset %d: %v", cur.partition, d.offset, err)
 		}
 		if d.rows = rest; d.offset < cur.returned {
 			continue
-		} else if !sub.reflectedLocked(cur, r, d.offset) {
+		} else if !sub.reflectedLocked(d, r) {
+			if r, err = d.conversion.convert(r); err != nil {
+				return errorf(publicError(err).Code, "partition %d, offset %d: %v", cur.partition, d.offset, err)
+			}
 			sub.records = append(sub.records, Record{Row: r, Op: op, Partition: cur.partition, Offset: d.offset, Time: d.time})
 			sub.recordBytes += len(r.Bytes())
 		}
@@ -113,11 +119,12 @@ func (sub *Subscription) decodeLocked(d *delivery, limit int) error {
 	return nil
 }
 
-func (sub *Subscription) next(data []byte) (op row.Op, r row.Row, rest []byte, err error) {
-	if sub.stream.layout != nil {
-		return batch.NextChange(sub.schema, data)
+func (d *delivery) next() (op row.Op, r row.Row, rest []byte, err error) {
+	source := d.conversion.from
+	if source.layout != nil {
+		return batch.NextChange(source.Schema, d.rows)
 	}
-	r, rest, err = sub.schema.Next(data)
+	r, rest, err = source.Schema.Next(d.rows)
 	return row.Insert, r, rest, err
 }
 

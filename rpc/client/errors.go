@@ -32,6 +32,9 @@ const (
 	// ErrRefused means that a table could not merge a row, as after an overflow, and so
 	// stored none of its batch.
 	ErrRefused Code = "row refused"
+	// ErrSchemaChanged means that a row does not fit the schema that a Subscription or Table
+	// was opened with, as a column was since widened or dropped. Open it again.
+	ErrSchemaChanged Code = "schema changed"
 	// ErrFenced means that a consumer group gave this member's partitions to another.
 	ErrFenced   Code = "fenced"
 	ErrClosed   Code = "closed"

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/tarnstore/tarn/log/batch"
 	"github.com/tarnstore/tarn/rpc/pb"
 )
 
@@ -35,6 +36,7 @@ type cursor struct {
 type chunk struct {
 	cursor  *cursor
 	address string
+	schemas map[uint32]*Stream // of its batches, but for the first of the subscription
 	*pb.SubscribeResponse
 }
 
@@ -134,7 +136,11 @@ func (sub *Subscription) runFeed(f *feed) error {
 			return err
 		}
 		sub.refresher.observe(response.Revision)
-		sub.receive(f, response)
+		schemas, err := sub.describeBatches(ctx, response)
+		if err != nil {
+			return err
+		}
+		sub.receive(f, response, schemas)
 	}
 }
 
@@ -155,7 +161,28 @@ func (sub *Subscription) sendRequests(ctx context.Context, f *feed, call pb.Tarn
 	}
 }
 
-func (sub *Subscription) receive(f *feed, response *pb.SubscribeResponse) {
+// describeBatches looks up schemas here, so that Poll waits for nothing but rows. It leaves
+// a malformed response to checkPlacements.
+func (sub *Subscription) describeBatches(ctx context.Context, response *pb.SubscribeResponse) (schemas map[uint32]*Stream, err error) {
+	batches := response.Batches
+	for _, p := range response.Placements {
+		if p.Size < batch.HeaderSize || int(p.Size) > len(batches) {
+			break
+		}
+		id := batch.DecodeHeader(batches).Schema
+		if batches = batches[p.Size:]; id == sub.reader.first.schemaID || schemas[id] != nil {
+			continue
+		} else if schemas == nil {
+			schemas = map[uint32]*Stream{}
+		}
+		if schemas[id], err = sub.reader.describe(ctx, id); err != nil {
+			return nil, err
+		}
+	}
+	return schemas, nil
+}
+
+func (sub *Subscription) receive(f *feed, response *pb.SubscribeResponse, schemas map[uint32]*Stream) {
 	sub.mu.Lock()
 	defer sub.mu.Unlock()
 	t := f.taps[response.Cursor]
@@ -176,7 +203,7 @@ func (sub *Subscription) receive(f *feed, response *pb.SubscribeResponse) {
 		f.endLocked(response.Cursor, err)
 		return
 	}
-	sub.queue = append(sub.queue, &chunk{t.cursor, f.conn.address, response})
+	sub.queue = append(sub.queue, &chunk{t.cursor, f.conn.address, schemas, response})
 	sub.queued[f.conn.address] += len(response.Batches)
 	if t.cursor.fetched = end; end >= t.cursor.end {
 		f.endLocked(response.Cursor, nil)

@@ -154,7 +154,7 @@ func (m *member) sync(ctx context.Context, leave bool) error {
 	}
 	known := len(sub.Position().Offsets)
 	if slices.ContainsFunc(response.Leases, func(l *pb.Lease) bool { return int(l.Partition) >= known }) {
-		s, err := sub.client.lookupAgain(ctx, request.Stream, 0)
+		s, err := sub.client.lookupAgain(ctx, sub.reader.first, 0)
 		if err != nil {
 			return err
 		}

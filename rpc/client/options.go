@@ -9,6 +9,7 @@ type subscribeOptions struct {
 	position    *Position
 	starts      int // how many of the above were given
 	untilEnd    bool
+	newSchemas  bool
 	group       *string
 	stallMax    *time.Duration
 }
@@ -34,6 +35,10 @@ func FromPosition(p Position) SubscribeOption {
 
 // UntilEnd stops at the end of the stream as of Subscribe.
 func UntilEnd() SubscribeOption { return func(o *subscribeOptions) { o.untilEnd = true } }
+
+// WithNewSchemas takes up a new schema at the first row that has it, and from then on gives every
+// row in that one. Each record's Schema method tells which it has.
+func WithNewSchemas() SubscribeOption { return func(o *subscribeOptions) { o.newSchemas = true } }
 
 // InGroup joins a consumer group. Its live members share the partitions, and resume
 // from the group's committed position; a From option applies only to a new group.

@@ -33,7 +33,9 @@ type Result struct {
 // Producer writes rows to one stream or table. It batches them, keeps several batches in
 // flight to each partition, and retries so that each row is stored once. Rows with
 // equal keys are stored in the order of the calls; rows without a key are spread over
-// the partitions. It follows ALTER STREAM by itself, and is safe for concurrent use.
+// the partitions. It follows a change of options by itself, and is safe for concurrent use.
+// It keeps the schema that it started with: a column added later is null in its rows, and its
+// values for one that is dropped are discarded.
 //
 // A row is anything that [row.Schema.Append] takes: a struct with tags or a pointer to
 // one, a map[string]any, a []any, a *row.Builder or a row.Row. It is encoded before
@@ -136,7 +138,7 @@ func (p *Producer) adopt(s *Stream) {
 	}
 }
 
-// Schema is the stream's or table's.
+// Schema is the one that the producer's rows must fit.
 func (p *Producer) Schema() *row.Schema { return p.schema }
 
 // Write queues a row, and blocks only while the buffer is full; ctx covers that wait.

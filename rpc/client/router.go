@@ -106,7 +106,7 @@ func (p *Producer) reach(bucket int, revision uint64) error {
 	if bucket < len(s.shards) {
 		return nil
 	}
-	s, err := p.client.lookupAgain(p.ctx, s.id, revision)
+	s, err := p.client.lookupAgain(p.ctx, s, revision)
 	if err != nil {
 		return err
 	} else if bucket >= len(s.shards) {

@@ -32,7 +32,7 @@ func (t *Table) Scan(ctx context.Context, within Range) iter.Seq2[row.Row, error
 	return func(yield func(row.Row, error) bool) {
 		ranges, err := t.ranges(within)
 		if err == nil {
-			request := &pb.ScanRequest{What: &pb.ScanRequest_Within{Within: &pb.ColumnRanges{Ranges: ranges}}}
+			request := &pb.ScanRequest{What: &pb.ScanRequest_Within{Within: &pb.ColumnRanges{Ranges: ranges, SchemaId: t.reader.first.schemaID}}}
 			err = t.scan(ctx, request, func(_ int, _ *pb.ScanResponse, rows []row.Row) bool {
 				return !slices.ContainsFunc(rows, func(r row.Row) bool { return !yield(r, nil) })
 			})
@@ -55,7 +55,7 @@ func (t *Table) scan(ctx context.Context, request *pb.ScanRequest, visit func(bu
 			}
 			request.Shard = t.client.ref(s.shards[bucket])
 			err := shards{t.client}.Scan(ctx, request, func(response *pb.ScanResponse) (bool, error) {
-				rows, err := t.split(response.Rows)
+				rows, err := t.split(ctx, response)
 				revision, more = max(revision, response.Revision), err == nil && visit(bucket, response, rows)
 				return more, err
 			})
@@ -73,15 +73,14 @@ func (t *Table) scan(ctx context.Context, request *pb.ScanRequest, visit func(bu
 	return nil
 }
 
-func (t *Table) split(data []byte) (rows []row.Row, err error) {
-	for len(data) > 0 {
+func (t *Table) split(ctx context.Context, response *pb.ScanResponse) (rows []row.Row, err error) {
+	conversion, err := t.reader.fromID(ctx, response.SchemaId)
+	for data := response.Rows; err == nil && len(data) > 0; {
 		var r row.Row
-		if r, data, err = t.Schema.Next(data); err != nil {
-			return nil, errorf(ErrInternal, "a row of table %s: %v", t.Name, err)
-		}
+		r, data, err = conversion.next(data)
 		rows = append(rows, r)
 	}
-	return rows, nil
+	return rows, err
 }
 
 func (t *Table) ranges(within Range) (ranges []*pb.ColumnRange, err error) {

@@ -40,9 +40,13 @@ func (c *Client) Stream(ctx context.Context, name string) (*Stream, error) {
 	return c.lookup(ctx, &pb.LookupDatasetRequest{Cluster: c.cluster.Load(), Name: name})
 }
 
-// lookupAgain waits for a node that knows of a revision.
-func (c *Client) lookupAgain(ctx context.Context, id, revision uint64) (*Stream, error) {
-	return c.lookup(ctx, &pb.LookupDatasetRequest{Cluster: c.cluster.Load(), Id: id, Revision: revision})
+// lookupAgain waits for a node that knows of a revision. The schema stays that of s.
+func (c *Client) lookupAgain(ctx context.Context, s *Stream, revision uint64) (*Stream, error) {
+	return c.lookupIn(ctx, s.id, revision, s.schemaID)
+}
+
+func (c *Client) lookupIn(ctx context.Context, id, revision uint64, schemaID uint32) (*Stream, error) {
+	return c.lookup(ctx, &pb.LookupDatasetRequest{Cluster: c.cluster.Load(), Id: id, Revision: revision, SchemaId: &schemaID})
 }
 
 func (c *Client) lookup(ctx context.Context, request *pb.LookupDatasetRequest) (*Stream, error) {
@@ -96,7 +100,7 @@ func positions(columns []uint32) (list []int) {
 type refresher struct {
 	client *Client
 	ctx    context.Context
-	id     uint64
+	stream *Stream
 	adopt  func(*Stream)
 
 	seen atomic.Uint64 // the highest revision that any node reported
@@ -104,7 +108,7 @@ type refresher struct {
 }
 
 func (c *Client) newRefresher(ctx context.Context, s *Stream, adopt func(*Stream)) *refresher {
-	r := &refresher{client: c, ctx: ctx, id: s.id, adopt: adopt, wake: make(chan struct{}, 1)}
+	r := &refresher{client: c, ctx: ctx, stream: s, adopt: adopt, wake: make(chan struct{}, 1)}
 	r.seen.Store(s.revision)
 	return r
 }
@@ -125,7 +129,7 @@ func (r *refresher) run(known uint64) {
 			return
 		case <-r.wake:
 		}
-		if s, err := r.client.lookupAgain(r.ctx, r.id, r.seen.Load()); err == nil && s.revision > known {
+		if s, err := r.client.lookupAgain(r.ctx, r.stream, r.seen.Load()); err == nil && s.revision > known {
 			known = s.revision
 			r.adopt(s)
 		}

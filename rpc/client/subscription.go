@@ -37,10 +37,14 @@ type Position struct {
 // Subscription reads all partitions of a stream, or of a table's changelog, as one sequence of committed rows, in
 // order within each partition. Nodes push rows as they commit, up to a few megabytes
 // ahead of the reader. It is for one goroutine at a time.
+//
+// Every row has the schema as of Subscribe, unless [WithNewSchemas] is given. So a column that is
+// renamed later keeps its name, one that is added is not seen, and one that is dropped becomes
+// null. A row that this schema cannot hold ends the subscription with ErrSchemaChanged, and
+// another one can resume from there.
 type Subscription struct {
 	client    *Client
-	schema    *row.Schema
-	schemaID  uint32
+	reader    *reader
 	identity  string
 	options   subscribeOptions
 	refresher *refresher
@@ -92,7 +96,7 @@ func (c *Client) Subscribe(ctx context.Context, stream string, options ...Subscr
 		return nil, err
 	}
 	s = sub.stream
-	sub.schema, sub.schemaID, sub.cursors = s.Schema, s.schemaID, make([]*cursor, s.Partitions)
+	sub.reader, sub.cursors = c.newReader(s, sub.options.newSchemas), make([]*cursor, s.Partitions)
 	sub.ctx, sub.cancel = context.WithCancelCause(c.ctx)
 	sub.refresher = c.newRefresher(sub.ctx, s, sub.adopt)
 	switch {
@@ -145,7 +149,7 @@ func (sub *Subscription) locate(ctx context.Context) ([]int64, error) {
 	})
 	// A node cut off from the catalog may have left out partitions that were added since.
 	if latest := slices.Max(revisions); err == nil && latest > s.revision {
-		if sub.stream, err = sub.client.lookupAgain(ctx, s.id, latest); err == nil {
+		if sub.stream, err = sub.client.lookupAgain(ctx, s, latest); err == nil {
 			return sub.locate(ctx)
 		}
 	}
@@ -179,8 +183,8 @@ func (sub *Subscription) fail(err error) {
 	signal(sub.arrived)
 }
 
-// Schema is the stream's or table's.
-func (sub *Subscription) Schema() *row.Schema { return sub.schema }
+// Schema is the stream's or table's, as of Subscribe.
+func (sub *Subscription) Schema() *row.Schema { return sub.reader.first.Schema }
 
 // Poll waits for rows, and returns up to limit of them, or a convenient number if limit
 // is 0. The slice is reused by the next call. Under UntilEnd it finishes with io.EOF.

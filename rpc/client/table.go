@@ -1,7 +1,9 @@
 package client
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 
@@ -24,6 +26,8 @@ type Change struct {
 // Table reads the current rows of a table. Each read reflects every write that was
 // acknowledged before it began, and sees each bucket at one instant. Write with a [Producer],
 // and follow the changes with a [Subscription]. It is safe for concurrent use, and needs no closing.
+//
+// It keeps the schema that it was looked up with, as a Subscription does.
 type Table struct {
 	Name   string
 	Schema *row.Schema
@@ -31,6 +35,7 @@ type Table struct {
 	Key *row.Schema
 
 	client *Client
+	reader *reader
 	latest atomic.Pointer[Stream]
 	homes  []sharer
 }
@@ -47,7 +52,7 @@ func (c *Client) Table(ctx context.Context, name string) (*Table, error) {
 }
 
 func (c *Client) tableOf(s *Stream) *Table {
-	t := &Table{Name: s.Name, Schema: s.Schema, Key: s.layout.Key.Schema, client: c}
+	t := &Table{Name: s.Name, Schema: s.Schema, Key: s.layout.Key.Schema, client: c, reader: c.newReader(s, false)}
 	t.latest.Store(s)
 	t.homes = make([]sharer, s.layout.Homes)
 	for home := range t.homes {
@@ -62,7 +67,7 @@ func (t *Table) atLeast(ctx context.Context, revision uint64) (*Stream, error) {
 	if known.revision >= revision {
 		return known, nil
 	}
-	s, err := t.client.lookupAgain(ctx, known.id, revision)
+	s, err := t.client.lookupAgain(ctx, known, revision)
 	if err == nil {
 		t.latest.CompareAndSwap(known, s)
 	}
@@ -83,7 +88,7 @@ func (t *Table) Get(ctx context.Context, key ...any) (_ row.Row, found bool, err
 	if err = t.homes[home].find(ctx, wanted); err == nil {
 		err = t.followUp(ctx, home, []*lookup{wanted})
 	}
-	if err != nil {
+	if err = cmp.Or(err, wanted.misfit); err != nil {
 		return row.Row{}, false, err
 	}
 	return wanted.row, wanted.row.Schema() != nil, nil
@@ -104,7 +109,9 @@ func (t *Table) GetMany(ctx context.Context, keys ...[]any) ([]row.Row, error) {
 	}
 	rows := make([]row.Row, len(keys))
 	for i := range wanted {
-		rows[i] = wanted[i].row
+		if rows[i] = wanted[i].row; wanted[i].misfit != nil {
+			return nil, fmt.Errorf("key %d: %w", i+1, wanted[i].misfit)
+		}
 	}
 	return rows, nil
 }
@@ -115,6 +122,7 @@ type lookup struct {
 	bucket   int    // -1 if the key is not assigned to any
 	revision uint64 // of the table, in which that bucket exists
 	row      row.Row
+	misfit   error // in place of the row
 }
 
 func (t *Table) find(ctx context.Context, wanted []lookup) error {
@@ -170,11 +178,16 @@ func (t *Table) askBucket(ctx context.Context, s *Stream, bucket int, wanted []*
 			return errorf(ErrInternal, "a node answered %d keys of %d", n, asked)
 		}
 		rows := response.Rows
+		conversion, err := t.reader.fromID(ctx, response.SchemaId)
+		if err != nil {
+			return err
+		}
 		for i, size := range response.Sizes {
 			l := wanted[i]
 			if l.bucket, l.revision = int(response.Buckets[i]), response.Revision; l.bucket <= bucket && size > 0 {
-				if l.row, rows, err = t.Schema.Next(rows); err != nil {
-					return errorf(ErrInternal, "a row of table %s: %v", s.Name, err)
+				// A row that does not fit must not fail the other callers whose keys share this call.
+				if l.row, rows, l.misfit = conversion.next(rows); l.misfit != nil && !errors.Is(l.misfit, ErrSchemaChanged) {
+					return l.misfit
 				}
 			}
 		}

@@ -48,7 +48,7 @@ const (
 	Code_CODE_KEYS_ELSEWHERE Code = 12
 	// Merged, the batch would be too large. Its parts may not be.
 	Code_CODE_RESULT_TOO_LARGE Code = 13
-	// The scan cannot be resumed, and must start again.
+	// The scan or edit cannot be resumed, and must start again.
 	Code_CODE_ABORTED Code = 14
 )
 
@@ -364,8 +364,10 @@ type LookupDatasetRequest struct {
 	Cluster uint64 `protobuf:"fixed64,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// In place of a name: a dataset that was looked up before, and a revision that it
 	// is known to have reached.
-	Id            uint64 `protobuf:"varint,3,opt,name=id,proto3" json:"id,omitempty"`
-	Revision      uint64 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
+	Id       uint64 `protobuf:"varint,3,opt,name=id,proto3" json:"id,omitempty"`
+	Revision uint64 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
+	// Describe the columns as they are in this schema, in place of the current one.
+	SchemaId      *uint32 `protobuf:"varint,5,opt,name=schema_id,json=schemaId,proto3,oneof" json:"schema_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -428,6 +430,13 @@ func (x *LookupDatasetRequest) GetRevision() uint64 {
 	return 0
 }
 
+func (x *LookupDatasetRequest) GetSchemaId() uint32 {
+	if x != nil && x.SchemaId != nil {
+		return *x.SchemaId
+	}
+	return 0
+}
+
 type Dataset struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cluster uint64                 `protobuf:"fixed64,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -435,7 +444,8 @@ type Dataset struct {
 	Name    string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	// Rises with each ALTER.
 	Revision uint64 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
-	// What batches put in their header.
+	// What batches put in their header. Each change of the columns raises it by one, and batches
+	// of every earlier schema are still taken. Fields match by ID from one schema to another.
 	SchemaId uint32 `protobuf:"varint,5,opt,name=schema_id,json=schemaId,proto3" json:"schema_id,omitempty"`
 	// Tarn's own JSON form, with field IDs.
 	Schema string `protobuf:"bytes,6,opt,name=schema,proto3" json:"schema,omitempty"`
@@ -950,10 +960,12 @@ func (x *LookupProducerRequest) GetProducer() []byte {
 
 // All zero for a producer that the shard does not know.
 type LookupProducerResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	NextSequence  uint64                 `protobuf:"varint,1,opt,name=next_sequence,json=nextSequence,proto3" json:"next_sequence,omitempty"`
-	Digest        uint32                 `protobuf:"varint,2,opt,name=digest,proto3" json:"digest,omitempty"`
-	Spread        uint32                 `protobuf:"varint,3,opt,name=spread,proto3" json:"spread,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	NextSequence uint64                 `protobuf:"varint,1,opt,name=next_sequence,json=nextSequence,proto3" json:"next_sequence,omitempty"`
+	Digest       uint32                 `protobuf:"varint,2,opt,name=digest,proto3" json:"digest,omitempty"`
+	Spread       uint32                 `protobuf:"varint,3,opt,name=spread,proto3" json:"spread,omitempty"`
+	// Of its last batch.
+	SchemaId      uint32 `protobuf:"varint,4,opt,name=schema_id,json=schemaId,proto3" json:"schema_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1005,6 +1017,13 @@ func (x *LookupProducerResponse) GetDigest() uint32 {
 func (x *LookupProducerResponse) GetSpread() uint32 {
 	if x != nil {
 		return x.Spread
+	}
+	return 0
+}
+
+func (x *LookupProducerResponse) GetSchemaId() uint32 {
+	if x != nil {
+		return x.SchemaId
 	}
 	return 0
 }
@@ -1264,7 +1283,7 @@ type SubscribeResponse struct {
 	Revision uint64 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
 	// One for each batch. The first may start before the cursor's offset.
 	Placements []*Placement `protobuf:"bytes,4,rep,name=placements,proto3" json:"placements,omitempty"`
-	// Back to back, as their producers sent them.
+	// Back to back, as their producers sent them, so each has the schema that its header names.
 	Batches       []byte `protobuf:"bytes,15,opt,name=batches,proto3" json:"batches,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1454,9 +1473,11 @@ type GetResponse struct {
 	// Of each key's row; 0 if this bucket has none.
 	Sizes []uint32 `protobuf:"varint,1,rep,packed,name=sizes,proto3" json:"sizes,omitempty"`
 	// The bucket that each key belongs to; -1 for one that is not assigned yet.
-	Buckets       []int32 `protobuf:"zigzag32,2,rep,packed,name=buckets,proto3" json:"buckets,omitempty"`
-	Revision      uint64  `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
-	Rows          []byte  `protobuf:"bytes,4,opt,name=rows,proto3" json:"rows,omitempty"`
+	Buckets  []int32 `protobuf:"zigzag32,2,rep,packed,name=buckets,proto3" json:"buckets,omitempty"`
+	Revision uint64  `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	Rows     []byte  `protobuf:"bytes,4,opt,name=rows,proto3" json:"rows,omitempty"`
+	// Of the rows.
+	SchemaId      uint32 `protobuf:"varint,5,opt,name=schema_id,json=schemaId,proto3" json:"schema_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1517,6 +1538,13 @@ func (x *GetResponse) GetRows() []byte {
 		return x.Rows
 	}
 	return nil
+}
+
+func (x *GetResponse) GetSchemaId() uint32 {
+	if x != nil {
+		return x.SchemaId
+	}
+	return 0
 }
 
 type AssignKeysRequest struct {
@@ -1630,7 +1658,9 @@ type Statement struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Sql   string                 `protobuf:"bytes,1,opt,name=sql,proto3" json:"sql,omitempty"`
 	// What now() gives.
-	TimeMicros    int64 `protobuf:"varint,2,opt,name=time_micros,json=timeMicros,proto3" json:"time_micros,omitempty"`
+	TimeMicros int64 `protobuf:"varint,2,opt,name=time_micros,json=timeMicros,proto3" json:"time_micros,omitempty"`
+	// The schema that its names refer to.
+	SchemaId      uint32 `protobuf:"varint,3,opt,name=schema_id,json=schemaId,proto3" json:"schema_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1675,6 +1705,13 @@ func (x *Statement) GetSql() string {
 func (x *Statement) GetTimeMicros() int64 {
 	if x != nil {
 		return x.TimeMicros
+	}
+	return 0
+}
+
+func (x *Statement) GetSchemaId() uint32 {
+	if x != nil {
+		return x.SchemaId
 	}
 	return 0
 }
@@ -1809,7 +1846,9 @@ func (*ScanRequest_Logged) isScanRequest_What() {}
 type ColumnRanges struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// At most one for each column.
-	Ranges        []*ColumnRange `protobuf:"bytes,1,rep,name=ranges,proto3" json:"ranges,omitempty"`
+	Ranges []*ColumnRange `protobuf:"bytes,1,rep,name=ranges,proto3" json:"ranges,omitempty"`
+	// The schema that their positions and values refer to.
+	SchemaId      uint32 `protobuf:"varint,2,opt,name=schema_id,json=schemaId,proto3" json:"schema_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1849,6 +1888,13 @@ func (x *ColumnRanges) GetRanges() []*ColumnRange {
 		return x.Ranges
 	}
 	return nil
+}
+
+func (x *ColumnRanges) GetSchemaId() uint32 {
+	if x != nil {
+		return x.SchemaId
+	}
+	return 0
 }
 
 // The ends are Avro values, without the index of a union. An empty one is no bound.
@@ -1938,6 +1984,8 @@ type ScanResponse struct {
 	// The shard's next offset at that instant.
 	End      int64  `protobuf:"varint,3,opt,name=end,proto3" json:"end,omitempty"`
 	Revision uint64 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
+	// Of whole rows.
+	SchemaId uint32 `protobuf:"varint,5,opt,name=schema_id,json=schemaId,proto3" json:"schema_id,omitempty"`
 	// Avro, back to back.
 	Rows          []byte `protobuf:"bytes,15,opt,name=rows,proto3" json:"rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1998,6 +2046,13 @@ func (x *ScanResponse) GetEnd() int64 {
 func (x *ScanResponse) GetRevision() uint64 {
 	if x != nil {
 		return x.Revision
+	}
+	return 0
+}
+
+func (x *ScanResponse) GetSchemaId() uint32 {
+	if x != nil {
+		return x.SchemaId
 	}
 	return 0
 }
@@ -2722,12 +2777,15 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\vPingRequest\"F\n" +
 	"\fPingResponse\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x06R\acluster\x12\x1c\n" +
-	"\taddresses\x18\x02 \x03(\tR\taddresses\"p\n" +
+	"\taddresses\x18\x02 \x03(\tR\taddresses\"\xa0\x01\n" +
 	"\x14LookupDatasetRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x06R\acluster\x12\x0e\n" +
 	"\x02id\x18\x03 \x01(\x04R\x02id\x12\x1a\n" +
-	"\brevision\x18\x04 \x01(\x04R\brevision\"\xa8\x03\n" +
+	"\brevision\x18\x04 \x01(\x04R\brevision\x12 \n" +
+	"\tschema_id\x18\x05 \x01(\rH\x00R\bschemaId\x88\x01\x01B\f\n" +
+	"\n" +
+	"_schema_id\"\xa8\x03\n" +
 	"\aDataset\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x06R\acluster\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x12\x12\n" +
@@ -2778,11 +2836,12 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\agranted\x18\x06 \x01(\bR\agranted\"\\\n" +
 	"\x15LookupProducerRequest\x12'\n" +
 	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x12\x1a\n" +
-	"\bproducer\x18\x02 \x01(\fR\bproducer\"m\n" +
+	"\bproducer\x18\x02 \x01(\fR\bproducer\"\x8a\x01\n" +
 	"\x16LookupProducerResponse\x12#\n" +
 	"\rnext_sequence\x18\x01 \x01(\x04R\fnextSequence\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\rR\x06digest\x12\x16\n" +
-	"\x06spread\x18\x03 \x01(\rR\x06spread\"u\n" +
+	"\x06spread\x18\x03 \x01(\rR\x06spread\x12\x1b\n" +
+	"\tschema_id\x18\x04 \x01(\rR\bschemaId\"u\n" +
 	"\x14LookupOffsetsRequest\x12'\n" +
 	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x12$\n" +
 	"\vtime_micros\x18\x02 \x01(\x03H\x00R\n" +
@@ -2817,22 +2876,24 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\n" +
 	"GetRequest\x12'\n" +
 	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x12\x12\n" +
-	"\x04keys\x18\x02 \x01(\fR\x04keys\"m\n" +
+	"\x04keys\x18\x02 \x01(\fR\x04keys\"\x8a\x01\n" +
 	"\vGetResponse\x12\x14\n" +
 	"\x05sizes\x18\x01 \x03(\rR\x05sizes\x12\x18\n" +
 	"\abuckets\x18\x02 \x03(\x11R\abuckets\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\x04R\brevision\x12\x12\n" +
-	"\x04rows\x18\x04 \x01(\fR\x04rows\"P\n" +
+	"\x04rows\x18\x04 \x01(\fR\x04rows\x12\x1b\n" +
+	"\tschema_id\x18\x05 \x01(\rR\bschemaId\"P\n" +
 	"\x11AssignKeysRequest\x12'\n" +
 	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x12\x12\n" +
 	"\x04keys\x18\x02 \x01(\fR\x04keys\"J\n" +
 	"\x12AssignKeysResponse\x12\x18\n" +
 	"\abuckets\x18\x01 \x03(\rR\abuckets\x12\x1a\n" +
-	"\brevision\x18\x02 \x01(\x04R\brevision\">\n" +
+	"\brevision\x18\x02 \x01(\x04R\brevision\"[\n" +
 	"\tStatement\x12\x10\n" +
 	"\x03sql\x18\x01 \x01(\tR\x03sql\x12\x1f\n" +
 	"\vtime_micros\x18\x02 \x01(\x03R\n" +
-	"timeMicros\"\xeb\x01\n" +
+	"timeMicros\x12\x1b\n" +
+	"\tschema_id\x18\x03 \x01(\rR\bschemaId\"\xeb\x01\n" +
 	"\vScanRequest\x12'\n" +
 	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x12*\n" +
 	"\x05query\x18\x02 \x01(\v2\x12.tarn.v1.StatementH\x00R\x05query\x12/\n" +
@@ -2840,21 +2901,23 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\x06logged\x18\x04 \x01(\bH\x00R\x06logged\x12\x1a\n" +
 	"\bposition\x18\x05 \x01(\fR\bposition\x12\x18\n" +
 	"\ainstant\x18\x06 \x01(\x04R\ainstantB\x06\n" +
-	"\x04what\"<\n" +
+	"\x04what\"Y\n" +
 	"\fColumnRanges\x12,\n" +
-	"\x06ranges\x18\x01 \x03(\v2\x14.tarn.v1.ColumnRangeR\x06ranges\"~\n" +
+	"\x06ranges\x18\x01 \x03(\v2\x14.tarn.v1.ColumnRangeR\x06ranges\x12\x1b\n" +
+	"\tschema_id\x18\x02 \x01(\rR\bschemaId\"~\n" +
 	"\vColumnRange\x12\x16\n" +
 	"\x06column\x18\x01 \x01(\rR\x06column\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\fR\x04from\x12\x0e\n" +
 	"\x02to\x18\x03 \x01(\fR\x02to\x12\x1f\n" +
 	"\vto_included\x18\x04 \x01(\bR\n" +
 	"toIncluded\x12\x12\n" +
-	"\x04null\x18\x05 \x01(\bR\x04null\"\x86\x01\n" +
+	"\x04null\x18\x05 \x01(\bR\x04null\"\xa3\x01\n" +
 	"\fScanResponse\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\fR\bposition\x12\x18\n" +
 	"\ainstant\x18\x02 \x01(\x04R\ainstant\x12\x10\n" +
 	"\x03end\x18\x03 \x01(\x03R\x03end\x12\x1a\n" +
-	"\brevision\x18\x04 \x01(\x04R\brevision\x12\x12\n" +
+	"\brevision\x18\x04 \x01(\x04R\brevision\x12\x1b\n" +
+	"\tschema_id\x18\x05 \x01(\rR\bschemaId\x12\x12\n" +
 	"\x04rows\x18\x0f \x01(\fR\x04rows\"\x94\x01\n" +
 	"\vEditRequest\x12'\n" +
 	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x120\n" +
@@ -3063,6 +3126,7 @@ func file_rpc_pb_tarn_proto_init() {
 		return
 	}
 	file_rpc_pb_tarn_proto_msgTypes[0].OneofWrappers = []any{}
+	file_rpc_pb_tarn_proto_msgTypes[4].OneofWrappers = []any{}
 	file_rpc_pb_tarn_proto_msgTypes[6].OneofWrappers = []any{}
 	file_rpc_pb_tarn_proto_msgTypes[12].OneofWrappers = []any{}
 	file_rpc_pb_tarn_proto_msgTypes[23].OneofWrappers = []any{

@@ -1,13 +1,16 @@
 package local
 
 import (
+	"context"
 	"errors"
 
 	"github.com/tarnstore/tarn/bucket"
 	"github.com/tarnstore/tarn/bucket/merge"
 	"github.com/tarnstore/tarn/bucket/spec"
 	"github.com/tarnstore/tarn/log"
+	"github.com/tarnstore/tarn/node/sql/query"
 	"github.com/tarnstore/tarn/node/sql/syntax"
+	"github.com/tarnstore/tarn/node/stream"
 	"github.com/tarnstore/tarn/node/table"
 	"github.com/tarnstore/tarn/rpc/pb"
 )
@@ -41,7 +44,7 @@ func (r *Runner) Edit(request *pb.EditRequest, call pb.Tarn_EditServer) error {
 	} else if len(request.Id) != editIDBytes {
 		return pb.Refuse(pb.Code_CODE_INVALID, "an edit's ID has %d bytes, not %d", editIDBytes, len(request.Id))
 	}
-	statement, plan, err := prepare(request.Statement, served)
+	statement, plan, err := r.prepareEdit(ctx, request.Statement, served)
 	if err != nil {
 		return err
 	}
@@ -51,7 +54,7 @@ func (r *Runner) Edit(request *pb.EditRequest, call pb.Tarn_EditServer) error {
 	}
 	rows := plan.NewLocal()
 	edit := &bucket.Edit{
-		Kind: kind, ID: request.Id, Started: log.Micros(request.Statement.TimeMicros), Match: rows.Edit,
+		Kind: kind, ID: request.Id, Started: log.Micros(request.Statement.TimeMicros), Schema: served.SchemaID, Match: rows.Edit,
 		Filter: &bucket.Filter{Selection: served.Bucket.Layout.Select(plan.Ranges, kind == bucket.Update), Partition: rows.MayMatchPartition},
 	}
 	var changed int64
@@ -68,4 +71,23 @@ func (r *Runner) Edit(request *pb.EditRequest, call pb.Tarn_EditServer) error {
 		return r.Shards.Refusal(ctx, served, err)
 	}
 	return call.Send(&pb.Progress{Rows: changed})
+}
+
+func (r *Runner) prepareEdit(ctx context.Context, s *pb.Statement, served *stream.Served) (syntax.Statement, *query.Plan, error) {
+	if s.GetSchemaId() == served.SchemaID {
+		return prepare(s, served, served.Schema, served.Bucket.Layout)
+	}
+	past, err := served.Lineage.At(s.GetSchemaId())
+	if err != nil {
+		return nil, nil, r.Shards.Refusal(ctx, served, err)
+	}
+	schema, err := namedAs(served, past)
+	if err != nil {
+		return nil, nil, overtaken(served, err)
+	}
+	statement, plan, err := prepare(s, served, schema, served.Bucket.Layout)
+	if err != nil {
+		return nil, nil, overtaken(served, err)
+	}
+	return statement, plan, nil
 }

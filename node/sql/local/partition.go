@@ -54,9 +54,9 @@ func (s *scan) span(leader *raft.Leader) (next, end log.Offset, err error) {
 	if f := disk.ReadFields(s.request.Position); f.More() {
 		return log.Offset(min(f.Uint(), farthest)), min(log.Offset(min(f.Uint(), farthest)), tip.End), err
 	}
-	from, to, _ := Bounds(s.plan, s.served.Schema, OffsetColumn)
+	from, to, _ := Bounds(s.plan, s.schema, OffsetColumn)
 	next, end = max(shard.Start(), log.Offset(from)), min(tip.End, log.Offset(max(to, 0)))
-	if from, to, limited := Bounds(s.plan, s.served.Schema, TimestampColumn); limited && err == nil {
+	if from, to, limited := Bounds(s.plan, s.schema, TimestampColumn); limited && err == nil {
 		var first, last log.Offset
 		if first, err = shard.SeekTime(log.Micros(from), tip); err == nil {
 			last, err = shard.SeekTime(log.Micros(to), tip)
@@ -78,15 +78,19 @@ func (s *scan) partition(leader *raft.Leader) error {
 		run, err = leader.Shard().Read(next, readBytes)
 		for i := 0; err == nil && i < len(run.Entries); i++ {
 			e := &run.Entries[i]
+			var h batch.Header
 			var rows []byte
-			_, rows, err = batch.Open(e.Payload, &scratch)
+			var schema *row.Schema
+			if h, rows, err = batch.Open(e.Payload, &scratch); err == nil {
+				schema, err = s.schemaAt(h.Schema)
+			}
 			for offset := e.Offset; err == nil && len(rows) > 0 && offset < end && s.left != 0; offset++ {
 				var r row.Row
-				if r, rows, err = s.served.Schema.Next(rows); err != nil || offset < next {
+				if r, rows, err = schema.Next(rows); err != nil || offset < next {
 					continue
 				}
 				var more bool
-				more, err = s.take(r.Bytes(), query.Place{Partition: s.served.Position, Offset: int64(offset), Micros: int64(e.Time)})
+				more, err = s.take(h.Schema, r.Bytes(), query.Place{Partition: s.served.Position, Offset: int64(offset), Micros: int64(e.Time)})
 				if next = offset + 1; err == nil && !more {
 					err = send()
 				}

@@ -1,6 +1,7 @@
 // Package local runs the part of a statement that belongs where the rows are: on a shard's
 // leader, it prunes, filters and projects, and changes a bucket's rows. It plans the statement's
-// text again, against the definition in the shard's own log. It is not public API.
+// text again, against the definition in the shard's own log. A statement names its schema, and
+// rows of any other are adapted to it. It is not public API.
 package local
 
 import (
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tarnstore/tarn/bucket/key"
+	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/sql/query"
 	"github.com/tarnstore/tarn/node/sql/syntax"
@@ -26,7 +28,8 @@ func Source(d *catalog.Definition, layout *key.Layout) query.Source {
 	return query.Source{Name: d.Name, Schema: d.Schema, PrimaryKey: layout.Primary, Partition: layout.Partition}
 }
 
-func prepare(s *pb.Statement, served *stream.Served) (syntax.Statement, *query.Plan, error) {
+// prepare plans a statement for rows of a schema. layout is nil for a stream.
+func prepare(s *pb.Statement, served *stream.Served, schema *row.Schema, layout *key.Layout) (syntax.Statement, *query.Plan, error) {
 	statements, err := syntax.Parse(s.GetSql())
 	if err == nil && len(statements) != 1 {
 		err = errors.New("a shard runs one statement at a time")
@@ -36,11 +39,9 @@ func prepare(s *pb.Statement, served *stream.Served) (syntax.Statement, *query.P
 	if err != nil {
 		return nil, nil, mistake(err)
 	}
-	var layout *key.Layout
-	if served.Bucket != nil {
-		layout = served.Bucket.Layout
-	}
-	plan, err := query.New(statements[0], Source(served.Definition, layout), time.UnixMicro(s.TimeMicros))
+	source := Source(served.Definition, layout)
+	source.Schema = schema
+	plan, err := query.New(statements[0], source, time.UnixMicro(s.TimeMicros))
 	if err != nil {
 		return nil, nil, mistake(err)
 	}

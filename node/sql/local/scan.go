@@ -33,6 +33,9 @@ type scan struct {
 	request *pb.ScanRequest
 	served  *stream.Served
 	plan    *query.Plan // nil unless it is a query
+	schema  *row.Schema // that the plan is for
+	layout  *key.Layout // of a table, in that schema
+	adapter adapter
 	ship    func(dst, encoded []byte, at query.Place) (_ []byte, kept bool, err error)
 	left    int64 // rows that are still wanted; negative for all
 
@@ -49,13 +52,9 @@ func (r *Runner) Scan(request *pb.ScanRequest, call pb.Tarn_ScanServer) error {
 	}
 	s := &scan{Runner: r, call: call, request: request, served: served, left: -1, since: time.Now()}
 	if request.GetQuery() != nil {
-		var statement syntax.Statement
-		if statement, s.plan, err = prepare(request.GetQuery(), served); err != nil {
+		if err := s.prepare(request.GetQuery()); err != nil {
 			return err
-		} else if _, ok := statement.(*syntax.Select); !ok {
-			return pb.Refuse(pb.Code_CODE_INVALID, "Scan takes only a SELECT")
 		}
-		s.ship, s.left = s.plan.NewLocal().Ship, s.plan.ShardLimit
 	}
 	if served.Bucket == nil && s.plan != nil {
 		return s.partition(leader)
@@ -63,8 +62,48 @@ func (r *Runner) Scan(request *pb.ScanRequest, call pb.Tarn_ScanServer) error {
 	return s.bucket()
 }
 
+func (s *scan) prepare(statement *pb.Statement) error {
+	past, err := s.served.Lineage.At(statement.SchemaId)
+	if err == nil {
+		s.layout, err = layoutIn(s.served, past.Fields)
+	}
+	if err != nil {
+		return s.Shards.Refusal(s.call.Context(), s.served, err)
+	}
+	parsed, plan, err := prepare(statement, s.served, past.Schema, s.layout)
+	if err != nil {
+		return err
+	} else if _, ok := parsed.(*syntax.Select); !ok {
+		return pb.Refuse(pb.Code_CODE_INVALID, "Scan takes only a SELECT")
+	}
+	s.plan, s.schema, s.adapter.target = plan, past.Schema, statement.SchemaId
+	s.ship, s.left = plan.NewLocal().Ship, plan.ShardLimit
+	return nil
+}
+
+// schemaAt returns the schema of a stream's batch, which may be later than the scan's start.
+func (s *scan) schemaAt(id uint32) (*row.Schema, error) {
+	if id > s.served.SchemaID {
+		_, served, err := s.Shards.Open(s.request.Shard)
+		if err != nil {
+			return nil, err
+		}
+		s.served = served
+	}
+	past, err := s.served.Lineage.At(id)
+	if err != nil {
+		return nil, err
+	}
+	return past.Schema, nil
+}
+
 // take reports whether the response has room for more. A nil row only takes time.
-func (s *scan) take(encoded []byte, at query.Place) (more bool, err error) {
+func (s *scan) take(schema uint32, encoded []byte, at query.Place) (more bool, err error) {
+	if s.plan != nil {
+		if encoded, err = s.adapter.adapt(s.served, schema, encoded); err != nil {
+			return false, err
+		}
+	}
 	if encoded != nil {
 		if rows, kept, err := s.ship(s.rows, encoded, at); err != nil {
 			return false, mistake(err)
@@ -91,26 +130,30 @@ func (s *scan) bucket() (err error) {
 	if err != nil {
 		return err
 	}
-	filter, err := s.filter(served.Bucket.Layout)
-	if err != nil {
-		return err
-	}
 	v, err := b.View(ctx)
 	if err != nil {
 		return s.Shards.Refusal(ctx, served, err)
 	}
 	closeView := sync.OnceValue(v.Close)
 	defer func() { err = errors.Join(err, closeView()) }()
+	// The buckets that are opened later have only rows that this instant does not account for.
+	if _, served, err = s.Shards.Open(s.request.Shard); err != nil {
+		return err
+	}
+	s.served = served
+	table := v.Table()
+	filter, err := s.filter(table)
+	if err != nil {
+		return err
+	}
 	position, logged := s.request.Position, s.request.GetLogged()
 	if len(position) > 0 && s.request.Instant != uint64(v.Index) && served.Bucket.Layout.Cross() && !filter.ByID && !logged {
 		return pb.Refuse(pb.Code_CODE_ABORTED, "a bucket of table %s changed its leader during the scan, or waited minutes for the reader, and rows may have moved between partitions; run it again", served.FullName())
 	}
 	visit := func(at, encoded []byte) (bool, error) {
 		position = append(position[:0], at...)
-		return s.take(encoded, query.Place{})
+		return s.take(table.SchemaID, encoded, query.Place{})
 	}
-	// The buckets that are opened later have only rows that this instant does not account for.
-	_, served, err = s.Shards.Open(s.request.Shard)
 	for done := s.left == 0; !done && err == nil; done = done || s.left == 0 {
 		if after := bytes.Clone(position); logged {
 			done, err = v.WalkLogged(after, visit)
@@ -119,7 +162,7 @@ func (s *scan) bucket() (err error) {
 		}
 		if err == nil {
 			stalled := time.AfterFunc(stalledViewMax, func() { _ = closeView() }) // the deferred call has its error
-			err = s.send(&pb.ScanResponse{Position: position, Instant: uint64(v.Index), End: int64(v.End), Revision: served.Revision})
+			err = s.send(&pb.ScanResponse{Position: position, Instant: uint64(v.Index), End: int64(v.End), Revision: served.Revision, SchemaId: table.SchemaID})
 			if !stalled.Stop() && err == nil && !done {
 				err = s.Shards.Refusal(ctx, served, raft.ErrNotLeader)
 			}
@@ -131,17 +174,22 @@ func (s *scan) bucket() (err error) {
 }
 
 // filter also sets ship, unless a query has.
-func (s *scan) filter(layout *key.Layout) (*bucket.Filter, error) {
+func (s *scan) filter(table *bucket.Table) (*bucket.Filter, error) {
 	if s.plan != nil {
-		return &bucket.Filter{Selection: layout.Select(s.plan.Ranges, false), Partition: s.plan.NewLocal().MayMatchPartition}, nil
+		partitions := s.plan.NewLocal()
+		return &bucket.Filter{Selection: s.layout.Select(s.plan.Ranges, false), Partition: func(sample []byte) bool {
+			sample, err := s.adapter.adapt(s.served, table.SchemaID, sample)
+			return err != nil || partitions.MayMatchPartition(sample)
+		}}, nil
 	}
-	ranges := s.request.GetWithin().GetRanges()
-	if len(ranges) > len(layout.Fields) {
-		return nil, pb.Refuse(pb.Code_CODE_INVALID, "a scan has at most one range for each column")
-	}
-	for _, r := range ranges {
-		if err := checkRange(r, layout.Fields); err != nil {
-			return nil, pb.Refuse(pb.Code_CODE_INVALID, "the range of column %d: %v", r.GetColumn(), err)
+	layout, within := table.Layout, s.request.GetWithin()
+	var ranges []*pb.ColumnRange
+	if len(within.GetRanges()) > 0 {
+		past, err := table.Lineage.At(within.SchemaId)
+		if err != nil {
+			return nil, s.Shards.Refusal(s.call.Context(), s.served, err)
+		} else if ranges, err = carryRanges(within.Ranges, past.Fields, layout.Fields); err != nil {
+			return nil, pb.Refuse(pb.Code_CODE_INVALID, "%v", err)
 		}
 	}
 	var values [][]byte
