@@ -85,7 +85,7 @@ func (c *columnReader) fetch(s *scratch) (header format.PageHeader, packed []byt
 	c.offset += int64(len(s.plain) - peeked.Len())
 	size := int(header.CompressedPageSize)
 	if !within(size, int(min(pageBytesMax, c.end-c.offset))) || !within(int(header.UncompressedPageSize), pageBytesMax) ||
-		!within(int(header.DataPageHeader.V.NumValues), pageBytesSplit) {
+		!within(int(header.DataPageHeader.V.NumValues), 2*pageBytesMost) {
 		return header, nil, c.damaged("a page claims a size that it cannot have")
 	}
 	s.packed = sized(s.packed, size)

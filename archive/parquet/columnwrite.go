@@ -44,7 +44,7 @@ func (c *columnWriter) begin(repetition, definition byte, size int) {
 		size++
 	}
 	// A large value gets a page of its own, so that a Reader holds it only with its row.
-	if c.size+size > c.tally.pageBytesLimit && (repetition == 0 || c.size >= pageBytesSplit) {
+	if c.size+size > c.tally.pageBytesLimit && (repetition == 0 || c.size >= 2*c.tally.pageBytesLimit) {
 		c.pack()
 	}
 	if c.repeated > 0 {

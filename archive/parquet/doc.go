@@ -20,7 +20,7 @@
 //
 // Data pages are of version 1, PLAIN and compressed with zstd. PLAIN matters: Paimon's Java
 // reader misreads DELTA_LENGTH_BYTE_ARRAY without an error. A page ends with a row, unless
-// that would take it over pageBytesSplit.
+// that would take it to over twice its usual size.
 //
 // The footer's key "tarn.v1.crc32c" has as its value eight lower-case hexadecimal digits: the
 // CRC-32C of all bytes of the file but those eight. The key holds the version of this layout.

@@ -94,7 +94,7 @@ func read(file []byte, fields []row.Field) ([][][]byte, error) {
 }
 
 func drain(r *Reader) (rows [][][]byte, err error) {
-	defer r.Close()
+	defer func() { check(r.Close()) }()
 	for {
 		values, err := r.Next()
 		if err == io.EOF {

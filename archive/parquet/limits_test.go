@@ -98,6 +98,23 @@ func TestAWideTableTakesLittleMemory(t *testing.T) {
 	check(r.Close())
 }
 
+// A null STRUCT takes one byte of its row, but levels in every column below it.
+func TestARowThatFansOutTakesLittleMemory(t *testing.T) {
+	const items = 12000
+	fields := columns(arrayOf(structOf(slices.Repeat([]row.Type{of(row.KindInt)}, row.ColumnsMax)...)))
+	values := [][]byte{append(long(items), make([]byte, items+1)...)}
+	file := write(fields, [][][]byte{values})
+	before := liveBytes()
+	r := must(open(file, fields))
+	if !reflect.DeepEqual(must(r.Next()), values) {
+		t.Error("the row came back changed")
+	}
+	if held := liveBytes() - before; held > 4*pagesBytes {
+		t.Errorf("the reader holds %d bytes", held)
+	}
+	check(r.Close())
+}
+
 // typical returns the columns of a small table's file, and a function that gives its ith row.
 func typical() ([]row.Field, func(i int) [][]byte) {
 	id := notNull(of(row.KindBigInt))

@@ -21,8 +21,7 @@ const (
 	pagesBytes     = 4 << 20 // one page of every column
 	pageBytesLeast = 256
 	pageBytesMost  = 128 << 10
-	pageBytesSplit = 1 << 20 // from here a page ends even within a row
-	pageBytesMax   = 2*pageBytesSplit + row.SizeMax
+	pageBytesMax   = row.SizeMax + 4*pageBytesMost // leaves room for what compression adds
 )
 
 const codersMax = 4
