@@ -37,6 +37,10 @@ func (e *extent) add(value []byte) {
 	case row.KindString, row.KindBinary:
 		content := cell.Bytes(value)
 		content = content[:min(len(content), boundBytesMax+1)]
+		// Paimon 1.3 compares BINARY as signed bytes, and 2.1 as unsigned. Below 0x80 they agree.
+		if e.typ.Kind == row.KindBinary && slices.ContainsFunc(content, func(b byte) bool { return b >= utf8.RuneSelf }) {
+			e.unbounded = true
+		}
 		e.widen(content, 0, bytes.Compare(content, e.low) < 0, bytes.Compare(content, e.high) > 0)
 		return
 	case row.KindDecimal:
@@ -74,13 +78,12 @@ func (e *extent) bounds() (low, high []byte, known bool) {
 	low, high = e.low, e.high
 	switch e.typ.Kind {
 	case row.KindString, row.KindBinary:
-		text := e.typ.Kind == row.KindString
 		if len(high) > boundBytesMax {
-			if high = successor(shorten(high, text), text); high == nil {
+			if high = successor(shorten(high), e.typ.Kind); high == nil {
 				return nil, nil, false
 			}
 		}
-		return appendBytes(nil, shorten(low, text)), appendBytes(nil, high), true
+		return appendBytes(nil, shorten(low)), appendBytes(nil, high), true
 	case row.KindFloat, row.KindDouble:
 		// Some readers hold -0 equal to 0 and some below it, so a bound at either takes in both.
 		if cell.Float(low) == 0 {
@@ -93,31 +96,31 @@ func (e *extent) bounds() (low, high []byte, known bool) {
 	return low, high, true
 }
 
-func shorten(content []byte, text bool) []byte {
+// shorten cuts between characters. A BINARY that has bounds is ASCII, and so UTF-8 too.
+func shorten(content []byte) []byte {
 	if len(content) <= boundBytesMax {
 		return content
 	}
 	end := boundBytesMax
-	for text && !utf8.RuneStart(content[end]) {
+	for !utf8.RuneStart(content[end]) {
 		end--
 	}
 	return content[:end]
 }
 
 // successor returns something above all that starts with prefix, or nil if nothing is.
-func successor(prefix []byte, text bool) []byte {
+func successor(prefix []byte, kind row.Kind) []byte {
 	const beforeSurrogates, afterSurrogates = 0xd7ff, 0xe000
+	greatest := utf8.MaxRune
+	if kind == row.KindBinary {
+		greatest = utf8.RuneSelf - 1
+	}
 	for len(prefix) > 0 {
-		last, size := rune(prefix[len(prefix)-1]), 1
-		if text {
-			last, size = utf8.DecodeLastRune(prefix)
-		}
+		last, size := utf8.DecodeLastRune(prefix)
 		switch prefix = slices.Clip(prefix[:len(prefix)-size]); {
-		case !text && last < math.MaxUint8:
-			return append(prefix, byte(last+1))
-		case text && last == beforeSurrogates:
+		case last == beforeSurrogates:
 			return utf8.AppendRune(prefix, afterSurrogates)
-		case text && last < utf8.MaxRune:
+		case last < greatest:
 			return utf8.AppendRune(prefix, last+1)
 		}
 	}

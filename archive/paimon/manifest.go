@@ -26,6 +26,9 @@ type DataFile struct {
 }
 
 // Entry adds a file to a table, or removes the one of the same partition, bucket, level and name.
+//
+// To Paimon's readers a removal cancels every addition of its file, even a later one. So a
+// snapshot that brings a file back must list no manifest that removes it.
 type Entry struct {
 	Removed              bool
 	Partition            []byte // a stored row; nil is the empty row

@@ -12,6 +12,9 @@ import (
 const jsonVersion = 3
 
 // Schema is one of a table's schema files.
+//
+// Readers choose a data file's format by its suffix, so no table needs the option
+// file.format=avro. With it, Java refuses a table that has a name in a STRUCT which Avro lacks.
 type Schema struct {
 	ID             int64
 	Fields         []row.Field

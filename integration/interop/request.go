@@ -1,0 +1,62 @@
+//go:build shared
+
+package interop
+
+import (
+	"cmp"
+	"strconv"
+)
+
+// Request is one read of a table.
+type Request struct {
+	Warehouse string // a directory, or s3://bucket/prefix
+	S3        S3
+
+	Database, Table string
+	Branch, Tag     string
+	Snapshot        int64 // 0 is the latest
+
+	// Columns are all if empty. Otherwise they must include those of Where.
+	Columns []string
+	// Where has columns equal values, which are in Tarn's text form: JSON's, without quotes.
+	Where map[string]string
+	// ChangesFrom reads as a streaming job does, from this snapshot to the latest. Each row then
+	// starts with "_op". Only Java does this.
+	ChangesFrom int64
+}
+
+// S3 is the server of a warehouse on S3. A reader looks nowhere else for one, or for credentials.
+type S3 struct{ Endpoint, Region, AccessKey, SecretKey string }
+
+// wireRequest is a line of a program's input, in Paimon's own terms.
+type wireRequest struct {
+	Catalog  map[string]string `json:"catalog"`
+	Database string            `json:"database"`
+	Table    string            `json:"table"`
+	Options  map[string]string `json:"options,omitempty"`
+	Columns  []string          `json:"columns,omitempty"`
+	Where    map[string]string `json:"where,omitempty"`
+	Changes  bool              `json:"changes,omitempty"`
+}
+
+func (r *Request) wire() wireRequest {
+	w := wireRequest{
+		Catalog: map[string]string{"warehouse": r.Warehouse}, Options: map[string]string{},
+		Database: r.Database, Table: r.Table, Columns: r.Columns, Where: r.Where, Changes: r.ChangesFrom != 0,
+	}
+	if r.S3 != (S3{}) {
+		w.Catalog["s3.endpoint"], w.Catalog["s3.path.style.access"] = r.S3.Endpoint, "true"
+		w.Catalog["s3.region"] = cmp.Or(r.S3.Region, "us-east-1")
+		w.Catalog["s3.access-key"], w.Catalog["s3.secret-key"] = r.S3.AccessKey, r.S3.SecretKey
+	}
+	if r.Branch != "" {
+		w.Table += "$branch_" + r.Branch
+	}
+	if r.Tag != "" {
+		w.Options["scan.tag-name"] = r.Tag
+	}
+	if snapshot := cmp.Or(r.ChangesFrom, r.Snapshot); snapshot != 0 {
+		w.Options["scan.snapshot-id"] = strconv.FormatInt(snapshot, 10)
+	}
+	return w
+}
