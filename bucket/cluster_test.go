@@ -1,6 +1,7 @@
 package bucket
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -39,7 +40,7 @@ type testCluster struct {
 	*testing.T
 	table      *Table
 	sequence   uint64
-	unread     atomic.Bool
+	retention  atomic.Pointer[raft.Retention]
 	images     atomic.Int32
 	largestCut atomic.Int64 // the most bytes of an image that were written at once
 
@@ -116,7 +117,7 @@ func (c *testCluster) boot(id raft.NodeID) *raft.Host {
 	n := &testNode{store: store}
 	n.host = raft.NewHost(raft.Config{
 		FS: c.disks[id], Dir: "/shards", Node: id, Transport: link{c, id, n}, Logger: logger, Keyed: store, MarkerBytes: 1 << 10,
-		SegmentBytes: 16 << 10, Retain: func(raft.ShardID) raft.Retention { return raft.Retention{Unread: c.unread.Load()} },
+		SegmentBytes: 16 << 10, Retain: func(raft.ShardID) raft.Retention { return *cmp.Or(c.retention.Load(), new(raft.Retention)) },
 		NewMachine: func(raft.ShardID) raft.Machine { return nil },
 	})
 	for other := range raft.NodeID(3) {

@@ -5,12 +5,14 @@ import (
 	"maps"
 	"math/rand/v2"
 	"testing"
+
+	"github.com/tarnstore/tarn/raft"
 )
 
 func TestASystemBucketTrimsItsLogAndLosesNothing(t *testing.T) {
 	c := newCluster(t, "")
 	c.table = NewSystemTable(shardID)
-	c.unread.Store(true)
+	c.retention.Store(&raft.Retention{Unread: true})
 	c.add(1, members(1))
 	system, want := func() System { return System{c.leader(), c.table} }, map[string]string{}
 	n := 0

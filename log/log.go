@@ -45,7 +45,7 @@ type Log struct {
 	// mu guards the rest. Changing segments or closed takes both locks.
 	mu       sync.RWMutex
 	segments []*segment // never empty; only the last may be empty itself
-	trimmed  []*segment // whose files Sweep has yet to delete
+	obsolete []*segment // trimmed or superseded, whose files Sweep has yet to delete
 	closed   bool
 }
 
@@ -183,9 +183,9 @@ func (l *Log) startSegment(tip Tip, end int64, carried []Entry) error {
 	}
 	kept = append(kept, next)
 	l.mu.Lock()
-	l.segments = kept
+	l.segments, l.obsolete = kept, append(l.obsolete, superseded...)
 	l.mu.Unlock()
-	return l.remove(superseded...)
+	return nil
 }
 
 // activate directs appends to s, whose present content must be durable.
@@ -212,18 +212,6 @@ func (l *Log) writeIndex(s, next *segment) error {
 	}
 	_, err = file.WriteAt(s.encodeIndex(next.number), 0)
 	return errors.Join(err, file.Close())
-}
-
-// remove needs no sync: Open knows a segment that comes back for superseded or trimmed.
-func (l *Log) remove(segments ...*segment) error {
-	for _, s := range segments {
-		for _, suffix := range []string{indexSuffix, segmentSuffix} {
-			if err := l.FS.RemoveAll(l.path(s.number, suffix)); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // CutAfter durably removes every entry after index.

@@ -78,6 +78,8 @@ func TestLogMatchesAModel(t *testing.T) {
 				model = model[:kept]
 			case 1:
 				check(t, l.TrimThrough(Index(kept)))
+			case 3:
+				check(t, errors.Join(trimExactly(l, Index(kept)), l.Sweep(t.Context())))
 			case 2:
 				check(t, l.Close())
 				var err error

@@ -71,12 +71,29 @@ func TestACrowdDoesNotPushOutAResumableProducer(t *testing.T) {
 	}
 }
 
+func TestAdoptedProducersExpireFirstAndReplaceNone(t *testing.T) {
+	resumable := func(id, n int) batch.Header { h := batchOf(id, n); h.Spread = 1; return h }
+	var from, to Producers
+	for id := 1; id <= 2; id++ {
+		from.Record(resumable(id, 0), 0, 1)
+	}
+	to.Record(resumable(2, 0), 0, 5)
+	to.Record(resumable(2, 1), 10, 5)
+	check(t, to.Adopt(from.Resumable()))
+	adopted := to.Get(batchOf(1, 0).Producer).Next()
+	to.Record(batchOf(3, 0), 20, 2+producerIdleMax)
+	if adopted != 10 || to.Forgotten() != 1 || to.Get(batchOf(2, 0).Producer).Next() != 20 {
+		t.Fatalf("the adopted one was at %d; forgotten is %d", adopted, to.Forgotten())
+	}
+}
+
 func FuzzDecodeProducers(f *testing.F) {
 	var ps Producers
 	ps.Record(batchOf(1, 0), 0, 1)
 	f.Add(ps.Encode(nil))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if ps, err := DecodeProducers(data); err == nil {
+			check(t, new(Producers).Adopt(resumableFormat.Seal(data)))
 			ps.Record(batchOf(1, 0), 0, 1)
 			_, err = DecodeProducers(ps.Encode(nil))
 			check(t, err)

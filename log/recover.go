@@ -34,12 +34,11 @@ func (l *Log) recover() error {
 	if err := disk.SyncDir(l.FS, l.Dir); err != nil {
 		return err
 	}
-	superseded, err := l.listSegments()
-	if err != nil {
+	if err := l.listSegments(); err != nil {
 		return err
 	}
 	for len(l.segments) > 0 && l.segments[0].base.Index < l.watermark.base {
-		l.trimmed, l.segments = append(l.trimmed, l.segments[0]), l.segments[1:]
+		l.obsolete, l.segments = append(l.obsolete, l.segments[0]), l.segments[1:]
 	}
 	if len(l.segments) == 0 || l.last().number < l.watermark.segment {
 		return disk.Corruptf("segment %d is missing", l.watermark.segment)
@@ -55,27 +54,25 @@ func (l *Log) recover() error {
 	if err := l.recoverTail(); err != nil {
 		return fmt.Errorf("segment %d: %w", l.last().number, err)
 	}
-	if len(l.trimmed) > 0 {
-		// The last process may have moved the base, and not synced that.
-		if err := l.watermark.moveBase(l.watermark.base); err != nil {
-			return err
-		}
+	if len(l.obsolete) == 0 {
+		return nil
 	}
-	return l.remove(superseded...)
+	// The last process may have moved the base, and not synced that.
+	return l.watermark.moveBase(l.watermark.base)
 }
 
-// listSegments reads every segment's header, and returns those that a later
+// listSegments reads every segment's header, and sets aside those that a later
 // segment supersedes entirely.
-func (l *Log) listSegments() (superseded []*segment, err error) {
+func (l *Log) listSegments() error {
 	names, err := l.FS.List(l.Dir)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	slices.Sort(names)
 	for _, name := range names {
 		if strings.HasSuffix(name, disk.TempSuffix) {
 			if err := l.FS.Remove(l.FS.PathJoin(l.Dir, name)); err != nil {
-				return nil, err
+				return err
 			}
 		}
 		number, ok := parseFileName(name, segmentSuffix)
@@ -84,15 +81,15 @@ func (l *Log) listSegments() (superseded []*segment, err error) {
 		}
 		s, err := l.readHeader(number)
 		if err != nil {
-			return nil, fmt.Errorf("segment %d: %w", number, err)
+			return fmt.Errorf("segment %d: %w", number, err)
 		}
 		for len(l.segments) > 0 && l.last().base.Index >= s.base.Index {
-			superseded = append(superseded, l.last())
+			l.obsolete = append(l.obsolete, l.last())
 			l.segments = l.segments[:len(l.segments)-1]
 		}
 		l.segments = append(l.segments, s)
 	}
-	return superseded, nil
+	return nil
 }
 
 func (l *Log) readHeader(number uint64) (*segment, error) {

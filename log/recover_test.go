@@ -1,6 +1,7 @@
 package log
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"math/rand/v2"
@@ -25,12 +26,15 @@ func failCall(fs vfs.FS, n int, fired *bool) vfs.FS {
 	}))
 }
 
+// trimmedMax is how far workload trims.
+const trimmedMax = 25
+
 // workload changes a log until a call fails. The log must then hold all of
 // surely, and nothing but a prefix of maybe.
 func workload(opts Options) (surely, maybe []Entry) {
 	r := rand.New(rand.NewPCG(7, 7))
 	l, err := Open(opts)
-	for step := 0; err == nil && step < 16; step++ {
+	for step := 0; err == nil && step < 24; step++ {
 		switch step {
 		case 5, 11:
 			surely = surely[:len(surely)-4]
@@ -41,7 +45,16 @@ func workload(opts Options) (surely, maybe []Entry) {
 			err = l.TrimThrough(5)
 		case 9:
 			err = l.Settle()
-		case 13:
+		case 10, 20:
+			err = l.Sweep(context.Background())
+		case 16, 19: // with a tail to carry, and with none
+			through := Index(len(surely) - (19-step)/2)
+			if err = l.Split(through); err == nil {
+				err = l.TrimThrough(through)
+			}
+		case 22:
+			err = l.Roll(tipOf(surely).Time, 0)
+		case 13, 17:
 			if err = l.Close(); err == nil {
 				l, err = Open(opts)
 			}
@@ -63,10 +76,11 @@ func expectRecovered(t *testing.T, opts Options, surely, maybe []Entry) []Entry 
 	got, err := readAll(l)
 	check(t, err)
 	base, tip := l.Bounds()
-	if base.Index > 5 || int(tip.Index) < len(surely) || int(tip.Index) > len(maybe) ||
+	if base.Index > trimmedMax || int(tip.Index) < len(surely) || int(tip.Index) > len(maybe) ||
 		!slices.EqualFunc(got, maybe[base.Index:tip.Index], sameEntry) {
 		t.Fatalf("recovered entries %d to %d; want between %d and %d", base.Index+1, tip.Index, len(surely), len(maybe))
 	}
+	check(t, l.Sweep(t.Context()))
 	more := randomEntries(rand.New(rand.NewPCG(1, 2)), tip, 1, 10)
 	check(t, l.Append(more))
 	return slices.Concat(maybe[:tip.Index], more)

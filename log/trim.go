@@ -5,8 +5,12 @@ import (
 	"sort"
 )
 
-// carryBytesMax bounds what Split copies while appends wait.
-const carryBytesMax = 2 << 20
+const (
+	// carryBytesMax bounds what Split copies while appends wait.
+	carryBytesMax = 2 << 20
+	// rolledMax keeps small segments from piling up while nothing can be trimmed.
+	rolledMax = 32
+)
 
 // TrimThrough durably drops the finished segments that hold nothing after index.
 // Their files stay until Sweep.
@@ -21,7 +25,7 @@ func (l *Log) TrimThrough(index Index) error {
 		}
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.trimmed, l.segments = append(l.trimmed, l.segments[:n]...), l.segments[n:]
+		l.obsolete, l.segments = append(l.obsolete, l.segments[:n]...), l.segments[n:]
 		return nil
 	})
 }
@@ -38,20 +42,22 @@ func (l *Log) Boundary(index Index) Index {
 	return l.segments[l.segmentsThrough(index)].base.Index
 }
 
-// Sweep deletes the files of trimmed segments, until ctx ends. It holds up no other call, and
-// what it leaves or fails to delete is found again by Open.
+// Sweep deletes the files of trimmed and superseded segments, until ctx ends. It holds up no
+// other call, and syncs nothing: Open knows any file that is left for what it is.
 func (l *Log) Sweep(ctx context.Context) error {
 	for ctx.Err() == nil {
 		l.mu.Lock()
-		if len(l.trimmed) == 0 || l.closed {
+		if len(l.obsolete) == 0 || l.closed {
 			l.mu.Unlock()
 			break
 		}
-		s := l.trimmed[0]
-		l.trimmed[0], l.trimmed = nil, l.trimmed[1:]
+		s := l.obsolete[0]
+		l.obsolete[0], l.obsolete = nil, l.obsolete[1:]
 		l.mu.Unlock()
-		if err := l.remove(s); err != nil {
-			return err
+		for _, suffix := range []string{indexSuffix, segmentSuffix} {
+			if err := l.FS.RemoveAll(l.path(s.number, suffix)); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -67,7 +73,7 @@ func (l *Log) Split(index Index) error {
 			return nil
 		case index == tip.Index:
 			return l.startSegment(tip, 0, nil)
-		case l.Size(index, tip.Index) <= min(carryBytesMax, l.SegmentBytes):
+		case l.Size(index, tip.Index) <= carryBytesMax:
 			return l.restartAfter(index, tip.Index)
 		case index > l.last().base.Index:
 			return l.startSegment(tip, 0, nil)
@@ -76,10 +82,12 @@ func (l *Log) Split(index Index) error {
 	})
 }
 
-// Roll finishes the last segment if it has rows, and its first entry arrived by t.
-func (l *Log) Roll(t Micros) error {
+// Roll finishes the last segment if it has rows, and its first entry arrived by t, unless many
+// segments already hold entries after the last that could be trimmed.
+func (l *Log) Roll(t Micros, trimmable Index) error {
 	return l.change(func() error {
-		if s := l.last(); s.tip.End > s.base.End && s.marks[0].time <= t {
+		s := l.last()
+		if s.tip.End > s.base.End && s.marks[0].time <= t && len(l.segments)-l.segmentsThrough(trimmable) < rolledMax {
 			return l.startSegment(s.tip, 0, nil)
 		}
 		return nil

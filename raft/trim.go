@@ -105,7 +105,7 @@ func (s *Shard) trimArchived(segments *log.Log, r Retention) error {
 	through := archived
 	if !r.Urgent && r.Hot > 0 {
 		now := time.Now()
-		if err := segments.Roll(log.Micros(now.Add(-max(r.Hot/slackShare, slackMin)).UnixMicro())); err != nil {
+		if err := segments.Roll(log.Micros(now.Add(-max(r.Hot/slackShare, slackMin)).UnixMicro()), archived); err != nil {
 			return err
 		}
 		through = min(through, segments.ArrivedBy(log.Micros(now.Add(-r.Hot).UnixMicro())))
