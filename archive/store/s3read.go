@@ -17,9 +17,15 @@ func (b *bucket) get(ctx context.Context, name string, span *string) (*s3.GetObj
 	if err := checkName(name); err != nil {
 		return nil, err
 	}
-	return call(ctx, &b.session, (*s3.Client).GetObject, func() *s3.GetObjectInput {
+	answer, err := call(ctx, &b.session, (*s3.Client).GetObject, func() *s3.GetObjectInput {
 		return &s3.GetObjectInput{Bucket: &b.name, Key: b.key(name), Range: span}
 	})
+	// SeaweedFS serves a directory as an empty object with an empty ETag.
+	if err == nil && aws.ToString(answer.ETag) == `""` && aws.ToInt64(answer.ContentLength) == 0 {
+		_ = answer.Body.Close()
+		return nil, ErrNotFound
+	}
+	return answer, err
 }
 
 func (b *bucket) Get(ctx context.Context, name string) ([]byte, error) {

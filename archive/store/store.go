@@ -8,8 +8,10 @@
 //  3. A read gives all the bytes that were asked for, or an error.
 //  4. Every error names the object's URL, and none holds a credential.
 //
-// A write that fails may have taken effect all the same. A crash leaves at most a file under
-// .staging in a directory, or an unfinished upload on S3, and later writers clear both.
+// A write that fails may have taken effect all the same. On S3, a request that was given up
+// and repeated can also land late, after a later write or deletion of that name. A crash leaves
+// at most a file under .staging in a directory, or an unfinished upload on S3, and later
+// writers clear both.
 package store
 
 import (

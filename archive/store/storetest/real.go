@@ -3,6 +3,7 @@
 package storetest
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -89,7 +90,7 @@ func makeBucket(ctx context.Context, endpoint string) error {
 	for {
 		_, err := client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: aws.String(Bucket)})
 		if err == nil {
-			return nil
+			break
 		}
 		select {
 		case <-ctx.Done():
@@ -97,4 +98,7 @@ func makeBucket(ctx context.Context, endpoint string) error {
 		case <-time.After(100 * time.Millisecond):
 		}
 	}
+	// SeaweedFS makes buckets long before it can store data, and holds the first write until then.
+	_, err := client.PutObject(ctx, &s3.PutObjectInput{Bucket: aws.String(Bucket), Key: aws.String("ready"), Body: bytes.NewReader(make([]byte, 1<<20))})
+	return err
 }
