@@ -4,6 +4,7 @@ package integration
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -31,6 +32,9 @@ const patience = time.Minute
 type Cluster struct {
 	testing.TB
 	Nodes []*Node
+	// Archive is the first node's --archive. If that has no such flag, and this is empty, it
+	// becomes a directory outside the data directories.
+	Archive string
 }
 
 // Node is a data directory, and at times a process that serves it.
@@ -63,6 +67,11 @@ func (c *Cluster) AddNode(flags ...string) *Node {
 	n := &Node{cluster: c, Dir: filepath.Join(c.TempDir(), "data"), Address: FreeAddress(c), Flags: flags}
 	if len(c.Nodes) > 0 {
 		n.Flags = append(n.Flags, "--join", c.Nodes[0].Address)
+	} else if i := slices.Index(flags, "--archive"); i >= 0 {
+		c.Archive = flags[i+1]
+	} else {
+		c.Archive = cmp.Or(c.Archive, filepath.Join(c.TempDir(), "archive"))
+		n.Flags = append(n.Flags, "--archive", c.Archive)
 	}
 	c.Nodes = append(c.Nodes, n)
 	c.Cleanup(func() {

@@ -228,7 +228,8 @@ func TestAWipedFirstNodeDoesNotKeepTheOthersFromRestarting(t *testing.T) {
 	wiped := c.Nodes[0]
 	wiped.Kill()
 	c.Check(os.RemoveAll(wiped.Dir))
-	wiped.Start() // as a new cluster, since it has no --join
+	wiped.Flags = nil // the archive is taken
+	wiped.Start()     // as a new cluster, since it has no --join
 	c.Nodes = c.Nodes[1:]
 	c.Nodes[0].Stop()
 	c.Nodes[0].Start()

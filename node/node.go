@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/tarnstore/tarn/node/cluster"
+	"github.com/tarnstore/tarn/node/site"
 	"github.com/tarnstore/tarn/rpc/client"
 )
 
@@ -30,6 +31,15 @@ type Config struct {
 	Advertise string   // where others reach it, if not at Listen
 	Join      []string // addresses of members; none to start or resume a cluster
 	Zone      string
+
+	// Archive is a directory or s3://BUCKET/PREFIX. Without it the node uses its cluster's,
+	// and a new cluster one in Dir.
+	Archive    string
+	S3Endpoint string
+	// Recover has a node with an empty Dir rebuild a cluster from Archive, and tell Report of it.
+	Recover bool
+	Report  func(line string)
+
 	Insecure  bool // allows addresses other than loopback
 	Profiling bool // serves /debug/pprof/
 	Logger    *slog.Logger
@@ -38,6 +48,7 @@ type Config struct {
 // Node is a running server.
 type Node struct {
 	cluster *cluster.Cluster
+	site    *site.Keeper
 	port    *port
 	grpc    *grpc.Server
 	http    *http.Server
@@ -65,7 +76,13 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if n.port, err = listen(address); err != nil {
+	n.site, err = site.New(site.Config{
+		Cluster: n.cluster, Location: config.Archive, Endpoint: config.S3Endpoint, Recovering: config.Recover, Report: config.Report,
+	})
+	if err == nil {
+		n.port, err = listen(address)
+	}
+	if err != nil {
 		return nil, errors.Join(err, n.cluster.Close(func() {}))
 	}
 	n.cluster.Address = cmp.Or(advertise, n.port.Addr().String())
@@ -75,6 +92,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 		return nil, errors.Join(err, n.Close())
 	}
 	n.serveGRPC()
+	n.workers.Go(func() { n.site.Run(n.ctx) })
 	n.serving.Store(true)
 	config.Logger.Info("serving", "address", n.Address(), "node", n.cluster.Network.Self, "data", config.Dir, "version", Version())
 	return n, nil

@@ -78,7 +78,7 @@ func demo(ctx context.Context, duration time.Duration) (err error) {
 	}()
 	var addresses []string
 	for i := range 3 {
-		n, err := startDemoNode(ctx, filepath.Join(dir, fmt.Sprint(i)), demoFirstPort+i, addresses)
+		n, err := startDemoNode(ctx, dir, i, addresses)
 		if err != nil {
 			return err
 		}
@@ -107,9 +107,12 @@ func demo(ctx context.Context, duration time.Duration) (err error) {
 }
 
 // startDemoNode takes the usual port if it is free, so that commands need no --server.
-func startDemoNode(ctx context.Context, dir string, port int, join []string) (*node.Node, error) {
+func startDemoNode(ctx context.Context, dir string, i int, join []string) (*node.Node, error) {
 	logger := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
-	config := node.Config{Dir: dir, Listen: fmt.Sprintf("127.0.0.1:%d", port), Join: join, Logger: logger}
+	config := node.Config{
+		Dir: filepath.Join(dir, fmt.Sprint(i)), Archive: filepath.Join(dir, "archive"),
+		Listen: fmt.Sprintf("127.0.0.1:%d", demoFirstPort+i), Join: join, Logger: logger,
+	}
 	if n, err := node.Start(ctx, config); !errors.Is(err, node.ErrAddressInUse) {
 		return n, err
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tarnstore/tarn/node"
+	"github.com/tarnstore/tarn/node/site"
 	"github.com/tarnstore/tarn/rpc/client"
 )
 
@@ -21,26 +23,35 @@ func newServe() *cobra.Command {
 Streams gain replicas by themselves as nodes join. Restarting with the same flags always
 works, and so does restarting under a new address. SIGTERM hands over leadership first.
 
+Every node has to see the same archive: a shared directory, or S3 with the usual AWS
+credentials. The first node sets it, and ALTER CLUSTER SET ('archive' = '…') moves it.
+--recover rebuilds a lost cluster from its archive, and fences the old one if it still runs.
+
 The one port serves clients, other nodes, /healthz, /readyz and /metrics.`,
 		Example: `  tarn serve
   tarn serve --data n2 --listen 127.0.0.1:7401 --join 127.0.0.1:7400
-  tarn serve --listen 0.0.0.0:7400 --advertise 10.0.0.5:7400 --join 10.0.0.4:7400 --insecure`,
+  tarn serve --listen 0.0.0.0:7400 --advertise 10.0.0.5:7400 --join 10.0.0.4:7400 --insecure
+  tarn serve --archive s3://backups/tarn --s3-endpoint http://127.0.0.1:9000
+  tarn serve --data rebuilt --archive s3://backups/tarn --recover`,
 		Args: takes(0, 0),
 	}
-	var config node.Config
+	config := node.Config{Report: func(line string) { fmt.Fprintln(os.Stderr, line) }}
 	f := cmd.Flags()
 	f.StringVar(&config.Dir, "data", "tarn-data", "`DIR` for all that the node stores")
 	f.StringVar(&config.Listen, "listen", client.DefaultAddress, "`ADDR` to listen on")
 	f.StringVar(&config.Advertise, "advertise", "", "`ADDR` at which clients and nodes reach this one (default --listen)")
 	f.StringSliceVar(&config.Join, "join", nil, "`ADDR,…` of members of the cluster to join")
 	f.StringVar(&config.Zone, "zone", "", "`NAME` of a failure domain; new replicas are spread over zones")
+	f.StringVar(&config.Archive, "archive", "", "`LOCATION` of the archive, DIR or s3://BUCKET/PREFIX (default the cluster's, or <data>/archive)")
+	f.StringVar(&config.S3Endpoint, "s3-endpoint", "", "`URL` of an S3 server other than Amazon's")
+	f.BoolVar(&config.Recover, "recover", false, "if --data is empty, rebuild a lost cluster from --archive")
 	f.BoolVar(&config.Insecure, "insecure", false, "allow addresses other than loopback, without TLS or authentication")
 	f.BoolVar(&config.Profiling, "profiling", false, "serve Go's profiles under /debug/pprof/")
 	logFormat := addChoice(cmd, "log-format", "text", "of the log on standard error", "text", "json")
 	logLevel := addChoice(cmd, "log-level", "info", "the least that is logged", "debug", "info", "warn", "error")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if config.Dir == "" {
-			return usagef("--data is empty")
+		if err := checkServe(cmd, config); err != nil {
+			return err
 		}
 		var level slog.Level
 		if err := level.UnmarshalText([]byte(logLevel.value)); err != nil {
@@ -56,6 +67,21 @@ The one port serves clients, other nodes, /healthz, /readyz and /metrics.`,
 		return nil
 	}
 	return notAClient(cmd)
+}
+
+func checkServe(cmd *cobra.Command, config node.Config) error {
+	switch {
+	case config.Dir == "":
+		return usagef("--data is empty")
+	case config.Archive == "" && cmd.Flags().Changed("archive"):
+		return usagef("--archive is empty")
+	case config.Recover && len(config.Join) > 0:
+		return usagef("--recover starts a new cluster, so it cannot go with --join; recover on one node, and have the others join it")
+	}
+	if err := site.CheckFlags(config.Archive, config.S3Endpoint); err != nil {
+		return usagef("%v", err)
+	}
+	return nil
 }
 
 func serve(ctx context.Context, config node.Config) error {

@@ -7,18 +7,39 @@ import (
 	"time"
 
 	"github.com/tarnstore/tarn/log"
+	"github.com/tarnstore/tarn/raft"
 )
 
 // Site is where the cluster's archive is.
 type Site struct {
 	// Epoch numbers the cluster's claim on the location. Each move or recovery raises it.
-	Epoch    uint64 `json:"epoch"`
-	Location string `json:"location"`
-	Endpoint string `json:"endpoint,omitempty"`
+	Epoch uint64 `json:"epoch"`
+	// Claim is random, and tells this claim from any other of its number.
+	Claim string `json:"claim"`
+	Place
+	// Inside is the node whose data directory holds the archive, or 0.
+	Inside raft.NodeID `json:"inside,omitempty"`
 	// Fenced is set once another cluster has taken the archive over.
 	Fenced bool `json:"fenced,omitempty"`
 	// FrozenUntil holds back new versions and cleanup while a move finishes.
 	FrozenUntil time.Time `json:"frozen_until,omitzero"`
+	// Move is the lease of the one move that may run.
+	Move Lease `json:"move,omitzero"`
+	// Former is where the archive was, until that is marked as moved.
+	Former *Site `json:"former,omitempty"`
+}
+
+// Place is what opens a store.
+type Place struct {
+	Location string `json:"location"`
+	Endpoint string `json:"endpoint,omitempty"`
+}
+
+// Lease is held by a node until it stops renewing it.
+type Lease struct {
+	ID    string      `json:"id"`
+	Node  raft.NodeID `json:"node"`
+	Until time.Time   `json:"until"`
 }
 
 // Head is how far a dataset is archived.

@@ -6,9 +6,12 @@
 //
 //	LOCK         held while a node runs
 //	identity     which node of which cluster this is, and where the others were
+//	founding     the catalog's first change, until the first node has committed it
 //	shards/      one directory for each replica
 //	tables/      the current rows of all buckets
 //	set-aside/   replicas that the catalog does not know; never deleted by Tarn
+//	cache/       copies of archived files; emptied at each start
+//	archive/     the archive, unless the cluster was given another
 package cluster
 
 import (
@@ -48,9 +51,11 @@ type Cluster struct {
 	Network *peer.Network
 	Host    *raft.Host
 	Tables  *bucket.Store
+	Archive Archive // set before Enter
 
 	fs       vfs.FS
 	lock     io.Closer
+	founding []byte        // the catalog's first change, until register has committed it
 	synced   atomic.Bool   // the catalog has been current at least once
 	short    atomic.Bool   // of disk space
 	updating chan struct{} // held by the one update that this node has in flight
@@ -89,12 +94,15 @@ func (c *Cluster) Enter(ctx context.Context) error {
 	case !fresh:
 		err = c.checkSeeds(ctx)
 	case len(c.Seeds) == 0:
-		metadata = c.found()
+		metadata, err = c.found(ctx)
 	default:
 		metadata, err = c.joinFirst(ctx)
 	}
 	if err != nil {
 		return err
+	}
+	if c.founding, err = c.unfinishedFounding(); err != nil {
+		return fmt.Errorf("%s: %w", c.path(foundingFile), err)
 	}
 	if c.Tables, err = bucket.OpenStore(bucket.Options{FS: c.fs, Dir: c.path(tablesDir), Logger: c.Logger}); err != nil {
 		return err
@@ -125,7 +133,10 @@ func (c *Cluster) Enter(ctx context.Context) error {
 
 func (c *Cluster) newMachine(shard raft.ShardID) raft.Machine {
 	if shard == raft.MetadataShard {
-		return catalog.NewMachine(c.publish)
+		return catalog.NewMachine(func(state *catalog.State) {
+			c.Archive.Observe(state)
+			c.publish(state)
+		})
 	}
 	return nil
 }

@@ -17,10 +17,16 @@ import (
 const (
 	lockFile     = "LOCK"
 	identityFile = "identity"
+	foundingFile = "founding"
 	shardsDir    = "shards"
 	tablesDir    = "tables"
 	setAsideDir  = "set-aside"
+	// CacheDir, in the data directory, is for copies of archived files.
+	CacheDir = "cache"
 )
+
+// OwnDirs are the parts of a data directory that a node fills and empties.
+var OwnDirs = []string{shardsDir, tablesDir, setAsideDir, CacheDir}
 
 // Its version stands for the layout of the whole directory.
 var identityFormat = disk.Format{Name: "the data directory", Magic: "TNOD", Version: 1}

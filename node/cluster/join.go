@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"google.golang.org/grpc/status"
@@ -25,19 +24,19 @@ const (
 	joinRetry    = 50 * time.Millisecond
 )
 
-func (c *Cluster) found() raft.ReplicaID {
-	c.identity.Cluster, c.identity.Node = rand.Uint64()|1, catalog.FirstNode
-	return catalog.FirstReplica
-}
-
 func (c *Cluster) joinFirst(ctx context.Context) (raft.ReplicaID, error) {
 	for started, told := time.Now(), false; ; {
-		response, err := c.askToJoin(ctx, c.Seeds, 0)
+		response, err := c.askToJoin(ctx, c.Seeds, 0, "")
+		if site := response.GetSite(); site != nil {
+			response, err = c.askWithProof(ctx, site)
+		}
 		switch {
 		case err == nil:
 			c.identity.Cluster, c.identity.Node = response.Greeting.GetCluster(), raft.NodeID(response.Node)
 			c.Network.Book.Learn(decodeAddresses(response.Greeting)...)
 			return raft.ReplicaID(response.MetadataReplica), nil
+		case ctx.Err() != nil:
+			return 0, ctx.Err()
 		case pb.ErrorOf(err).GetCode() == pb.Code_CODE_INVALID || time.Since(started) > joinPatience:
 			return 0, fmt.Errorf("cannot join a cluster: %w", err)
 		case !told && time.Since(started) > time.Second:
@@ -50,11 +49,20 @@ func (c *Cluster) joinFirst(ctx context.Context) (raft.ReplicaID, error) {
 	}
 }
 
+func (c *Cluster) askWithProof(ctx context.Context, site *peerpb.Site) (*peerpb.JoinResponse, error) {
+	proof, withdraw, err := c.Archive.Prove(ctx, decodeSite(site))
+	if err != nil {
+		return nil, pb.Refuse(pb.Code_CODE_INVALID, "%v", err)
+	}
+	defer withdraw()
+	return c.askToJoin(ctx, c.Seeds, 0, proof)
+}
+
 // askToJoin tries each address but this node's own.
-func (c *Cluster) askToJoin(ctx context.Context, addresses []string, lost raft.ReplicaID) (*peerpb.JoinResponse, error) {
+func (c *Cluster) askToJoin(ctx context.Context, addresses []string, lost raft.ReplicaID, proof string) (*peerpb.JoinResponse, error) {
 	self := c.self()
 	request := &peerpb.JoinRequest{
-		Token: self.Token, Address: c.Address, Zone: c.Zone, Version: c.Version, Cluster: self.Cluster, LostReplica: uint64(lost),
+		Token: self.Token, Address: c.Address, Zone: c.Zone, Version: c.Version, Cluster: self.Cluster, LostReplica: uint64(lost), Proof: proof,
 	}
 	var failure error = pb.Refuse(pb.Code_CODE_INVALID, "--join names only this node; start the first node without it")
 	for _, address := range addresses {
@@ -71,6 +79,9 @@ func (c *Cluster) askToJoin(ctx context.Context, addresses []string, lost raft.R
 			return response, nil
 		}
 		failure = pb.Refuse(pb.ErrorOf(err).GetCode(), "%s: %s", address, status.Convert(err).Message())
+		if proof != "" && pb.ErrorOf(err).GetCode() == pb.Code_CODE_INVALID {
+			break // a later seed that is down must not hide the verdict
+		}
 	}
 	return nil, failure
 }
@@ -88,10 +99,26 @@ func (c *Cluster) Join(ctx context.Context, request *peerpb.JoinRequest) (*peerp
 		}
 		return 0
 	}
+	before, err := c.Sync(ctx)
+	switch {
+	case err != nil || find(before) != 0:
+	case before.Site == nil:
+		err = pb.Refuse(pb.Code_CODE_INVALID, "the cluster has no archive")
+	case request.Proof == "":
+		return &peerpb.JoinResponse{Site: EncodeSite(before.Site)}, nil
+	default:
+		err = c.Archive.CheckProof(ctx, before.Site, request.Proof)
+	}
+	if err != nil {
+		return nil, err
+	}
 	state, err := c.Update(ctx, func(draft *catalog.State) error {
 		placer := placement.New(draft, c.Host.Alive)
 		switch {
 		case find(draft) == 0:
+			if draft.Site.Claim != before.Site.Claim {
+				return pb.Refuse(pb.Code_CODE_UNAVAILABLE, "the archive has just moved")
+			}
 			placer.AddNode(catalog.Node{Token: request.Token, Address: request.Address, Starts: 1, Zone: request.Zone, Version: request.Version})
 		case request.LostReplica != 0:
 			placer.Rebuild(raft.Ref{Shard: raft.MetadataShard, Replica: raft.ReplicaID(request.LostReplica)})
@@ -132,7 +159,7 @@ func (c *Cluster) keepMetadata() {
 		if !errors.Is(c.Host.Failures()[ref], disk.ErrCorrupt) || leader == 0 {
 			continue
 		}
-		response, err := c.askToJoin(c.ctx, []string{c.Network.Book.Lookup(leader)}, ref.Replica)
+		response, err := c.askToJoin(c.ctx, []string{c.Network.Book.Lookup(leader)}, ref.Replica, "")
 		if id := raft.ReplicaID(response.GetMetadataReplica()); err == nil && id > ref.Replica {
 			if err = c.adoptMetadataReplica(id); err == nil {
 				c.Logger.Warn("rebuilding a damaged replica", "shard", ref.Shard)

@@ -66,15 +66,9 @@ func (c *Cluster) keepReplicas() {
 
 // register records where and what this node now is. The first node so founds the catalog.
 func (c *Cluster) register() error {
-	self := c.self()
-	node := catalog.Node{ID: self.Node, Token: self.Token, Address: c.Address, Starts: self.Starts, Zone: c.Zone, Version: c.Version}
-	if empty := new(catalog.State); node.ID == catalog.FirstNode && c.Catalog().Version == 0 {
-		// If the catalog turns out to exist, this change is of another version, and skipped.
-		draft := empty.Draft()
-		placement.Found(draft, node)
-		if _, err := c.settle(c.ctx, catalog.EncodeChange(0, empty, draft)); err != nil {
-			return err
-		}
+	node := c.describe(c.self())
+	if err := c.commitFounding(); err != nil {
+		return err
 	}
 	_, err := c.Update(c.ctx, func(draft *catalog.State) error {
 		if known := draft.Nodes[node.ID]; known != nil {

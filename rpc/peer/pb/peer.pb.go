@@ -502,8 +502,10 @@ type JoinRequest struct {
 	Zone    string `protobuf:"bytes,3,opt,name=zone,proto3" json:"zone,omitempty"`
 	Version string `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
 	// From a node that is a member already: its cluster, and the replica that it lost.
-	Cluster       uint64 `protobuf:"fixed64,5,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	LostReplica   uint64 `protobuf:"varint,6,opt,name=lost_replica,json=lostReplica,proto3" json:"lost_replica,omitempty"`
+	Cluster     uint64 `protobuf:"fixed64,5,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	LostReplica uint64 `protobuf:"varint,6,opt,name=lost_replica,json=lostReplica,proto3" json:"lost_replica,omitempty"`
+	// Names what a new node wrote in the archive, to show that it sees the same store.
+	Proof         string `protobuf:"bytes,7,opt,name=proof,proto3" json:"proof,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -580,13 +582,22 @@ func (x *JoinRequest) GetLostReplica() uint64 {
 	return 0
 }
 
+func (x *JoinRequest) GetProof() string {
+	if x != nil {
+		return x.Proof
+	}
+	return ""
+}
+
 type JoinResponse struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Greeting        *Greeting              `protobuf:"bytes,1,opt,name=greeting,proto3" json:"greeting,omitempty"`
 	Node            uint64                 `protobuf:"varint,2,opt,name=node,proto3" json:"node,omitempty"`
 	MetadataReplica uint64                 `protobuf:"varint,3,opt,name=metadata_replica,json=metadataReplica,proto3" json:"metadata_replica,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The whole answer to a new node that brought no proof, which is to ask again with one.
+	Site          *Site `protobuf:"bytes,4,opt,name=site,proto3" json:"site,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JoinResponse) Reset() {
@@ -640,6 +651,187 @@ func (x *JoinResponse) GetMetadataReplica() uint64 {
 	return 0
 }
 
+func (x *JoinResponse) GetSite() *Site {
+	if x != nil {
+		return x.Site
+	}
+	return nil
+}
+
+// A cluster's claim on a store.
+type Site struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Location      string                 `protobuf:"bytes,1,opt,name=location,proto3" json:"location,omitempty"`
+	Endpoint      string                 `protobuf:"bytes,2,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
+	Epoch         uint64                 `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Claim         string                 `protobuf:"bytes,4,opt,name=claim,proto3" json:"claim,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Site) Reset() {
+	*x = Site{}
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Site) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Site) ProtoMessage() {}
+
+func (x *Site) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Site.ProtoReflect.Descriptor instead.
+func (*Site) Descriptor() ([]byte, []int) {
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Site) GetLocation() string {
+	if x != nil {
+		return x.Location
+	}
+	return ""
+}
+
+func (x *Site) GetEndpoint() string {
+	if x != nil {
+		return x.Endpoint
+	}
+	return ""
+}
+
+func (x *Site) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Site) GetClaim() string {
+	if x != nil {
+		return x.Claim
+	}
+	return ""
+}
+
+type ProveArchiveRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Addressee     *Addressee             `protobuf:"bytes,1,opt,name=addressee,proto3" json:"addressee,omitempty"`
+	Site          *Site                  `protobuf:"bytes,2,opt,name=site,proto3" json:"site,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProveArchiveRequest) Reset() {
+	*x = ProveArchiveRequest{}
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProveArchiveRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProveArchiveRequest) ProtoMessage() {}
+
+func (x *ProveArchiveRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProveArchiveRequest.ProtoReflect.Descriptor instead.
+func (*ProveArchiveRequest) Descriptor() ([]byte, []int) {
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ProveArchiveRequest) GetAddressee() *Addressee {
+	if x != nil {
+		return x.Addressee
+	}
+	return nil
+}
+
+func (x *ProveArchiveRequest) GetSite() *Site {
+	if x != nil {
+		return x.Site
+	}
+	return nil
+}
+
+type ProveArchiveResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Proof string                 `protobuf:"bytes,1,opt,name=proof,proto3" json:"proof,omitempty"`
+	// The store lies in the node's data directory.
+	Inside        bool `protobuf:"varint,2,opt,name=inside,proto3" json:"inside,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProveArchiveResponse) Reset() {
+	*x = ProveArchiveResponse{}
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProveArchiveResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProveArchiveResponse) ProtoMessage() {}
+
+func (x *ProveArchiveResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProveArchiveResponse.ProtoReflect.Descriptor instead.
+func (*ProveArchiveResponse) Descriptor() ([]byte, []int) {
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ProveArchiveResponse) GetProof() string {
+	if x != nil {
+		return x.Proof
+	}
+	return ""
+}
+
+func (x *ProveArchiveResponse) GetInside() bool {
+	if x != nil {
+		return x.Inside
+	}
+	return false
+}
+
 type SyncCatalogRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Addressee     *Addressee             `protobuf:"bytes,1,opt,name=addressee,proto3" json:"addressee,omitempty"`
@@ -650,7 +842,7 @@ type SyncCatalogRequest struct {
 
 func (x *SyncCatalogRequest) Reset() {
 	*x = SyncCatalogRequest{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[9]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -662,7 +854,7 @@ func (x *SyncCatalogRequest) String() string {
 func (*SyncCatalogRequest) ProtoMessage() {}
 
 func (x *SyncCatalogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[9]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -675,7 +867,7 @@ func (x *SyncCatalogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncCatalogRequest.ProtoReflect.Descriptor instead.
 func (*SyncCatalogRequest) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{9}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SyncCatalogRequest) GetAddressee() *Addressee {
@@ -701,7 +893,7 @@ type SyncCatalogResponse struct {
 
 func (x *SyncCatalogResponse) Reset() {
 	*x = SyncCatalogResponse{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[10]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -713,7 +905,7 @@ func (x *SyncCatalogResponse) String() string {
 func (*SyncCatalogResponse) ProtoMessage() {}
 
 func (x *SyncCatalogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[10]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -726,7 +918,7 @@ func (x *SyncCatalogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncCatalogResponse.ProtoReflect.Descriptor instead.
 func (*SyncCatalogResponse) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{10}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SyncCatalogResponse) GetVersion() uint64 {
@@ -748,7 +940,7 @@ type InspectRequest struct {
 
 func (x *InspectRequest) Reset() {
 	*x = InspectRequest{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[11]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -760,7 +952,7 @@ func (x *InspectRequest) String() string {
 func (*InspectRequest) ProtoMessage() {}
 
 func (x *InspectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[11]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -773,7 +965,7 @@ func (x *InspectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectRequest.ProtoReflect.Descriptor instead.
 func (*InspectRequest) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{11}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *InspectRequest) GetAddressee() *Addressee {
@@ -811,7 +1003,7 @@ type InspectResponse struct {
 
 func (x *InspectResponse) Reset() {
 	*x = InspectResponse{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[12]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -823,7 +1015,7 @@ func (x *InspectResponse) String() string {
 func (*InspectResponse) ProtoMessage() {}
 
 func (x *InspectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[12]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -836,7 +1028,7 @@ func (x *InspectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectResponse.ProtoReflect.Descriptor instead.
 func (*InspectResponse) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{12}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *InspectResponse) GetShards() []*ShardReport {
@@ -886,7 +1078,7 @@ type ShardReport struct {
 
 func (x *ShardReport) Reset() {
 	*x = ShardReport{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[13]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -898,7 +1090,7 @@ func (x *ShardReport) String() string {
 func (*ShardReport) ProtoMessage() {}
 
 func (x *ShardReport) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[13]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -911,7 +1103,7 @@ func (x *ShardReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardReport.ProtoReflect.Descriptor instead.
 func (*ShardReport) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{13}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ShardReport) GetShard() uint64 {
@@ -989,7 +1181,7 @@ type MemberReport struct {
 
 func (x *MemberReport) Reset() {
 	*x = MemberReport{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[14]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1001,7 +1193,7 @@ func (x *MemberReport) String() string {
 func (*MemberReport) ProtoMessage() {}
 
 func (x *MemberReport) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[14]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1014,7 +1206,7 @@ func (x *MemberReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberReport.ProtoReflect.Descriptor instead.
 func (*MemberReport) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{14}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *MemberReport) GetReplica() uint64 {
@@ -1062,7 +1254,7 @@ type Traffic struct {
 
 func (x *Traffic) Reset() {
 	*x = Traffic{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[15]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1074,7 +1266,7 @@ func (x *Traffic) String() string {
 func (*Traffic) ProtoMessage() {}
 
 func (x *Traffic) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[15]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1087,7 +1279,7 @@ func (x *Traffic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
 func (*Traffic) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{15}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Traffic) GetSeconds() float64 {
@@ -1151,7 +1343,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[16]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1163,7 +1355,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[16]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1176,7 +1368,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{16}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Failure) GetShard() uint64 {
@@ -1219,7 +1411,7 @@ type GroupReport struct {
 
 func (x *GroupReport) Reset() {
 	*x = GroupReport{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[17]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1231,7 +1423,7 @@ func (x *GroupReport) String() string {
 func (*GroupReport) ProtoMessage() {}
 
 func (x *GroupReport) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[17]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1244,7 +1436,7 @@ func (x *GroupReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupReport.ProtoReflect.Descriptor instead.
 func (*GroupReport) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{17}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *GroupReport) GetStream() uint64 {
@@ -1286,7 +1478,7 @@ type DropGroupRequest struct {
 
 func (x *DropGroupRequest) Reset() {
 	*x = DropGroupRequest{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[18]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1298,7 +1490,7 @@ func (x *DropGroupRequest) String() string {
 func (*DropGroupRequest) ProtoMessage() {}
 
 func (x *DropGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[18]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1311,7 +1503,7 @@ func (x *DropGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropGroupRequest.ProtoReflect.Descriptor instead.
 func (*DropGroupRequest) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{18}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *DropGroupRequest) GetAddressee() *Addressee {
@@ -1343,7 +1535,7 @@ type DropGroupResponse struct {
 
 func (x *DropGroupResponse) Reset() {
 	*x = DropGroupResponse{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[19]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1355,7 +1547,7 @@ func (x *DropGroupResponse) String() string {
 func (*DropGroupResponse) ProtoMessage() {}
 
 func (x *DropGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[19]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1368,7 +1560,7 @@ func (x *DropGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropGroupResponse.ProtoReflect.Descriptor instead.
 func (*DropGroupResponse) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{19}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{22}
 }
 
 var File_rpc_peer_pb_peer_proto protoreflect.FileDescriptor
@@ -1415,18 +1607,31 @@ const file_rpc_peer_pb_peer_proto_rawDesc = "" +
 	"\x06starts\x18\x03 \x01(\x04R\x06starts\"Y\n" +
 	"\bGreeting\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x06R\acluster\x123\n" +
-	"\taddresses\x18\x02 \x03(\v2\x15.tarn.peer.v1.AddressR\taddresses\"\xa8\x01\n" +
+	"\taddresses\x18\x02 \x03(\v2\x15.tarn.peer.v1.AddressR\taddresses\"\xbe\x01\n" +
 	"\vJoinRequest\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x12\n" +
 	"\x04zone\x18\x03 \x01(\tR\x04zone\x12\x18\n" +
 	"\aversion\x18\x04 \x01(\tR\aversion\x12\x18\n" +
 	"\acluster\x18\x05 \x01(\x06R\acluster\x12!\n" +
-	"\flost_replica\x18\x06 \x01(\x04R\vlostReplica\"\x81\x01\n" +
+	"\flost_replica\x18\x06 \x01(\x04R\vlostReplica\x12\x14\n" +
+	"\x05proof\x18\a \x01(\tR\x05proof\"\xa9\x01\n" +
 	"\fJoinResponse\x122\n" +
 	"\bgreeting\x18\x01 \x01(\v2\x16.tarn.peer.v1.GreetingR\bgreeting\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\x04R\x04node\x12)\n" +
-	"\x10metadata_replica\x18\x03 \x01(\x04R\x0fmetadataReplica\"c\n" +
+	"\x10metadata_replica\x18\x03 \x01(\x04R\x0fmetadataReplica\x12&\n" +
+	"\x04site\x18\x04 \x01(\v2\x12.tarn.peer.v1.SiteR\x04site\"j\n" +
+	"\x04Site\x12\x1a\n" +
+	"\blocation\x18\x01 \x01(\tR\blocation\x12\x1a\n" +
+	"\bendpoint\x18\x02 \x01(\tR\bendpoint\x12\x14\n" +
+	"\x05epoch\x18\x03 \x01(\x04R\x05epoch\x12\x14\n" +
+	"\x05claim\x18\x04 \x01(\tR\x05claim\"t\n" +
+	"\x13ProveArchiveRequest\x125\n" +
+	"\taddressee\x18\x01 \x01(\v2\x17.tarn.peer.v1.AddresseeR\taddressee\x12&\n" +
+	"\x04site\x18\x02 \x01(\v2\x12.tarn.peer.v1.SiteR\x04site\"D\n" +
+	"\x14ProveArchiveResponse\x12\x14\n" +
+	"\x05proof\x18\x01 \x01(\tR\x05proof\x12\x16\n" +
+	"\x06inside\x18\x02 \x01(\bR\x06inside\"c\n" +
 	"\x12SyncCatalogRequest\x125\n" +
 	"\taddressee\x18\x01 \x01(\v2\x17.tarn.peer.v1.AddresseeR\taddressee\x12\x16\n" +
 	"\x06change\x18\x02 \x01(\fR\x06change\"/\n" +
@@ -1487,11 +1692,12 @@ const file_rpc_peer_pb_peer_proto_rawDesc = "" +
 	"\aDeliver\x12\x15.tarn.peer.v1.Message\x1a\x13.tarn.peer.v1.Reply\x12<\n" +
 	"\fDeliverLarge\x12\x15.tarn.peer.v1.Message\x1a\x13.tarn.peer.v1.Reply(\x01\x12<\n" +
 	"\fDeliverImage\x12\x15.tarn.peer.v1.Message\x1a\x13.tarn.peer.v1.Reply(\x01\x12@\n" +
-	"\x05Pulse\x12\x1a.tarn.peer.v1.PulseRequest\x1a\x1b.tarn.peer.v1.PulseResponse2\xd5\x01\n" +
+	"\x05Pulse\x12\x1a.tarn.peer.v1.PulseRequest\x1a\x1b.tarn.peer.v1.PulseResponse2\xac\x02\n" +
 	"\aCluster\x127\n" +
 	"\x05Greet\x12\x16.tarn.peer.v1.Greeting\x1a\x16.tarn.peer.v1.Greeting\x12=\n" +
 	"\x04Join\x12\x19.tarn.peer.v1.JoinRequest\x1a\x1a.tarn.peer.v1.JoinResponse\x12R\n" +
-	"\vSyncCatalog\x12 .tarn.peer.v1.SyncCatalogRequest\x1a!.tarn.peer.v1.SyncCatalogResponse2\x9d\x01\n" +
+	"\vSyncCatalog\x12 .tarn.peer.v1.SyncCatalogRequest\x1a!.tarn.peer.v1.SyncCatalogResponse\x12U\n" +
+	"\fProveArchive\x12!.tarn.peer.v1.ProveArchiveRequest\x1a\".tarn.peer.v1.ProveArchiveResponse2\x9d\x01\n" +
 	"\x05Admin\x12F\n" +
 	"\aInspect\x12\x1c.tarn.peer.v1.InspectRequest\x1a\x1d.tarn.peer.v1.InspectResponse\x12L\n" +
 	"\tDropGroup\x12\x1e.tarn.peer.v1.DropGroupRequest\x1a\x1f.tarn.peer.v1.DropGroupResponseB.Z,github.com/tarnstore/tarn/rpc/peer/pb;peerpbb\x06proto3"
@@ -1508,69 +1714,77 @@ func file_rpc_peer_pb_peer_proto_rawDescGZIP() []byte {
 	return file_rpc_peer_pb_peer_proto_rawDescData
 }
 
-var file_rpc_peer_pb_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_rpc_peer_pb_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_rpc_peer_pb_peer_proto_goTypes = []any{
-	(*Addressee)(nil),           // 0: tarn.peer.v1.Addressee
-	(*Message)(nil),             // 1: tarn.peer.v1.Message
-	(*Reply)(nil),               // 2: tarn.peer.v1.Reply
-	(*PulseRequest)(nil),        // 3: tarn.peer.v1.PulseRequest
-	(*PulseResponse)(nil),       // 4: tarn.peer.v1.PulseResponse
-	(*Address)(nil),             // 5: tarn.peer.v1.Address
-	(*Greeting)(nil),            // 6: tarn.peer.v1.Greeting
-	(*JoinRequest)(nil),         // 7: tarn.peer.v1.JoinRequest
-	(*JoinResponse)(nil),        // 8: tarn.peer.v1.JoinResponse
-	(*SyncCatalogRequest)(nil),  // 9: tarn.peer.v1.SyncCatalogRequest
-	(*SyncCatalogResponse)(nil), // 10: tarn.peer.v1.SyncCatalogResponse
-	(*InspectRequest)(nil),      // 11: tarn.peer.v1.InspectRequest
-	(*InspectResponse)(nil),     // 12: tarn.peer.v1.InspectResponse
-	(*ShardReport)(nil),         // 13: tarn.peer.v1.ShardReport
-	(*MemberReport)(nil),        // 14: tarn.peer.v1.MemberReport
-	(*Traffic)(nil),             // 15: tarn.peer.v1.Traffic
-	(*Failure)(nil),             // 16: tarn.peer.v1.Failure
-	(*GroupReport)(nil),         // 17: tarn.peer.v1.GroupReport
-	(*DropGroupRequest)(nil),    // 18: tarn.peer.v1.DropGroupRequest
-	(*DropGroupResponse)(nil),   // 19: tarn.peer.v1.DropGroupResponse
-	nil,                         // 20: tarn.peer.v1.PulseResponse.LeadsEntry
-	nil,                         // 21: tarn.peer.v1.InspectResponse.TrafficEntry
+	(*Addressee)(nil),            // 0: tarn.peer.v1.Addressee
+	(*Message)(nil),              // 1: tarn.peer.v1.Message
+	(*Reply)(nil),                // 2: tarn.peer.v1.Reply
+	(*PulseRequest)(nil),         // 3: tarn.peer.v1.PulseRequest
+	(*PulseResponse)(nil),        // 4: tarn.peer.v1.PulseResponse
+	(*Address)(nil),              // 5: tarn.peer.v1.Address
+	(*Greeting)(nil),             // 6: tarn.peer.v1.Greeting
+	(*JoinRequest)(nil),          // 7: tarn.peer.v1.JoinRequest
+	(*JoinResponse)(nil),         // 8: tarn.peer.v1.JoinResponse
+	(*Site)(nil),                 // 9: tarn.peer.v1.Site
+	(*ProveArchiveRequest)(nil),  // 10: tarn.peer.v1.ProveArchiveRequest
+	(*ProveArchiveResponse)(nil), // 11: tarn.peer.v1.ProveArchiveResponse
+	(*SyncCatalogRequest)(nil),   // 12: tarn.peer.v1.SyncCatalogRequest
+	(*SyncCatalogResponse)(nil),  // 13: tarn.peer.v1.SyncCatalogResponse
+	(*InspectRequest)(nil),       // 14: tarn.peer.v1.InspectRequest
+	(*InspectResponse)(nil),      // 15: tarn.peer.v1.InspectResponse
+	(*ShardReport)(nil),          // 16: tarn.peer.v1.ShardReport
+	(*MemberReport)(nil),         // 17: tarn.peer.v1.MemberReport
+	(*Traffic)(nil),              // 18: tarn.peer.v1.Traffic
+	(*Failure)(nil),              // 19: tarn.peer.v1.Failure
+	(*GroupReport)(nil),          // 20: tarn.peer.v1.GroupReport
+	(*DropGroupRequest)(nil),     // 21: tarn.peer.v1.DropGroupRequest
+	(*DropGroupResponse)(nil),    // 22: tarn.peer.v1.DropGroupResponse
+	nil,                          // 23: tarn.peer.v1.PulseResponse.LeadsEntry
+	nil,                          // 24: tarn.peer.v1.InspectResponse.TrafficEntry
 }
 var file_rpc_peer_pb_peer_proto_depIdxs = []int32{
 	0,  // 0: tarn.peer.v1.Message.addressee:type_name -> tarn.peer.v1.Addressee
 	0,  // 1: tarn.peer.v1.PulseRequest.addressee:type_name -> tarn.peer.v1.Addressee
-	20, // 2: tarn.peer.v1.PulseResponse.leads:type_name -> tarn.peer.v1.PulseResponse.LeadsEntry
+	23, // 2: tarn.peer.v1.PulseResponse.leads:type_name -> tarn.peer.v1.PulseResponse.LeadsEntry
 	5,  // 3: tarn.peer.v1.Greeting.addresses:type_name -> tarn.peer.v1.Address
 	6,  // 4: tarn.peer.v1.JoinResponse.greeting:type_name -> tarn.peer.v1.Greeting
-	0,  // 5: tarn.peer.v1.SyncCatalogRequest.addressee:type_name -> tarn.peer.v1.Addressee
-	0,  // 6: tarn.peer.v1.InspectRequest.addressee:type_name -> tarn.peer.v1.Addressee
-	13, // 7: tarn.peer.v1.InspectResponse.shards:type_name -> tarn.peer.v1.ShardReport
-	16, // 8: tarn.peer.v1.InspectResponse.failures:type_name -> tarn.peer.v1.Failure
-	17, // 9: tarn.peer.v1.InspectResponse.groups:type_name -> tarn.peer.v1.GroupReport
-	21, // 10: tarn.peer.v1.InspectResponse.traffic:type_name -> tarn.peer.v1.InspectResponse.TrafficEntry
-	14, // 11: tarn.peer.v1.ShardReport.members:type_name -> tarn.peer.v1.MemberReport
-	0,  // 12: tarn.peer.v1.DropGroupRequest.addressee:type_name -> tarn.peer.v1.Addressee
-	15, // 13: tarn.peer.v1.InspectResponse.TrafficEntry.value:type_name -> tarn.peer.v1.Traffic
-	1,  // 14: tarn.peer.v1.Replication.Deliver:input_type -> tarn.peer.v1.Message
-	1,  // 15: tarn.peer.v1.Replication.DeliverLarge:input_type -> tarn.peer.v1.Message
-	1,  // 16: tarn.peer.v1.Replication.DeliverImage:input_type -> tarn.peer.v1.Message
-	3,  // 17: tarn.peer.v1.Replication.Pulse:input_type -> tarn.peer.v1.PulseRequest
-	6,  // 18: tarn.peer.v1.Cluster.Greet:input_type -> tarn.peer.v1.Greeting
-	7,  // 19: tarn.peer.v1.Cluster.Join:input_type -> tarn.peer.v1.JoinRequest
-	9,  // 20: tarn.peer.v1.Cluster.SyncCatalog:input_type -> tarn.peer.v1.SyncCatalogRequest
-	11, // 21: tarn.peer.v1.Admin.Inspect:input_type -> tarn.peer.v1.InspectRequest
-	18, // 22: tarn.peer.v1.Admin.DropGroup:input_type -> tarn.peer.v1.DropGroupRequest
-	2,  // 23: tarn.peer.v1.Replication.Deliver:output_type -> tarn.peer.v1.Reply
-	2,  // 24: tarn.peer.v1.Replication.DeliverLarge:output_type -> tarn.peer.v1.Reply
-	2,  // 25: tarn.peer.v1.Replication.DeliverImage:output_type -> tarn.peer.v1.Reply
-	4,  // 26: tarn.peer.v1.Replication.Pulse:output_type -> tarn.peer.v1.PulseResponse
-	6,  // 27: tarn.peer.v1.Cluster.Greet:output_type -> tarn.peer.v1.Greeting
-	8,  // 28: tarn.peer.v1.Cluster.Join:output_type -> tarn.peer.v1.JoinResponse
-	10, // 29: tarn.peer.v1.Cluster.SyncCatalog:output_type -> tarn.peer.v1.SyncCatalogResponse
-	12, // 30: tarn.peer.v1.Admin.Inspect:output_type -> tarn.peer.v1.InspectResponse
-	19, // 31: tarn.peer.v1.Admin.DropGroup:output_type -> tarn.peer.v1.DropGroupResponse
-	23, // [23:32] is the sub-list for method output_type
-	14, // [14:23] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	9,  // 5: tarn.peer.v1.JoinResponse.site:type_name -> tarn.peer.v1.Site
+	0,  // 6: tarn.peer.v1.ProveArchiveRequest.addressee:type_name -> tarn.peer.v1.Addressee
+	9,  // 7: tarn.peer.v1.ProveArchiveRequest.site:type_name -> tarn.peer.v1.Site
+	0,  // 8: tarn.peer.v1.SyncCatalogRequest.addressee:type_name -> tarn.peer.v1.Addressee
+	0,  // 9: tarn.peer.v1.InspectRequest.addressee:type_name -> tarn.peer.v1.Addressee
+	16, // 10: tarn.peer.v1.InspectResponse.shards:type_name -> tarn.peer.v1.ShardReport
+	19, // 11: tarn.peer.v1.InspectResponse.failures:type_name -> tarn.peer.v1.Failure
+	20, // 12: tarn.peer.v1.InspectResponse.groups:type_name -> tarn.peer.v1.GroupReport
+	24, // 13: tarn.peer.v1.InspectResponse.traffic:type_name -> tarn.peer.v1.InspectResponse.TrafficEntry
+	17, // 14: tarn.peer.v1.ShardReport.members:type_name -> tarn.peer.v1.MemberReport
+	0,  // 15: tarn.peer.v1.DropGroupRequest.addressee:type_name -> tarn.peer.v1.Addressee
+	18, // 16: tarn.peer.v1.InspectResponse.TrafficEntry.value:type_name -> tarn.peer.v1.Traffic
+	1,  // 17: tarn.peer.v1.Replication.Deliver:input_type -> tarn.peer.v1.Message
+	1,  // 18: tarn.peer.v1.Replication.DeliverLarge:input_type -> tarn.peer.v1.Message
+	1,  // 19: tarn.peer.v1.Replication.DeliverImage:input_type -> tarn.peer.v1.Message
+	3,  // 20: tarn.peer.v1.Replication.Pulse:input_type -> tarn.peer.v1.PulseRequest
+	6,  // 21: tarn.peer.v1.Cluster.Greet:input_type -> tarn.peer.v1.Greeting
+	7,  // 22: tarn.peer.v1.Cluster.Join:input_type -> tarn.peer.v1.JoinRequest
+	12, // 23: tarn.peer.v1.Cluster.SyncCatalog:input_type -> tarn.peer.v1.SyncCatalogRequest
+	10, // 24: tarn.peer.v1.Cluster.ProveArchive:input_type -> tarn.peer.v1.ProveArchiveRequest
+	14, // 25: tarn.peer.v1.Admin.Inspect:input_type -> tarn.peer.v1.InspectRequest
+	21, // 26: tarn.peer.v1.Admin.DropGroup:input_type -> tarn.peer.v1.DropGroupRequest
+	2,  // 27: tarn.peer.v1.Replication.Deliver:output_type -> tarn.peer.v1.Reply
+	2,  // 28: tarn.peer.v1.Replication.DeliverLarge:output_type -> tarn.peer.v1.Reply
+	2,  // 29: tarn.peer.v1.Replication.DeliverImage:output_type -> tarn.peer.v1.Reply
+	4,  // 30: tarn.peer.v1.Replication.Pulse:output_type -> tarn.peer.v1.PulseResponse
+	6,  // 31: tarn.peer.v1.Cluster.Greet:output_type -> tarn.peer.v1.Greeting
+	8,  // 32: tarn.peer.v1.Cluster.Join:output_type -> tarn.peer.v1.JoinResponse
+	13, // 33: tarn.peer.v1.Cluster.SyncCatalog:output_type -> tarn.peer.v1.SyncCatalogResponse
+	11, // 34: tarn.peer.v1.Cluster.ProveArchive:output_type -> tarn.peer.v1.ProveArchiveResponse
+	15, // 35: tarn.peer.v1.Admin.Inspect:output_type -> tarn.peer.v1.InspectResponse
+	22, // 36: tarn.peer.v1.Admin.DropGroup:output_type -> tarn.peer.v1.DropGroupResponse
+	27, // [27:37] is the sub-list for method output_type
+	17, // [17:27] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_rpc_peer_pb_peer_proto_init() }
@@ -1584,7 +1798,7 @@ func file_rpc_peer_pb_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rpc_peer_pb_peer_proto_rawDesc), len(file_rpc_peer_pb_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   3,
 		},

@@ -232,9 +232,10 @@ var Replication_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	Cluster_Greet_FullMethodName       = "/tarn.peer.v1.Cluster/Greet"
-	Cluster_Join_FullMethodName        = "/tarn.peer.v1.Cluster/Join"
-	Cluster_SyncCatalog_FullMethodName = "/tarn.peer.v1.Cluster/SyncCatalog"
+	Cluster_Greet_FullMethodName        = "/tarn.peer.v1.Cluster/Greet"
+	Cluster_Join_FullMethodName         = "/tarn.peer.v1.Cluster/Join"
+	Cluster_SyncCatalog_FullMethodName  = "/tarn.peer.v1.Cluster/SyncCatalog"
+	Cluster_ProveArchive_FullMethodName = "/tarn.peer.v1.Cluster/ProveArchive"
 )
 
 // ClusterClient is the client API for Cluster service.
@@ -250,6 +251,8 @@ type ClusterClient interface {
 	// SyncCatalog, on the metadata leader, commits a change if there is one, and
 	// returns a version that is current.
 	SyncCatalog(ctx context.Context, in *SyncCatalogRequest, opts ...grpc.CallOption) (*SyncCatalogResponse, error)
+	// ProveArchive has a node write a proof in the store that the archive is moving to.
+	ProveArchive(ctx context.Context, in *ProveArchiveRequest, opts ...grpc.CallOption) (*ProveArchiveResponse, error)
 }
 
 type clusterClient struct {
@@ -290,6 +293,16 @@ func (c *clusterClient) SyncCatalog(ctx context.Context, in *SyncCatalogRequest,
 	return out, nil
 }
 
+func (c *clusterClient) ProveArchive(ctx context.Context, in *ProveArchiveRequest, opts ...grpc.CallOption) (*ProveArchiveResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ProveArchiveResponse)
+	err := c.cc.Invoke(ctx, Cluster_ProveArchive_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ClusterServer is the server API for Cluster service.
 // All implementations must embed UnimplementedClusterServer
 // for forward compatibility.
@@ -303,6 +316,8 @@ type ClusterServer interface {
 	// SyncCatalog, on the metadata leader, commits a change if there is one, and
 	// returns a version that is current.
 	SyncCatalog(context.Context, *SyncCatalogRequest) (*SyncCatalogResponse, error)
+	// ProveArchive has a node write a proof in the store that the archive is moving to.
+	ProveArchive(context.Context, *ProveArchiveRequest) (*ProveArchiveResponse, error)
 	mustEmbedUnimplementedClusterServer()
 }
 
@@ -321,6 +336,9 @@ func (UnimplementedClusterServer) Join(context.Context, *JoinRequest) (*JoinResp
 }
 func (UnimplementedClusterServer) SyncCatalog(context.Context, *SyncCatalogRequest) (*SyncCatalogResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SyncCatalog not implemented")
+}
+func (UnimplementedClusterServer) ProveArchive(context.Context, *ProveArchiveRequest) (*ProveArchiveResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ProveArchive not implemented")
 }
 func (UnimplementedClusterServer) mustEmbedUnimplementedClusterServer() {}
 func (UnimplementedClusterServer) testEmbeddedByValue()                 {}
@@ -397,6 +415,24 @@ func _Cluster_SyncCatalog_Handler(srv interface{}, ctx context.Context, dec func
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Cluster_ProveArchive_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ProveArchiveRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServer).ProveArchive(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Cluster_ProveArchive_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServer).ProveArchive(ctx, req.(*ProveArchiveRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Cluster_ServiceDesc is the grpc.ServiceDesc for Cluster service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -415,6 +451,10 @@ var Cluster_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "SyncCatalog",
 			Handler:    _Cluster_SyncCatalog_Handler,
+		},
+		{
+			MethodName: "ProveArchive",
+			Handler:    _Cluster_ProveArchive_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},
