@@ -12,8 +12,10 @@ import (
 
 func (d *modelDefinition) decode(r row.Row) fields {
 	values := fields{}
-	for i, v := range r.Values() {
-		values[d.columns[i].name] = v
+	all := r.Values()
+	for _, c := range d.columns {
+		i, _ := r.Schema().Index(c.name)
+		values[c.name] = all[i]
 	}
 	return values
 }

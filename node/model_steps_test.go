@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/rpc/client"
@@ -24,6 +25,8 @@ func (tr *trial) step() {
 		tr.deleteRows()
 	case 8:
 		tr.dropPartition()
+	case 9, 10:
+		tr.changeColumns()
 	default:
 		tr.write()
 	}
@@ -124,6 +127,31 @@ func (tr *trial) writeNullKey() {
 func (tr *trial) compact() {
 	tr.exec("COMPACT TABLE " + tr.name)
 	tr.model.endPeriod()
+}
+
+// changeColumns moves every column, and turns the names around and back, none of which may change
+// what the model sees. Some readers and writers take up the new schema, and the others keep theirs.
+func (tr *trial) changeColumns() {
+	// A first function would make the spare column refuse retractions.
+	if slices.ContainsFunc(tr.model.options, func(o string) bool { return strings.Contains(o, "default-aggregate-function' = 'first") }) {
+		return
+	}
+	var there, back []string
+	for i, c := range tr.model.columns {
+		if alias := fmt.Sprint("alias", 99-i); !slices.Contains(tr.model.partition, c) {
+			there, back = append(there, "RENAME "+c.name+" TO "+alias), append(back, "RENAME "+alias+" TO "+c.name)
+		}
+	}
+	place := oneOf(tr.dice, "FIRST", "AFTER "+oneOf(tr.dice, tr.model.columns...).name)
+	tr.exec(fmt.Sprintf("ALTER TABLE %s DROP COLUMN IF EXISTS spare, ADD COLUMN spare STRUCT<n: INT> %s, %s; ALTER TABLE %[1]s %[4]s",
+		tr.name, place, strings.Join(there, ", "), strings.Join(back, ", ")))
+	var err error
+	if tr.oneIn(2) {
+		tr.table, err = tr.client.Table(tr.ctx, tr.name)
+	} else {
+		tr.writers[0], err = tr.client.NewProducer(tr.ctx, tr.name)
+	}
+	tr.must(err)
 }
 
 // switchProducer goes between the two producers whose changelogs replay, so that the whole one must too.

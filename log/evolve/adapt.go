@@ -28,7 +28,7 @@ func NewAdapter(from, to *row.Schema, backward bool) (*Adapter, error) {
 	if err != nil {
 		return nil, err
 	} else if backward {
-		return &Adapter{c.root.reverse(), to}, nil
+		return &Adapter{c.root.reverse(""), to}, nil
 	}
 	return &Adapter{root: c.root}, nil
 }
@@ -59,15 +59,16 @@ func (a *Adapter) Append(dst, data []byte) (out, rest []byte, err error) {
 	return out, rest, nil
 }
 
-func (p *plan) reverse() *plan {
-	r := newBarePlan(p.to, p.from, p.path)
+// reverse names fields as the earlier schema does, since that is the one that the reader knows.
+func (p *plan) reverse(path string) *plan {
+	r := newBarePlan(p.to, p.from, path)
 	if r.same, r.narrows = p.same, true; p.elem != nil {
-		r.elem = p.elem.reverse()
+		r.elem = p.elem.reverse(path)
 	}
 	r.fields = make([]source, len(p.from.Fields))
 	for i, s := range p.fields {
 		if s.plan != nil {
-			r.fields[s.position] = source{s.reverse(), i}
+			r.fields[s.position] = source{s.reverse(join(path, p.from.Fields[s.position].Name)), i}
 		}
 	}
 	return r
