@@ -47,6 +47,9 @@ in one group share the partitions. After a clean exit the position is just past 
 printed. After a crash, or a hand-over while the output is blocked, some rows come again;
 none is lost.
 
+If the columns change meanwhile, JSON lines take up the new ones. The other formats keep
+those that they started with, and stop at a row that no longer fits them.
+
 With --format parquet, write one file, which is valid only if the command succeeds. With
 --follow, an interrupt or --limit finishes it. It cannot be combined with --group.`,
 		Example: `  tarn read clicks --limit 10
@@ -139,6 +142,9 @@ func (r *readCommand) options() (options []client.SubscribeOption, err error) {
 	if !r.follow {
 		options = append(options, client.UntilEnd())
 	}
+	if r.out.format() == "jsonl" { // the other formats name their columns once, at the start
+		options = append(options, client.WithNewSchemas())
+	}
 	if r.group != "" {
 		options = append(options, client.InGroup(r.group), client.WithStallTimeout(groupStallMax))
 	}
@@ -198,6 +204,7 @@ func (r *readCommand) print(ctx context.Context, sub *client.Subscription) error
 	if err != nil {
 		return err
 	}
+	shapedFor := sub.Schema()
 	for left, portion := r.limit, int64(64); left > 0; {
 		records, err := sub.Poll(ctx, int(min(left, portion)))
 		polled := time.Now()
@@ -209,6 +216,12 @@ func (r *readCommand) print(ctx context.Context, sub *client.Subscription) error
 			return cmp.Or(err, w.Flush())
 		}
 		for i := range records {
+			if next := records[i].Schema(); next != shapedFor {
+				if _, shape, err = r.shaper(next); err != nil {
+					return err
+				}
+				shapedFor = next
+			}
 			shaped, err := shape(&records[i])
 			if err == nil {
 				err = w.Write(shaped)

@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tarnstore/tarn/log/evolve"
+	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/rpc/client"
 )
 
@@ -60,10 +62,6 @@ the corrected input can then be written again.`,
 			if err != nil {
 				return err
 			}
-			shape, err := shapeFor(dataset)
-			if err != nil {
-				return err
-			}
 			producer, err := c.NewProducer(cmd.Context(), args[0], options...)
 			if err == nil && *rejects != "" {
 				err = in.listRejectsIn(*rejects)
@@ -71,10 +69,26 @@ the corrected input can then be written again.`,
 			if err != nil {
 				return err
 			}
+			shape, err := shapeFor(inSchema(dataset, producer.Schema()))
+			if err != nil {
+				return err
+			}
 			return (&upload{producer: producer, source: in, shape: shape, stream: args[0], repeatable: *key != ""}).run(cmd.Context())
 		})
 	}
 	return cmd
+}
+
+// inSchema describes a dataset in a producer's schema, which need not be the one looked up.
+func inSchema(s *client.Stream, schema *row.Schema) *client.Stream {
+	described, fields := *s, schema.Fields()
+	described.Schema, described.OpColumn = schema, ""
+	if i, ok := s.Schema.Index(s.OpColumn); ok {
+		if at := evolve.Position(fields, s.Schema.Fields()[i].ID); at >= 0 {
+			described.OpColumn = fields[at].Name
+		}
+	}
+	return &described
 }
 
 // upload is one run of the write command.
