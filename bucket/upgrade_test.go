@@ -55,10 +55,10 @@ func (c *evolving) widen() {
 }
 
 // put writes in the first schema.
-func (c *evolving) put(op row.Op, k, v, items int) error {
+func (c *evolving) put(k, v, items int) error {
 	first, err := c.table.SchemaAt(0)
 	c.check(err)
-	data, err := first.Append(batch.AppendOp(make([]byte, batch.HeaderSize), op), []any{k, v, make([]int8, items)})
+	data, err := first.Append(batch.AppendOp(make([]byte, batch.HeaderSize), row.Insert), []any{k, v, make([]int8, items)})
 	c.check(err)
 	batch.Stamp(data, batch.Header{Count: 1, RawSize: uint32(len(data) - batch.HeaderSize)})
 	return c.send(data)
@@ -135,9 +135,9 @@ func (c *evolving) expectEmpty() {
 
 func TestAnOpenPeriodAndTheCountsOutlastChangesOfSchema(t *testing.T) {
 	c := newEvolving(t, spec.Option{Name: "changelog-producer", Value: "full-compaction"})
-	c.check(errors.Join(c.put(row.Insert, 1, 10, 5), c.put(row.Insert, 2, 20, 5), c.leader().EndPeriod(c.Context()), c.put(row.Insert, 1, 11, 5)))
+	c.check(errors.Join(c.put(1, 10, 5), c.put(2, 20, 5), c.leader().EndPeriod(c.Context()), c.put(1, 11, 5)))
 	c.widen()
-	c.check(errors.Join(c.put(row.Insert, 2, 20, 5), c.put(row.Insert, 3, 30, 5)))
+	c.check(errors.Join(c.put(2, 20, 5), c.put(3, 30, 5)))
 	c.widen()
 	c.expect("the logged rows", c.walked(true), "1=10 2=20")
 	c.expect("the rows", c.walked(false), "1=11 2=20 3=30")
@@ -157,15 +157,15 @@ func TestARowThatOutgrowsTheLimitCanBeReadReplacedAndDeleted(t *testing.T) {
 		t.Run(producer, func(t *testing.T) {
 			const items = batch.SizeMax/8 + 1
 			c := newEvolving(t, spec.Option{Name: "changelog-producer", Value: producer}, spec.Option{Name: "sequence.field", Value: "v"})
-			c.check(errors.Join(c.put(row.Insert, 1, 1, items), c.put(row.Insert, 2, 1, items), c.leader().EndPeriod(c.Context())))
+			c.check(errors.Join(c.put(1, 1, items), c.put(2, 1, items), c.leader().EndPeriod(c.Context())))
 			c.widen()
 			c.expect("the rows", c.walked(false), "1=1 2=1")
-			if err := c.put(row.Insert, 3, 1, items); !errors.Is(err, errOutgrown) {
+			if err := c.put(3, 1, items); !errors.Is(err, errOutgrown) {
 				t.Fatalf("writing another such row gave %v", err)
 			}
-			c.check(errors.Join(c.put(row.Insert, 1, 2, 1), c.leader().EndPeriod(c.Context())))
+			c.check(errors.Join(c.put(1, 2, 1), c.leader().EndPeriod(c.Context())))
 			_, err := c.leader().Edit(c.Context(), c.deleting(1))
-			c.check(errors.Join(err, c.put(row.Insert, 2, 0, 1), c.leader().EndPeriod(c.Context()))) // the tombstone hides it
+			c.check(errors.Join(err, c.put(2, 0, 1), c.leader().EndPeriod(c.Context()))) // the tombstone hides it
 			c.expect("the changes", c.changes(), "+I1=1@0 +I2=1@0 -U1=1@0 +U1=2@1 -D1=2@1 -D2=1@0")
 			c.expectEmpty()
 		})

@@ -32,7 +32,8 @@ func (c plainClient) firstShard(name string) *pb.ShardRef {
 }
 
 // shipped runs a query of the first schema.
-func (c plainClient) shipped(shard *pb.ShardRef, sql string) (rows []byte, err error) {
+func (c plainClient) shipped(shard *pb.ShardRef) (rows []byte, err error) {
+	const sql = "SELECT * FROM d WHERE p = 1 AND k >= 2"
 	call, err := c.Scan(c.Context(), &pb.ScanRequest{Shard: shard, What: &pb.ScanRequest_Query{Query: &pb.Statement{Sql: sql}}})
 	for err == nil {
 		var response *pb.ScanResponse
@@ -57,19 +58,18 @@ func TestAQueryOfAPastSchemaShipsTheSameRowsOrIsAborted(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			c := startPlain(t)
 			c.exec(fmt.Sprintf("CREATE %s d (p INT, k INT, a INT, b STRING%s; INSERT INTO d VALUES (1, 1, 10, 'x'), (1, 2, 20, 'y'), (2, 1, 30, 'z')", kind, definition))
-			const query = "SELECT * FROM d WHERE p = 1 AND k >= 2"
 			shard := c.firstShard("d")
-			want, err := c.shipped(shard, query)
+			want, err := c.shipped(shard)
 			c.exec("ALTER " + kind + " d RENAME a TO c, RENAME b TO a, ALTER c TYPE DOUBLE, ADD b INT FIRST; INSERT INTO d VALUES (0, 1, 0, 5, 'w')")
-			if got, later := c.shipped(shard, query); err != nil || later != nil || len(want) == 0 || !bytes.Equal(got, want) {
+			if got, later := c.shipped(shard); err != nil || later != nil || len(want) == 0 || !bytes.Equal(got, want) {
 				t.Fatalf("got %x, %v; want %x, %v", got, later, want, err)
 			}
 			c.exec("INSERT INTO d VALUES (0, 1, 3, 0.5, 'w')")
-			_, err = c.shipped(shard, query)
+			_, err = c.shipped(shard)
 			c.expectCode(err, pb.Code_CODE_ABORTED, `column "a" was dropped or widened`)
 
 			c.exec("DROP " + kind + " d; CREATE " + kind + " d (p INT, k INT, a INT" + definition + "; ALTER " + kind + " d DROP a; INSERT INTO d VALUES (1, 2)")
-			_, err = c.shipped(c.firstShard("d"), query)
+			_, err = c.shipped(c.firstShard("d"))
 			c.expectCode(err, pb.Code_CODE_ABORTED, `column "a" was dropped)`)
 		})
 	}

@@ -27,7 +27,7 @@ func (f fixture) lines(sub *client.Subscription, count int) string {
 	}
 	var lines []string
 	for _, r := range records {
-		lines = append(lines, r.Row.String())
+		lines = append(lines, r.String())
 	}
 	return strings.Join(lines, " ")
 }
@@ -128,6 +128,9 @@ func TestAStoredRowThatOutgrowsTheLimitIsStillRead(t *testing.T) {
 	f.check(err)
 	f.check(p.Close(f.Context()))
 	f.expectText(f.exec("ALTER STREAM s ALTER items.element TYPE DOUBLE; SELECT sum(size(items)) AS items FROM s WHERE n = 0")[1].Rows, `[{"items":1048576}]`)
+	if _, err := f.Exec(f.Context(), "SELECT * FROM s"); err == nil || !strings.Contains(err.Error(), "limit of 8 MiB") {
+		t.Fatalf("a result past the limit gave %v", err)
+	}
 	sub := f.subscribe(client.UntilEnd())
 	f.expectRange(f.take(sub, -1), 0, 2)
 	f.check(sub.Close(f.Context()))
