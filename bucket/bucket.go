@@ -91,7 +91,10 @@ func (b *Bucket) Durable() (log.Index, error) {
 	if it.First() {
 		p, err = decodePosition(it.Value())
 	}
-	if err = errors.Join(err, it.Close()); err == nil {
+	b.mu.RLock()
+	behind := p.index < b.applied.index
+	b.mu.RUnlock()
+	if err = errors.Join(err, it.Close()); err == nil && behind {
 		_, err = b.store.db.AsyncFlush()
 	}
 	return p.index, b.fail(err)

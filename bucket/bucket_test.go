@@ -48,7 +48,7 @@ func (c *testCluster) changelog() (changes []change) {
 			return changes
 		}
 		for _, e := range run.Entries {
-			batches, err := Changelog(e.Payload)
+			batches, _, err := readEntry(e.Payload)
 			c.check(err)
 			for _, data := range batches {
 				_, rows, err := batch.Open(data, new([]byte))

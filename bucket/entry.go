@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 
+	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/batch"
 	"github.com/tarnstore/tarn/log/disk"
 	"github.com/tarnstore/tarn/log/row"
@@ -106,10 +107,20 @@ func readEntry(payload []byte) (batches [][]byte, mutations *disk.Fields, err er
 	return batches, f, nil
 }
 
-// Changelog returns the batches in the payload of a log.KindChanges entry, which they alias.
-func Changelog(payload []byte) ([][]byte, error) {
-	batches, _, err := readEntry(payload)
-	return batches, err
+// Batches gives each batch of the changelog in some entries of changes an entry of its own.
+func Batches(entries ...log.Entry) (batches []log.Entry, err error) {
+	for _, e := range entries {
+		inside, _, err := readEntry(e.Payload)
+		if err != nil {
+			return nil, err
+		}
+		for _, e.Payload = range inside {
+			e.Count = batch.DecodeHeader(e.Payload).Count
+			batches = append(batches, e)
+			e.Offset += log.Offset(e.Count)
+		}
+	}
+	return batches, nil
 }
 
 func decodeMutations(mutations []mutation, payload []byte) ([]mutation, error) {

@@ -27,7 +27,7 @@ func TestAnEntryHoldsEachRowOnce(t *testing.T) {
 	for _, compress := range []bool{false, true} {
 		e := sampleEntry(1<<20, 9)
 		payload, count := e.encode(nil, &Table{Compress: compress})
-		batches, _ := Changelog(payload)
+		batches, _, _ := readEntry(payload)
 		mutations, err := decodeMutations(nil, payload)
 		if err != nil || count != 9 || len(batches) != 3 || len(payload) > 9<<20+1000 || !reflect.DeepEqual(mutations, e.mutations) {
 			t.Fatalf("%d rows in %d batches and %d bytes: %v", count, len(batches), len(payload), err)
