@@ -1,0 +1,30 @@
+package archive
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/tarnstore/tarn/archive/paimon"
+	"github.com/tarnstore/tarn/log"
+)
+
+func (s *Stretch) damaged(files ...*paimon.Entry) bool {
+	return slices.ContainsFunc(files, func(e *paimon.Entry) bool { return slices.Contains(s.Damaged, e.File.Name) })
+}
+
+// mendLog writes the damaged files of a shard's log again, as far as that still has their rows.
+func (r *Round) mendLog(ctx context.Context, s *Stretch, part *Part) error {
+	read := func(from log.Offset, bytesMax int) (log.Run, log.Offset, error) {
+		return readHot(s.Shard, from, bytesMax)
+	}
+	for _, e := range r.filesOf(s.Position, r.logKind()) {
+		if !s.damaged(e) {
+			continue
+		}
+		if _, err := r.replaceLog(ctx, part, []*paimon.Entry{e}, log.Offset(e.File.MinSequence), read); err != nil && !errors.Is(err, log.ErrAbsent) {
+			return err
+		}
+	}
+	return nil
+}
