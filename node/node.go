@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/tarnstore/tarn/node/cluster"
+	"github.com/tarnstore/tarn/node/history"
 	"github.com/tarnstore/tarn/node/site"
 	"github.com/tarnstore/tarn/rpc/client"
 )
@@ -78,6 +79,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	}
 	n.site, err = site.New(site.Config{
 		Cluster: n.cluster, Location: config.Archive, Endpoint: config.S3Endpoint, Recovering: config.Recover, Report: config.Report,
+		Recover: history.Recover, Verify: history.Verify,
 	})
 	if err == nil {
 		n.port, err = listen(address)
@@ -91,7 +93,9 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if err := n.cluster.Enter(ctx); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
-	n.serveGRPC()
+	if err := n.serveGRPC(); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
 	n.workers.Go(func() { n.site.Run(n.ctx) })
 	n.serving.Store(true)
 	config.Logger.Info("serving", "address", n.Address(), "node", n.cluster.Network.Self, "data", config.Dir, "version", Version())

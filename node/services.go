@@ -2,10 +2,15 @@ package node
 
 import (
 	"context"
+	"path/filepath"
 
+	"github.com/tarnstore/tarn/archive/store"
+	"github.com/tarnstore/tarn/node/archiver"
 	"github.com/tarnstore/tarn/node/cluster"
 	"github.com/tarnstore/tarn/node/group"
 	"github.com/tarnstore/tarn/node/health"
+	"github.com/tarnstore/tarn/node/history"
+	"github.com/tarnstore/tarn/node/room"
 	"github.com/tarnstore/tarn/node/sql"
 	"github.com/tarnstore/tarn/node/sql/local"
 	"github.com/tarnstore/tarn/node/stream"
@@ -34,22 +39,34 @@ func (s *services) Ping(context.Context, *pb.PingRequest) (*pb.PingResponse, err
 	return &pb.PingResponse{Cluster: s.member.Network.Cluster, Addresses: s.member.Addresses()}, nil
 }
 
-func (n *Node) serveGRPC() {
+// cacheDir, in the data directory, has local copies of archived files.
+const cacheDir = "cache"
+
+func (n *Node) serveGRPC() error {
 	c := n.cluster
-	s := &services{Service: stream.New(c), Coordinator: group.New(c), member: c}
-	s.Inspector = &health.Inspector{Cluster: c, Streams: s.Service, Groups: s.Coordinator}
+	files, err := store.NewCache(filepath.Join(c.Dir, cacheDir))
+	if err != nil {
+		return err
+	}
+	library, disk := history.New(c, n.site, files), room.New(c)
+	s := &services{Service: stream.New(c, library, disk), Coordinator: group.New(c), member: c}
+	archive := archiver.New(archiver.Config{Cluster: c, Site: n.site, Disk: disk, Library: library, Streams: s.Service})
+	s.Inspector = &health.Inspector{Cluster: c, Streams: s.Service, Groups: s.Coordinator, Archive: archive}
 	s.Keeper, s.Runner = &table.Keeper{Cluster: c, Streams: s.Service}, &local.Runner{Shards: s.Service}
 	s.Executor = sql.New(s.Inspector, n.ownClient)
 	n.metrics.watch(c, s.Service)
-	n.metrics.MustRegister(table.Metrics{Keeper: s.Keeper})
+	n.metrics.MustRegister(table.Metrics{Keeper: s.Keeper}, archive, disk)
 
 	n.grpc = wire.NewServer()
 	pb.RegisterTarnServer(n.grpc, s)
 	peerpb.RegisterAdminServer(n.grpc, s)
+	peerpb.RegisterArchiverServer(n.grpc, archive)
 	peerpb.RegisterClusterServer(n.grpc, c)
 	peerpb.RegisterReplicationServer(n.grpc, &peer.Server{Network: c.Network, Host: c.Host})
 	n.port.grpc.open.Store(true)
 	n.workers.Go(func() { _ = n.grpc.Serve(n.port.grpc) }) // it ends only when Close ends it
-	n.workers.Go(func() { s.Sweep(n.ctx) })
-	n.workers.Go(func() { s.Upkeep(n.ctx) })
+	for _, run := range []func(context.Context){s.Sweep, s.Upkeep, archive.Run, disk.Run} {
+		n.workers.Go(func() { run(n.ctx) })
+	}
+	return nil
 }

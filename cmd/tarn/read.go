@@ -139,6 +139,9 @@ func (r *readCommand) options() (options []client.SubscribeOption, err error) {
 		}
 		options = append(options, client.FromTime(t))
 	}
+	options = append(options, client.WithSkipExpired(func(partition int, from, to int64) {
+		notef("offsets %d to %d of partition %d expired before they were read; raise the retention if readers lag this far", from, to-1, partition)
+	}))
 	if !r.follow {
 		options = append(options, client.UntilEnd())
 	}

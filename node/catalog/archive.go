@@ -2,12 +2,15 @@ package catalog
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/tarnstore/tarn/log"
+	"github.com/tarnstore/tarn/log/suggest"
 	"github.com/tarnstore/tarn/raft"
+	"github.com/tarnstore/tarn/rpc/pb"
 )
 
 // Site is where the cluster's archive is.
@@ -41,6 +44,10 @@ type Lease struct {
 	Node  raft.NodeID `json:"node"`
 	Until time.Time   `json:"until"`
 }
+
+// ErrFenced is what a cluster answers once its archive is no longer its own.
+var ErrFenced = errors.New("another cluster has recovered from this one's archive, so this one takes no more writes; " +
+	"use that cluster, or give this one an archive of its own with ALTER CLUSTER SET ('archive' = …)")
 
 // Head is how far a dataset is archived.
 type Head struct {
@@ -100,6 +107,18 @@ func TagKey(dataset DatasetID, name string) string { return fmt.Sprintf("%d/%s",
 // TagsOf returns a dataset's tags by name.
 func (s *State) TagsOf(dataset DatasetID) []*Tag {
 	return slices.DeleteFunc(InOrder(s.Tags), func(t *Tag) bool { return t.Dataset != dataset })
+}
+
+// Tag finds one of a dataset's tags, or suggests the nearest.
+func (s *State) Tag(dataset *Dataset, name string) (*Tag, error) {
+	if tag := s.Tags[TagKey(dataset.ID, name)]; tag != nil {
+		return tag, nil
+	}
+	var names []string
+	for _, tag := range s.TagsOf(dataset.ID) {
+		names = append(names, tag.Name)
+	}
+	return nil, pb.Refuse(pb.Code_CODE_NOT_FOUND, "%s %s has no tag %.200q%s", dataset.Kind(), dataset.FullName(), name, suggest.Hint(name, names))
 }
 
 // Dropped is a dataset whose directory in the archive has yet to be cleared. Until it is, a

@@ -27,7 +27,8 @@ func retention(state *catalog.State, id raft.ShardID) raft.Retention {
 	if dataset == nil {
 		return raft.Retention{}
 	}
-	r := raft.Retention{Hot: dataset.Options.Keeping().Hot}
+	keeping := dataset.Keeping()
+	r := raft.Retention{Hot: min(keeping.Hot, keeping.Rows)}
 	if head, position := state.Heads[dataset.ID], slices.Index(dataset.Shards, id); head != nil && position >= 0 {
 		r.Archived = head.Published.Reach(position).Index
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tarnstore/tarn/node/archiver"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/pb"
@@ -32,6 +33,8 @@ func (in *Inspector) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.Statu
 			status.Problems = append(status.Problems, fmt.Sprintf("node %d at %s is down", node.Node, node.Address))
 		}
 	}
+	archive := make(chan archiver.Condition, 1)
+	go func() { archive <- in.Archive.Survey(ctx, state) }()
 	survey := in.Survey(ctx)
 	for _, f := range survey.Failures {
 		where := in.Cluster.Network.Book.Lookup(raft.NodeID(f.Node))
@@ -39,16 +42,47 @@ func (in *Inspector) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.Statu
 	}
 	survives, problems := judge(state, survey)
 	status.Survives, status.Problems = uint32(survives), append(status.Problems, problems...)
+	in.judgeDisks(state, status)
+	judgeArchive(<-archive, status)
 	status.Healthy = len(status.Problems) == 0
 	for _, dataset := range catalog.InOrder(state.Datasets) {
-		if shards := uint32(len(dataset.Shards)); dataset.Table == nil {
-			status.Streams, status.Partitions = status.Streams+1, status.Partitions+shards
-		} else {
-			status.Tables, status.Buckets = status.Tables+1, status.Buckets+shards
+		datasets, shards := &status.Streams, &status.Partitions
+		if dataset.Table != nil {
+			datasets, shards = &status.Tables, &status.Buckets
+		}
+		if *shards += uint32(len(dataset.Shards)); dataset.Branch == "" {
+			*datasets++
 		}
 		status.Advice = append(status.Advice, Advise(dataset, survey.Traffic[dataset.ID])...)
 	}
 	return status, nil
+}
+
+func (in *Inspector) judgeDisks(state *catalog.State, status *pb.StatusResponse) {
+	for _, node := range catalog.InOrder(state.Nodes) {
+		disk := fmt.Sprintf("the disk of node %d at %s", node.ID, in.Cluster.Network.Book.Lookup(node.ID))
+		switch {
+		case !in.Cluster.Host.Alive(node.ID):
+		case node.Room == catalog.RoomShort:
+			status.Warnings = append(status.Warnings, disk+" is short of space, so its rows are archived and trimmed early")
+		case node.Room == catalog.RoomLow:
+			status.Problems = append(status.Problems, disk+" is nearly full, so writers are slowed")
+		case node.Room == catalog.RoomNone:
+			status.Problems = append(status.Problems, disk+" is full, so writes are refused")
+		}
+	}
+}
+
+func judgeArchive(c archiver.Condition, status *pb.StatusResponse) {
+	status.Archive, status.ArchiveLagMicros, status.ArchiveLagBytes = strings.ToValidUTF8(c.Location, "?"), c.Lag.Microseconds(), c.LagBytes
+	for _, problem := range c.Problems {
+		status.Problems = append(status.Problems, strings.ToValidUTF8(problem, "?"))
+	}
+	if c.InsideNode != "" {
+		status.Survives = 0
+		status.Warnings = append(status.Warnings, fmt.Sprintf("the archive lies inside the data directory of the node at %s, and would be lost with it; "+
+			"move it to shared storage with ALTER CLUSTER SET ('archive' = …)", c.InsideNode))
+	}
 }
 
 // judge returns how many more nodes every shard can lose and keep a caught-up majority.

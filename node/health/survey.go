@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tarnstore/tarn/node/archiver"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/cluster"
 	"github.com/tarnstore/tarn/node/group"
@@ -30,6 +31,7 @@ type Inspector struct {
 	Cluster *cluster.Cluster
 	Streams *stream.Service
 	Groups  *group.Coordinator
+	Archive *archiver.Archiver
 }
 
 // Survey is what the nodes that could be reached had to say.

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/raft"
 )
@@ -70,6 +71,15 @@ func (p *Placer) PutDataset(dataset catalog.Dataset) {
 		id := raft.ShardID(p.draft.NewID())
 		dataset.Shards = append(dataset.Shards, id)
 		p.fit(catalog.Shard{ID: id, Dataset: dataset.ID})
+	}
+}
+
+// PutSeeded stores a new dataset whose shards start from an archived version.
+func (p *Placer) PutSeeded(d catalog.Definition, from *catalog.Version) {
+	d.Seeded = len(from.Shards)
+	p.PutDataset(catalog.Dataset{Definition: d})
+	for position, reach := range from.Shards {
+		p.draft.Shards[p.draft.Datasets[d.ID].Shards[position]].Base = log.Tip{End: reach.End, Time: reach.Time}
 	}
 }
 

@@ -1,10 +1,8 @@
 package sql
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/tarnstore/tarn/log/suggest"
 	"github.com/tarnstore/tarn/node/catalog"
@@ -28,7 +26,7 @@ func (x *execution) alterCluster(s *syntax.AlterCluster) error {
 	if err != nil {
 		return err
 	}
-	if err := x.move(keeper, to); err != nil {
+	if err := x.patiently(func() error { return keeper.Move(x.ctx, to.Location, to.Endpoint) }); err != nil {
 		if pb.ErrorOf(err).GetCode() == pb.Code_CODE_UNAVAILABLE {
 			return err
 		}
@@ -72,22 +70,4 @@ func archivePlace(options []syntax.Option, defaultEndpoint string) (catalog.Plac
 		endpoint = defaultEndpoint
 	}
 	return catalog.Place{Location: location, Endpoint: endpoint}, nil
-}
-
-// move keeps the client waiting for as long as the copy takes.
-func (x *execution) move(keeper *site.Keeper, to catalog.Place) error {
-	ctx, cancel := context.WithCancel(x.ctx)
-	defer cancel()
-	done := make(chan error, 1)
-	go func() { done <- keeper.Move(ctx, to.Location, to.Endpoint) }()
-	for {
-		select {
-		case err := <-done:
-			return err
-		case <-time.After(progressEvery):
-			if x.flush() != nil {
-				cancel()
-			}
-		}
-	}
 }

@@ -109,8 +109,8 @@ func checkSize(d *catalog.Definition) error {
 func declare(name syntax.Name, columns []syntax.Column) (catalog.Definition, []row.Field, error) {
 	d := catalog.Definition{Name: name.Name, Revision: 1, Comments: map[string]string{}, Options: catalog.DefaultOptions()}
 	err := catalog.CheckName(d.Name)
-	if branch := name.Branch; err == nil && branch != "" && catalog.Fold(branch) != "main" {
-		err = errors.New("a stream or table is created on its main branch")
+	if branch := name.Branch; err == nil && branch != "" && catalog.Fold(branch) != catalog.MainBranch {
+		err = errors.New("a stream or table is created on its main branch; ALTER … CREATE BRANCH makes another")
 	}
 	if err != nil {
 		return d, nil, at(name.Pos, err)

@@ -13,7 +13,7 @@ import (
 )
 
 func (x *execution) aimEdit(s syntax.Statement, name syntax.Name, text string) (*target, error) {
-	t, err := x.aim(&name, "table", s.Position(), text, func(source query.Source) (*query.Plan, error) { return query.New(s, source, x.now) })
+	t, err := x.aim(&name, nil, "table", s.Position(), text, func(source query.Source) (*query.Plan, error) { return query.New(s, source, x.now) })
 	if err == nil {
 		_, err = local.EditKind(s, t.table)
 	}

@@ -12,9 +12,11 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/node/archiver"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/cluster"
 	"github.com/tarnstore/tarn/node/health"
+	"github.com/tarnstore/tarn/node/history"
 	"github.com/tarnstore/tarn/node/sql/syntax"
 	"github.com/tarnstore/tarn/rpc/client"
 	"github.com/tarnstore/tarn/rpc/pb"
@@ -30,6 +32,7 @@ const (
 type Executor struct {
 	cluster   *cluster.Cluster
 	inspector *health.Inspector
+	archiver  *archiver.Archiver
 	connect   func(context.Context) (*client.Client, error)
 	// text bounds the SQL that is parsed or running, whose trees are many times its size.
 	text *semaphore.Weighted
@@ -39,7 +42,7 @@ type Executor struct {
 
 // New takes a function that returns the node's own client.
 func New(inspector *health.Inspector, connect func(context.Context) (*client.Client, error)) *Executor {
-	return &Executor{cluster: inspector.Cluster, inspector: inspector, connect: connect, text: semaphore.NewWeighted(syntax.StatementBytesMax)}
+	return &Executor{cluster: inspector.Cluster, inspector: inspector, archiver: inspector.Archive, connect: connect, text: semaphore.NewWeighted(syntax.StatementBytesMax)}
 }
 
 // execution is one statement's run.
@@ -50,6 +53,7 @@ type execution struct {
 	now     time.Time
 	pending *pb.ExecuteResponse
 	flushed time.Time
+	held    []*history.Held // the versions that it reads
 }
 
 // Execute implements the Tarn service.
@@ -76,7 +80,11 @@ func (e *Executor) Execute(request *pb.ExecuteRequest, call pb.Tarn_ExecuteServe
 	}
 	for _, statement := range statements {
 		x := &execution{Executor: e, ctx: call.Context(), call: call, now: time.UnixMicro(time.Now().UnixMicro()), flushed: time.Now(), pending: new(pb.ExecuteResponse)}
-		if err := x.run(statement); err != nil {
+		err := x.run(statement)
+		for _, version := range x.held {
+			version.Release()
+		}
+		if err != nil {
 			return explain(err, statement.Position(), request.Sql)
 		}
 		x.pending.Done = true
@@ -91,7 +99,7 @@ func writes(statement syntax.Statement) bool {
 	switch statement.(type) {
 	case *syntax.Describe, *syntax.ShowCreate, *syntax.ShowDatabases, *syntax.ShowStreams,
 		*syntax.ShowNodes, *syntax.ShowPartitions, *syntax.ShowGroups,
-		*syntax.ShowTables, *syntax.ShowBuckets, *syntax.Select, *syntax.Explain:
+		*syntax.ShowTables, *syntax.ShowBuckets, *syntax.ShowVersions, *syntax.ShowTags, *syntax.ShowBranches, *syntax.Select, *syntax.Explain:
 		return false
 	}
 	return true
@@ -151,6 +159,34 @@ func (x *execution) run(statement syntax.Statement) error {
 		return x.showPartitions(s)
 	case *syntax.ShowGroups:
 		return x.showGroups(s)
+	}
+	return x.runOnArchive(statement)
+}
+
+func (x *execution) runOnArchive(statement syntax.Statement) error {
+	switch s := statement.(type) {
+	case *syntax.Archive:
+		return x.archiveNow(s)
+	case *syntax.ShowVersions:
+		return x.showVersions(s)
+	case *syntax.ShowTags:
+		return x.showTags(s)
+	case *syntax.ShowBranches:
+		return x.showBranches(s)
+	case *syntax.CreateTag:
+		return x.createTag(s)
+	case *syntax.DropTag:
+		return x.dropTag(s)
+	case *syntax.CreateBranch:
+		return x.createBranch(s)
+	case *syntax.DropBranch:
+		return x.dropBranch(s)
+	case *syntax.Restore:
+		return x.restore(s)
+	case *syntax.Truncate:
+		return x.truncate(s)
+	case *syntax.AlterCluster:
+		return x.alterCluster(s)
 	}
 	return pb.Refuse(pb.Code_CODE_INTERNAL, "statement %T was parsed but has no executor", statement)
 }

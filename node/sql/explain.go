@@ -40,8 +40,11 @@ func (x *execution) explainPlan(s *syntax.Explain) (err error) {
 	place := "this node"
 	if t.Dataset != nil {
 		_, stable := s.Statement.(*syntax.Update)
-		place = "each " + t.ShardKind()
-		rows = t.explainScan(place, stable)
+		if place = "each " + t.ShardKind(); t.version != nil {
+			place = "this node"
+			rows = [][]any{{"version", place, fmt.Sprintf("%d, from the archive; files are pruned by their statistics", t.version.Number())}}
+		}
+		rows = append(rows, t.explainScan(place, stable)...)
 	}
 	for _, step := range t.plan.Steps() {
 		if step.AtShards {

@@ -58,7 +58,7 @@ func (x *execution) insert(s *syntax.Insert) error {
 }
 
 func (x *execution) aimInsert(s *syntax.Insert, into *row.Schema) (*target, error) {
-	return x.aim(s.Query.From, anyKind, s.Query.Pos, s.Query.Text, func(source query.Source) (*query.Plan, error) {
+	return x.aim(s.Query.From, s.Query.AsOf, anyKind, s.Query.Pos, s.Query.Text, func(source query.Source) (*query.Plan, error) {
 		return query.NewInsert(s, source, into, x.now)
 	})
 }

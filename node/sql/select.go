@@ -6,8 +6,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tarnstore/tarn/archive"
+	"github.com/tarnstore/tarn/node/history"
+	"github.com/tarnstore/tarn/node/sql/local"
 	"github.com/tarnstore/tarn/node/sql/query"
 	"github.com/tarnstore/tarn/node/sql/syntax"
+	"github.com/tarnstore/tarn/node/table"
 	"github.com/tarnstore/tarn/rpc/pb"
 )
 
@@ -34,7 +38,7 @@ func (b *budget) Grow(bytes int) error {
 }
 
 func (x *execution) aimSelect(s *syntax.Select) (*target, error) {
-	return x.aim(s.From, anyKind, s.Pos, s.Text, func(source query.Source) (*query.Plan, error) { return query.New(s, source, x.now) })
+	return x.aim(s.From, s.AsOf, anyKind, s.Pos, s.Text, func(source query.Source) (*query.Plan, error) { return query.New(s, source, x.now) })
 }
 
 func (x *execution) selectRows(s *syntax.Select) error {
@@ -70,9 +74,38 @@ type feed struct {
 	err  error // read only after rows is closed
 }
 
-func (x *execution) gather(t *target, add func(rows []byte) (more bool, err error)) error {
-	shards := t.shards()
+// scanner gives send the rows that one of a target's shards ships, or none to show progress.
+type scanner func(ctx context.Context, position int, send func(rows []byte) error) error
+
+func (x *execution) scanner(t *target) (scanner, error) {
+	if t.version != nil {
+		return x.versionScanner(t)
+	}
 	leaders, err := x.leaders()
+	return func(ctx context.Context, position int, send func([]byte) error) error {
+		request := &pb.ScanRequest{Shard: &pb.ShardRef{Shard: uint64(t.Shards[position])}, What: &pb.ScanRequest_Query{Query: t.statement}}
+		return fromShard(leaders.Scan(ctx, request, func(response *pb.ScanResponse) (bool, error) { return true, send(response.Rows) }))
+	}, err
+}
+
+// versionScanner reads the archive from this node, so it needs no shard to be up.
+func (x *execution) versionScanner(t *target) (scanner, error) {
+	var contents *archive.Contents
+	err := x.patiently(func() error {
+		files, err := x.archiver.Library.Dataset(x.ctx, &t.Definition)
+		if err == nil {
+			contents, err = files.Open(x.ctx, t.version)
+		}
+		return history.Refusal(err)
+	})
+	return func(ctx context.Context, position int, send func([]byte) error) error {
+		return table.Reporting(func() error { return send(nil) }, func() error { return local.ScanVersion(ctx, contents, position, t.plan, send) })
+	}, err
+}
+
+func (x *execution) gather(t *target, add func(rows []byte) (more bool, err error)) error {
+	positions := t.positions()
+	scan, err := x.scanner(t)
 	if err != nil {
 		return err
 	}
@@ -81,21 +114,20 @@ func (x *execution) gather(t *target, add func(rows []byte) (more bool, err erro
 	ctx, cancel := context.WithCancel(x.ctx)
 	defer cancel()
 	var feeds []*feed
-	for i := range shards {
-		for len(feeds) < min(i+shardsAtOnce, len(shards)) {
-			f := &feed{rows: make(chan []byte, 1)}
-			request := &pb.ScanRequest{Shard: &pb.ShardRef{Shard: uint64(shards[len(feeds)])}, What: &pb.ScanRequest_Query{Query: t.statement}}
+	for i := range positions {
+		for len(feeds) < min(i+shardsAtOnce, len(positions)) {
+			f, position := &feed{rows: make(chan []byte, 1)}, positions[len(feeds)]
 			feeds = append(feeds, f)
 			scans.Go(func() {
 				defer close(f.rows)
-				f.err = fromShard(leaders.Scan(ctx, request, func(response *pb.ScanResponse) (bool, error) {
+				f.err = scan(ctx, position, func(rows []byte) error {
 					select {
-					case f.rows <- response.Rows:
-						return true, nil
+					case f.rows <- rows:
+						return nil
 					case <-ctx.Done():
-						return false, ctx.Err()
+						return ctx.Err()
 					}
-				}))
+				})
 			})
 		}
 		for rows := range feeds[i].rows {

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/health"
+	"github.com/tarnstore/tarn/node/history"
 	"github.com/tarnstore/tarn/node/sql/syntax"
 	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/pb"
@@ -72,8 +74,7 @@ func (x *execution) shardRows(dataset *catalog.Dataset, figures []row.Field, rea
 		}
 		rows = append(rows, append([]any{position, book.Lookup(raft.NodeID(report.Node)), voters}, read(position, report)...))
 	}
-	replicas := row.Field{Name: "replicas", Type: row.Type{Kind: row.KindArray, Elem: &row.Type{Kind: row.KindString}}}
-	return x.result(append([]row.Field{number(dataset.ShardKind()), text("leader"), replicas}, figures...), rows)
+	return x.result(append([]row.Field{number(dataset.ShardKind()), text("leader"), texts("replicas")}, figures...), rows)
 }
 
 func (x *execution) showPartitions(s *syntax.ShowPartitions) error {
@@ -83,10 +84,19 @@ func (x *execution) showPartitions(s *syntax.ShowPartitions) error {
 	} else if dataset.Table != nil {
 		return x.showTablePartitions(dataset)
 	}
-	return x.shardRows(dataset, []row.Field{number("hot_offset"), number("archived_offset"), number("end_offset")}, func(_ int, r *peerpb.ShardReport) []any {
-		// Nothing is archived, so the first row that is not is the first of all.
-		return []any{r.Start, r.Start, r.End}
-	})
+	return x.shardRows(dataset, offsetColumns, func(position int, r *peerpb.ShardReport) []any { return x.offsets(dataset, position, r) })
+}
+
+var offsetColumns = []row.Field{number("start_offset"), number("hot_offset"), number("archived_offset"), number("end_offset")}
+
+// offsets keeps its figures in order, though this node's catalog and the leader's report are of different moments.
+func (x *execution) offsets(dataset *catalog.Dataset, position int, r *peerpb.ShardReport) []any {
+	state := x.cluster.Catalog()
+	archived := r.Start
+	if head := state.Heads[dataset.ID]; head != nil {
+		archived = max(archived, int64(head.Published.Reach(position).End))
+	}
+	return []any{min(int64(history.Start(state, &dataset.Definition, position)), r.End), r.Start, min(archived, r.End), r.End}
 }
 
 // showTablePartitions is a query, since a table's partitions are only values in its rows.
@@ -95,7 +105,8 @@ func (x *execution) showTablePartitions(table *catalog.Dataset) error {
 		return fmt.Errorf("table %s is not partitioned; see SHOW BUCKETS", table.FullName())
 	}
 	columns := quoteAll(table.Table.Partition, syntax.QuoteIdent)
-	statements, err := syntax.Parse(fmt.Sprintf("SELECT %s, count(*) AS `rows` FROM %s.%s GROUP BY %[1]s ORDER BY %[1]s", columns, syntax.QuoteIdent(table.Database), syntax.QuoteIdent(table.Name)))
+	statements, err := syntax.Parse(fmt.Sprintf("SELECT %s, count(*) AS `rows` FROM %s.%s@%s GROUP BY %[1]s ORDER BY %[1]s",
+		columns, syntax.QuoteIdent(table.Database), syntax.QuoteIdent(table.Name), syntax.QuoteIdent(cmp.Or(table.Branch, catalog.MainBranch))))
 	if err == nil {
 		err = x.run(statements[0])
 	}
@@ -111,9 +122,9 @@ func (x *execution) showBuckets(s *syntax.ShowBuckets) error {
 		return err
 	}
 	sizes := make([]int64, len(table.Shards))
-	err = x.shardRows(table, []row.Field{number("rows"), number("bytes"), number("end_offset")}, func(bucket int, r *peerpb.ShardReport) []any {
+	err = x.shardRows(table, append([]row.Field{number("rows"), number("bytes")}, offsetColumns...), func(bucket int, r *peerpb.ShardReport) []any {
 		sizes[bucket] = r.Bytes
-		return []any{r.Rows, r.Bytes, r.End}
+		return append([]any{r.Rows, r.Bytes}, x.offsets(table, bucket, r)...)
 	})
 	x.notice(health.AdviseBuckets(table, sizes)...)
 	return err
@@ -153,22 +164,24 @@ func (x *execution) showGroups(s *syntax.ShowGroups) error {
 	var rows [][]any
 	for _, g := range groups {
 		stream := streams[catalog.DatasetID(g.Stream)]
-		rows = append(rows, []any{g.Name, stream.FullName(), lag(g, stream, ends), g.Members})
+		rows = append(rows, []any{g.Name, stream.FullName(), lag(state, g, stream, ends), g.Members})
 	}
 	return x.result([]row.Field{text("name"), text("dataset"), number("lag"), number("members")}, rows)
 }
 
 // lag is null while a partition has no leader.
-func lag(g *peerpb.GroupReport, stream *catalog.Dataset, ends *health.Survey) any {
+func lag(state *catalog.State, g *peerpb.GroupReport, stream *catalog.Dataset, ends *health.Survey) any {
 	var rows int64
 	for partition, shard := range stream.Shards {
 		report := ends.Shards[shard]
 		if report == nil {
 			return nil
 		}
-		if rows += report.End; partition < len(g.Offsets) {
-			rows -= min(g.Offsets[partition], report.End)
+		next := int64(history.Start(state, &stream.Definition, partition))
+		if partition < len(g.Offsets) {
+			next = max(next, g.Offsets[partition])
 		}
+		rows += max(0, report.End-next)
 	}
 	return rows
 }

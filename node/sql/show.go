@@ -20,6 +20,10 @@ func column(name string, kind row.Kind) row.Field {
 func text(name string) row.Field   { return column(name, row.KindString) }
 func number(name string) row.Field { return column(name, row.KindBigInt) }
 
+func texts(name string) row.Field {
+	return row.Field{Name: name, Type: row.Type{Kind: row.KindArray, Elem: &row.Type{Kind: row.KindString}}}
+}
+
 func orNull(s string) any {
 	if s == "" {
 		return nil

@@ -108,8 +108,15 @@ func (x *execution) alterTable(s *syntax.AlterTable) error {
 		}
 		d.Table = new(spec.Definition)
 		*d.Table, notices, err = spec.Alter(d.Schema, *old.Table, set, reset)
-		periodOwed = err == nil && logsPeriods(&old) && !logsPeriods(d)
-		return d.Comment != old.Comment || !reflect.DeepEqual(d.Options, old.Options) || !reflect.DeepEqual(d.Table, old.Table), atOption(s.Set, s.Reset, err)
+		if err != nil {
+			return false, atOption(s.Set, s.Reset, err)
+		}
+		was, is := producerOf(&old), producerOf(d)
+		// Paimon's schema file shows the comment, and whether there is a changelog.
+		if periodOwed = was == spec.FullCompaction && is != was; d.Comment != old.Comment || (was == spec.None) != (is == spec.None) {
+			d.NextSchema(d.Schema)
+		}
+		return d.Comment != old.Comment || !reflect.DeepEqual(d.Options, old.Options) || !reflect.DeepEqual(d.Table, old.Table), nil
 	})
 	if err != nil {
 		return err
@@ -120,9 +127,12 @@ func (x *execution) alterTable(s *syntax.AlterTable) error {
 	return nil
 }
 
-func logsPeriods(d *catalog.Definition) bool {
+func producerOf(d *catalog.Definition) spec.Producer {
 	t, _, err := d.Compile()
-	return err == nil && t.Producer == spec.FullCompaction
+	if err != nil {
+		return spec.None
+	}
+	return t.Producer
 }
 
 func (x *execution) compact(name syntax.Name, periodOnly bool) error {

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tarnstore/tarn/archive"
 	"github.com/tarnstore/tarn/bucket/key"
 	"github.com/tarnstore/tarn/bucket/spec"
 	"github.com/tarnstore/tarn/node/catalog"
@@ -28,18 +29,22 @@ const (
 type target struct {
 	*catalog.Dataset // nil for a SELECT without FROM
 	table            *spec.Table
-	layout           *key.Layout // nil, like table, for a stream
+	layout           *key.Layout      // nil, like table, for a stream
+	version          *archive.Version // nil for the current rows
 	plan             *query.Plan
 	pos              syntax.Pos
 	statement        *pb.Statement
 }
 
 // aim plans a statement with its text and position, over a dataset of some kind if name is not nil.
-func (x *execution) aim(name *syntax.Name, kind string, pos syntax.Pos, text string, plan func(query.Source) (*query.Plan, error)) (t *target, err error) {
+func (x *execution) aim(name *syntax.Name, asOf *syntax.AsOf, kind string, pos syntax.Pos, text string, plan func(query.Source) (*query.Plan, error)) (t *target, err error) {
 	t = &target{pos: pos, statement: &pb.Statement{Sql: text, TimeMicros: x.now.UnixMicro()}}
 	var source query.Source
 	if name != nil {
-		if t.Dataset, err = x.dataset(*name, kind); err == nil && t.Table != nil {
+		if t.Dataset, err = x.dataset(*name, kind); err == nil && asOf != nil {
+			err = x.aimAtVersion(t, asOf)
+		}
+		if err == nil && t.Table != nil {
 			t.table, t.layout, err = t.Compile()
 		}
 		if err != nil {
@@ -49,6 +54,15 @@ func (x *execution) aim(name *syntax.Name, kind string, pos syntax.Pos, text str
 	}
 	t.plan, err = plan(source)
 	return t, err
+}
+
+// aimAtVersion turns a target to a dataset as it was. Its shards are then only positions.
+func (x *execution) aimAtVersion(t *target, asOf *syntax.AsOf) error {
+	held, err := x.hold(t.Dataset, asOf)
+	if err == nil {
+		t.Dataset, t.version = &catalog.Dataset{Definition: *held.Definition, Shards: make([]raft.ShardID, held.Shards())}, held.Version
+	}
+	return err
 }
 
 // positions returns those of the shards that can hold a wanted row.

@@ -62,7 +62,7 @@ type meter struct {
 func newMeter(d *catalog.Definition) *meter {
 	return &meter{latency: prometheus.NewHistogram(prometheus.HistogramOpts{
 		Name: "stream_write_latency_seconds", Help: "From a batch's arrival to its commit.",
-		ConstLabels: prometheus.Labels{"database": d.Database, "stream": d.Name},
+		ConstLabels: prometheus.Labels{"database": d.Database, "stream": d.BranchedName()},
 		Buckets:     prometheus.ExponentialBuckets(0.00025, 2, 16),
 	})}
 }

@@ -42,10 +42,10 @@ func (s *Service) Collect(metrics chan<- prometheus.Metric) {
 			compressionRatio: float64(max(recent.rawBytes, 1)) / float64(max(recent.storedBytes, 1)),
 		}
 		for desc, value := range counters {
-			metrics <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(value), d.Database, d.Name)
+			metrics <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(value), d.Database, d.BranchedName())
 		}
 		for desc, value := range gauges {
-			metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, d.Database, d.Name)
+			metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, d.Database, d.BranchedName())
 		}
 		metrics <- m.latency
 	}

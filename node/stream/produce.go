@@ -122,6 +122,9 @@ func (s *Service) accept(call pb.Tarn_ProduceServer, request *pb.ProduceRequest)
 		return accepted{err: e}
 	}
 	ctx, inDoubt := call.Context(), time.Duration(min(max(request.InDoubtMicros, 0), 1<<50))*time.Microsecond
+	if err := s.Admit(ctx, definition.Shard, len(request.Batch)); err != nil {
+		return accepted{err: err}
+	}
 	var header batch.Header
 	if definition.Bucket == nil {
 		if header, err = s.check(ctx, request.Batch, definition); errors.As(err, new(*evolve.FutureError)) {

@@ -19,6 +19,8 @@ import (
 	"github.com/tarnstore/tarn/log/evolve"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/cluster"
+	"github.com/tarnstore/tarn/node/history"
+	"github.com/tarnstore/tarn/node/room"
 	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/pb"
 )
@@ -26,6 +28,8 @@ import (
 // Service implements the calls of the Tarn service that concern rows.
 type Service struct {
 	cluster *cluster.Cluster
+	library *history.Library
+	room    *room.Watcher
 	// checks holds one decompression buffer for each batch that may be checked at once.
 	checks    chan *[]byte
 	grants    *semaphore.Weighted // bytes
@@ -53,9 +57,9 @@ type Served struct {
 func (s *Served) NoteRead(rows, bytes int) { s.meter.noteRead(rows, bytes) }
 
 // New returns the service of a node.
-func New(c *cluster.Cluster) *Service {
+func New(c *cluster.Cluster, library *history.Library, disks *room.Watcher) *Service {
 	s := &Service{
-		cluster: c, grants: semaphore.NewWeighted(grantBytesMax), checks: make(chan *[]byte, min(runtime.GOMAXPROCS(0), 8)),
+		cluster: c, library: library, room: disks, grants: semaphore.NewWeighted(grantBytesMax), checks: make(chan *[]byte, min(runtime.GOMAXPROCS(0), 8)),
 		served: map[raft.ShardID]*Served{}, meters: map[catalog.DatasetID]*meter{}, decoded: map[catalog.DatasetID]*Served{},
 	}
 	for range cap(s.checks) {
@@ -73,11 +77,24 @@ func (s *Service) Open(ref *pb.ShardRef) (*raft.Leader, *Served, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	definition, err := s.define(leader.Shard())
+	definition, err := s.Define(leader.Shard())
+	if err == nil && definition.Position < definition.Seeded && leader.Shard().Origin() == 0 {
+		e := pb.Refuse(pb.Code_CODE_NOT_LEADER, "%s is still being loaded from the archive", definition.FullName())
+		e.Leader, err = s.cluster.Address, e
+	}
 	return leader, definition, err
 }
 
-func (s *Service) define(shard *raft.Shard) (*Served, error) {
+// Admit returns once a shard may take a write of some size, or refuses that.
+func (s *Service) Admit(ctx context.Context, shard raft.ShardID, bytes int) error {
+	if site := s.cluster.Catalog().Site; site != nil && site.Fenced {
+		return pb.Refuse(pb.Code_CODE_INVALID, "%v", catalog.ErrFenced)
+	}
+	return s.room.Admit(ctx, shard, bytes)
+}
+
+// Define returns the definition that a shard's log has, whether or not the shard can serve yet.
+func (s *Service) Define(shard *raft.Shard) (*Served, error) {
 	settings, index := shard.Settings()
 	if index == 0 {
 		e := pb.Refuse(pb.Code_CODE_NOT_LEADER, "the shard is still being set up")
@@ -133,27 +150,6 @@ func (s *Service) forgetDroppedLocked() {
 			delete(s.decoded, id)
 		}
 	}
-}
-
-// LookupOffsets implements the Tarn service.
-func (s *Service) LookupOffsets(ctx context.Context, request *pb.LookupOffsetsRequest) (*pb.LookupOffsetsResponse, error) {
-	leader, definition, err := s.Open(request.Shard)
-	if err != nil {
-		return nil, err
-	}
-	shard := leader.Shard()
-	tip, err := leader.Confirm(ctx)
-	var atTime log.Offset
-	if err == nil && request.TimeMicros != nil {
-		atTime, err = shard.SeekTime(log.Micros(*request.TimeMicros), tip)
-	}
-	if err == nil {
-		definition, err = s.define(shard) // its revision must have every bucket that the end accounts for
-	}
-	if err != nil {
-		return nil, s.cluster.Redirect(shard.ID())
-	}
-	return &pb.LookupOffsetsResponse{Start: int64(shard.Start()), End: int64(tip.End), AtTime: int64(atTime), Revision: definition.Revision}, nil
 }
 
 // LookupProducer implements the Tarn service.

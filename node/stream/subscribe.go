@@ -4,9 +4,8 @@ import (
 	"io"
 	"slices"
 
-	"github.com/tarnstore/tarn/bucket"
+	"github.com/tarnstore/tarn/archive"
 	"github.com/tarnstore/tarn/log"
-	"github.com/tarnstore/tarn/log/batch"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/pb"
@@ -14,10 +13,10 @@ import (
 
 const (
 	responseBytes = 1 << 20
-	// changelogBytesMax ends a response within an entry, which can be larger than any message.
-	changelogBytesMax = 8 << 20
-	cursorsMax        = 2 * catalog.PartitionsMax
-	creditMax         = 1 << 40
+	cursorsMax    = 2 * catalog.PartitionsMax
+	creditMax     = 1 << 40
+	// streamingMax cursors keep their request to the archive open between responses.
+	streamingMax = 8
 )
 
 // subscriber is one Subscribe call. It reads from the log only what its client has credit
@@ -34,6 +33,7 @@ type subscriber struct {
 type cursor struct {
 	id       uint64
 	leader   *raft.Leader
+	rows     *archive.Cursor
 	offset   log.Offset
 	revision uint64 // as last sent
 	unwatch  func()
@@ -86,6 +86,7 @@ func (sub *subscriber) closeWhere(matches func(*cursor) bool) {
 			return false
 		}
 		c.unwatch()
+		c.rows.Close()
 		return true
 	})
 }
@@ -111,7 +112,7 @@ func (sub *subscriber) obey(request *pb.SubscribeRequest) error {
 }
 
 func (sub *subscriber) open(wanted *pb.Cursor) error {
-	leader, _, err := sub.Open(wanted.GetShard())
+	leader, served, err := sub.Open(wanted.GetShard())
 	if err != nil {
 		return err
 	}
@@ -123,19 +124,27 @@ func (sub *subscriber) open(wanted *pb.Cursor) error {
 			return sub.cluster.Redirect(shard.ID())
 		}
 	}
-	if offset < shard.Start() || offset > tip.End {
-		return pb.Refuse(pb.Code_CODE_OUT_OF_RANGE, "the partition has offsets %d to %d, not %d", shard.Start(), tip.End, offset)
+	if start := sub.Start(served); offset > tip.End || offset < 0 {
+		return pb.Refuse(pb.Code_CODE_OUT_OF_RANGE, "the partition has offsets %d to %d, not %d", start, tip.End, offset)
+	} else if offset < start {
+		return sub.ReadRefusal(leader, served, &archive.GoneError{Offset: offset, Start: start})
 	}
-	sub.cursors = append(sub.cursors, &cursor{id: wanted.Id, leader: leader, offset: offset, unwatch: shard.Watch(sub.wake)})
+	c := &cursor{id: wanted.Id, leader: leader, rows: sub.NewCursor(sub.call.Context(), shard, served, offset), offset: offset, unwatch: shard.Watch(sub.wake)}
+	sub.cursors = append(sub.cursors, c)
 	return nil
 }
 
 // push gives each cursor one response, if it has any, and asks to run again if one did.
 func (sub *subscriber) push() error {
-	first := sub.turn
+	first, streaming := sub.turn, 0
 	for i := range sub.cursors {
 		at := (first + i) % len(sub.cursors)
 		response := sub.next(sub.cursors[at])
+		if rows := sub.cursors[at].rows; rows.Streaming() {
+			if streaming++; streaming > streamingMax {
+				rows.Park()
+			}
+		}
 		if response == nil {
 			continue
 		}
@@ -156,22 +165,20 @@ func (sub *subscriber) push() error {
 
 func (sub *subscriber) next(c *cursor) *pb.SubscribeResponse {
 	shard := c.leader.Shard()
-	definition, err := sub.define(shard)
+	definition, err := sub.Define(shard)
 	var run log.Run
+	end := c.offset
 	select {
 	case <-c.leader.Done():
-		err = raft.ErrNotLeader
+		err = sub.cluster.Redirect(shard.ID())
 	default:
 		if err == nil && sub.credit > 0 {
-			run, err = shard.Read(c.offset, responseBytes)
-		}
-		if err == nil && definition.Bucket != nil {
-			run.Entries, err = changelog(run.Entries, c.offset)
+			run, end, err = c.rows.Read(c.offset, responseBytes)
 		}
 	}
 	if err != nil {
 		c.closed = true
-		return &pb.SubscribeResponse{Cursor: c.id, Error: sub.cluster.Redirect(shard.ID())}
+		return &pb.SubscribeResponse{Cursor: c.id, Error: sub.ReadRefusal(c.leader, definition, err)}
 	}
 	if len(run.Entries) == 0 && c.revision == definition.Revision {
 		return nil
@@ -179,30 +186,11 @@ func (sub *subscriber) next(c *cursor) *pb.SubscribeResponse {
 	c.revision = definition.Revision
 	response := &pb.SubscribeResponse{Cursor: c.id, Revision: c.revision}
 	if len(run.Entries) > 0 {
-		end := run.Entries[len(run.Entries)-1].Tip().End
 		fill(response, run)
 		definition.meter.noteRead(int(end-c.offset), len(response.Batches))
 		c.offset = end
 	}
 	return response
-}
-
-// changelog gives each batch in some entries of changes, from an offset on, an entry of its own.
-func changelog(entries []log.Entry, from log.Offset) (batches []log.Entry, err error) {
-	size := 0
-	for _, e := range entries {
-		inside, err := bucket.Changelog(e.Payload)
-		if err != nil {
-			return nil, err
-		}
-		for _, e.Payload = range inside {
-			if e.Count = batch.DecodeHeader(e.Payload).Count; e.Tip().End > from && size < changelogBytesMax {
-				batches, size = append(batches, e), size+len(e.Payload)
-			}
-			e.Offset += log.Offset(e.Count)
-		}
-	}
-	return batches, nil
 }
 
 // fill closes the gaps between the batches in place, so they need no second buffer.

@@ -19,7 +19,7 @@ func (m Metrics) Collect(metrics chan<- prometheus.Metric) {
 	store := m.Cluster.Tables
 	for id, d := range m.Cluster.Catalog().Datasets {
 		if d.Table != nil {
-			metrics <- prometheus.MustNewConstMetric(cacheBytes, prometheus.GaugeValue, float64(store.CacheBytes(uint64(id))), d.Database, d.Name)
+			metrics <- prometheus.MustNewConstMetric(cacheBytes, prometheus.GaugeValue, float64(store.CacheBytes(uint64(id))), d.Database, d.BranchedName())
 		}
 	}
 	bytes, debt := store.Disk()

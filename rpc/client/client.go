@@ -143,6 +143,12 @@ type Status struct {
 	Tables, Buckets     int
 	Problems            []string // why it is not healthy
 	Advice              []string // settings that would suit the recent traffic better
+	Warnings            []string // risks that do not make it unhealthy
+
+	Archive string // its location
+	// ArchiveLag is how long the oldest row that is not archived has waited.
+	ArchiveLag      time.Duration
+	ArchiveLagBytes int64
 }
 
 // Status asks one node, which asks the others.
@@ -158,6 +164,7 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 	return Status{
 		Healthy: s.Healthy, Nodes: int(s.Nodes), NodesUp: int(s.NodesUp), Survives: int(s.Survives),
 		Streams: int(s.Streams), Partitions: int(s.Partitions), Tables: int(s.Tables), Buckets: int(s.Buckets),
-		Problems: s.Problems, Advice: s.Advice,
+		Problems: s.Problems, Advice: s.Advice, Warnings: s.Warnings,
+		Archive: s.Archive, ArchiveLag: time.Duration(s.ArchiveLagMicros) * time.Microsecond, ArchiveLagBytes: s.ArchiveLagBytes,
 	}, nil
 }

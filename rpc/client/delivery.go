@@ -67,6 +67,9 @@ func (sub *Subscription) take(limit int) error {
 			}
 		case len(sub.queue) > 0:
 			next := sub.dequeueLocked()
+			if next.Error != nil {
+				sub.skipLocked(next.cursor, next.Error)
+			}
 			*d = delivery{cursor: next.cursor, placements: next.Placements, batches: next.Batches, schemas: next.schemas}
 		case len(sub.records) > 0:
 			limit = 0
@@ -80,6 +83,20 @@ func (sub *Subscription) take(limit int) error {
 		sub.member.returnedLocked(sub.records)
 	}
 	return nil
+}
+
+func (sub *Subscription) skipLocked(cur *cursor, gone *pb.Error) {
+	to := min(gone.Start, cur.end)
+	if cur.stopped || cur.returned >= to {
+		return
+	}
+	if !gone.Truncated && sub.options.skipped != nil {
+		sub.options.skipped(cur.partition, cur.returned, to)
+	}
+	if cur.handled == cur.returned {
+		cur.handled = to
+	}
+	cur.returned = to
 }
 
 // decodeLocked opens a batch, or moves rows from the open one to sub.records.

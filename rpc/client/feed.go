@@ -24,6 +24,7 @@ type cursor struct {
 	handled   int64 // the reader is done with all before this
 	stop      context.CancelFunc
 	stopped   bool
+	unplaced  bool    // it is to start at whatever is the earliest row, and has had none yet
 	pieces    []piece // after FromCurrentRows
 
 	// In a group.
@@ -59,7 +60,7 @@ type tap struct {
 func (sub *Subscription) openLocked(partition int, offset int64) *cursor {
 	ctx, stop := context.WithCancel(sub.ctx)
 	cur := &cursor{partition: partition, end: sub.endLocked(partition), fetched: offset, returned: offset, handled: offset, stop: stop}
-	sub.cursors[partition] = cur
+	sub.cursors[partition], cur.unplaced = cur, sub.options.group == nil && sub.options.position == nil && !sub.options.currentRows
 	if shard := sub.stream.shards[partition]; offset < cur.end {
 		sub.spawn(func() {
 			err := sub.client.call(ctx, shard, func(a *attempt) error { return sub.follow(a, cur, shard) })
@@ -75,6 +76,10 @@ func (sub *Subscription) openLocked(partition int, offset int64) *cursor {
 func (sub *Subscription) follow(a *attempt, cur *cursor, shard uint64) error {
 	t := &tap{cursor: cur, attempt: a, ended: make(chan error, 1)}
 	sub.mu.Lock()
+	if cur.fetched >= cur.end {
+		sub.mu.Unlock()
+		return nil
+	}
 	f := sub.feedLocked(a.conn)
 	sub.lastID++
 	id := sub.lastID
@@ -190,6 +195,13 @@ func (sub *Subscription) receive(f *feed, response *pb.SubscribeResponse, schema
 	case t == nil:
 		f.creditLocked(len(response.Batches))
 		return
+	case response.Error.GetStart() > t.cursor.fetched && sub.passesLocked(t.cursor, response.Error):
+		sub.queue = append(sub.queue, &chunk{cursor: t.cursor, SubscribeResponse: response})
+		t.cursor.fetched = response.Error.Start
+		t.attempt.progress()
+		f.endLocked(response.Cursor, pb.Refuse(pb.Code_CODE_UNAVAILABLE, "its rows expire as fast as they are read"))
+		signal(sub.arrived)
+		return
 	case response.Error != nil:
 		f.endLocked(response.Cursor, response.Error)
 		return
@@ -205,10 +217,15 @@ func (sub *Subscription) receive(f *feed, response *pb.SubscribeResponse, schema
 	}
 	sub.queue = append(sub.queue, &chunk{t.cursor, f.conn.address, schemas, response})
 	sub.queued[f.conn.address] += len(response.Batches)
-	if t.cursor.fetched = end; end >= t.cursor.end {
+	if t.cursor.fetched, t.cursor.unplaced = end, false; end >= t.cursor.end {
 		f.endLocked(response.Cursor, nil)
 	}
 	signal(sub.arrived)
+}
+
+// passesLocked reports whether a cursor goes on past rows that are no longer kept.
+func (sub *Subscription) passesLocked(cur *cursor, gone *pb.Error) bool {
+	return gone.Truncated || cur.unplaced || sub.options.skipped != nil
 }
 
 func (f *feed) creditLocked(bytes int) {

@@ -12,6 +12,7 @@ type subscribeOptions struct {
 	newSchemas  bool
 	group       *string
 	stallMax    *time.Duration
+	skipped     func(partition int, from, to int64)
 }
 
 // SubscribeOption configures a Subscription. Without any it starts at the earliest
@@ -39,6 +40,14 @@ func UntilEnd() SubscribeOption { return func(o *subscribeOptions) { o.untilEnd 
 // WithNewSchemas takes up a new schema at the first row that has it, and from then on gives every
 // row in that one. Each record's Schema method tells which it has.
 func WithNewSchemas() SubscribeOption { return func(o *subscribeOptions) { o.newSchemas = true } }
+
+// WithSkipExpired goes on from the earliest row that is left when retention has removed rows before
+// they were read, which otherwise ends the subscription with ErrOutOfRange. Poll then calls skipped,
+// which must not use the subscription, with the offsets from the first lost row up to the next.
+// Rows that TRUNCATE removed are always passed over.
+func WithSkipExpired(skipped func(partition int, from, to int64)) SubscribeOption {
+	return func(o *subscribeOptions) { o.skipped = skipped }
+}
 
 // InGroup joins a consumer group. Its live members share the partitions, and resume
 // from the group's committed position; a From option applies only to a new group.

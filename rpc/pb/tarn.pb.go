@@ -131,7 +131,11 @@ type Error struct {
 	// With CODE_ROW_REFUSED: its position in the batch, from 0.
 	Row uint32 `protobuf:"varint,6,opt,name=row,proto3" json:"row,omitempty"`
 	// Of the mistake in a Statement, in bytes.
-	Position      *uint32 `protobuf:"varint,7,opt,name=position,proto3,oneof" json:"position,omitempty"`
+	Position *uint32 `protobuf:"varint,7,opt,name=position,proto3,oneof" json:"position,omitempty"`
+	// With CODE_OUT_OF_RANGE, for rows that are no longer kept: the shard's earliest offset, and
+	// whether TRUNCATE, and not retention, removed all before it.
+	Start         int64 `protobuf:"varint,8,opt,name=start,proto3" json:"start,omitempty"`
+	Truncated     bool  `protobuf:"varint,9,opt,name=truncated,proto3" json:"truncated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -213,6 +217,20 @@ func (x *Error) GetPosition() uint32 {
 		return *x.Position
 	}
 	return 0
+}
+
+func (x *Error) GetStart() int64 {
+	if x != nil {
+		return x.Start
+	}
+	return 0
+}
+
+func (x *Error) GetTruncated() bool {
+	if x != nil {
+		return x.Truncated
+	}
+	return false
 }
 
 // IDs are unique only within a cluster, so requests name the cluster too.
@@ -2642,19 +2660,24 @@ func (*StatusRequest) Descriptor() ([]byte, []int) {
 }
 
 type StatusResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Healthy       bool                   `protobuf:"varint,1,opt,name=healthy,proto3" json:"healthy,omitempty"`
-	Nodes         uint32                 `protobuf:"varint,2,opt,name=nodes,proto3" json:"nodes,omitempty"`
-	NodesUp       uint32                 `protobuf:"varint,3,opt,name=nodes_up,json=nodesUp,proto3" json:"nodes_up,omitempty"`
-	Survives      uint32                 `protobuf:"varint,4,opt,name=survives,proto3" json:"survives,omitempty"`
-	Streams       uint32                 `protobuf:"varint,5,opt,name=streams,proto3" json:"streams,omitempty"`
-	Partitions    uint32                 `protobuf:"varint,6,opt,name=partitions,proto3" json:"partitions,omitempty"`
-	Problems      []string               `protobuf:"bytes,7,rep,name=problems,proto3" json:"problems,omitempty"`
-	Advice        []string               `protobuf:"bytes,8,rep,name=advice,proto3" json:"advice,omitempty"`
-	Tables        uint32                 `protobuf:"varint,9,opt,name=tables,proto3" json:"tables,omitempty"`
-	Buckets       uint32                 `protobuf:"varint,10,opt,name=buckets,proto3" json:"buckets,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Healthy    bool                   `protobuf:"varint,1,opt,name=healthy,proto3" json:"healthy,omitempty"`
+	Nodes      uint32                 `protobuf:"varint,2,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	NodesUp    uint32                 `protobuf:"varint,3,opt,name=nodes_up,json=nodesUp,proto3" json:"nodes_up,omitempty"`
+	Survives   uint32                 `protobuf:"varint,4,opt,name=survives,proto3" json:"survives,omitempty"`
+	Streams    uint32                 `protobuf:"varint,5,opt,name=streams,proto3" json:"streams,omitempty"`
+	Partitions uint32                 `protobuf:"varint,6,opt,name=partitions,proto3" json:"partitions,omitempty"`
+	Problems   []string               `protobuf:"bytes,7,rep,name=problems,proto3" json:"problems,omitempty"`
+	Advice     []string               `protobuf:"bytes,8,rep,name=advice,proto3" json:"advice,omitempty"`
+	Tables     uint32                 `protobuf:"varint,9,opt,name=tables,proto3" json:"tables,omitempty"`
+	Buckets    uint32                 `protobuf:"varint,10,opt,name=buckets,proto3" json:"buckets,omitempty"`
+	// Where the archive is; how long the oldest row that is not in it has waited, and how much does.
+	Archive          string   `protobuf:"bytes,11,opt,name=archive,proto3" json:"archive,omitempty"`
+	ArchiveLagMicros int64    `protobuf:"varint,12,opt,name=archive_lag_micros,json=archiveLagMicros,proto3" json:"archive_lag_micros,omitempty"`
+	ArchiveLagBytes  int64    `protobuf:"varint,13,opt,name=archive_lag_bytes,json=archiveLagBytes,proto3" json:"archive_lag_bytes,omitempty"`
+	Warnings         []string `protobuf:"bytes,14,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *StatusResponse) Reset() {
@@ -2757,11 +2780,39 @@ func (x *StatusResponse) GetBuckets() uint32 {
 	return 0
 }
 
+func (x *StatusResponse) GetArchive() string {
+	if x != nil {
+		return x.Archive
+	}
+	return ""
+}
+
+func (x *StatusResponse) GetArchiveLagMicros() int64 {
+	if x != nil {
+		return x.ArchiveLagMicros
+	}
+	return 0
+}
+
+func (x *StatusResponse) GetArchiveLagBytes() int64 {
+	if x != nil {
+		return x.ArchiveLagBytes
+	}
+	return 0
+}
+
+func (x *StatusResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
 var File_rpc_pb_tarn_proto protoreflect.FileDescriptor
 
 const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\n" +
-	"\x11rpc/pb/tarn.proto\x12\atarn.v1\"\xd7\x01\n" +
+	"\x11rpc/pb/tarn.proto\x12\atarn.v1\"\x8b\x02\n" +
 	"\x05Error\x12!\n" +
 	"\x04code\x18\x01 \x01(\x0e2\r.tarn.v1.CodeR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x16\n" +
@@ -2769,7 +2820,9 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\tno_effect\x18\x04 \x01(\bR\bnoEffect\x12\x1c\n" +
 	"\taddresses\x18\x05 \x03(\tR\taddresses\x12\x10\n" +
 	"\x03row\x18\x06 \x01(\rR\x03row\x12\x1f\n" +
-	"\bposition\x18\a \x01(\rH\x00R\bposition\x88\x01\x01B\v\n" +
+	"\bposition\x18\a \x01(\rH\x00R\bposition\x88\x01\x01\x12\x14\n" +
+	"\x05start\x18\b \x01(\x03R\x05start\x12\x1c\n" +
+	"\ttruncated\x18\t \x01(\bR\ttruncatedB\v\n" +
 	"\t_position\":\n" +
 	"\bShardRef\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x06R\acluster\x12\x14\n" +
@@ -2959,7 +3012,7 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\anotices\x18\x03 \x03(\tR\anotices\x12\x12\n" +
 	"\x04done\x18\x04 \x01(\bR\x04done\x12\x1b\n" +
 	"\tread_only\x18\x05 \x01(\bR\breadOnly\"\x0f\n" +
-	"\rStatusRequest\"\x97\x02\n" +
+	"\rStatusRequest\"\xa7\x03\n" +
 	"\x0eStatusResponse\x12\x18\n" +
 	"\ahealthy\x18\x01 \x01(\bR\ahealthy\x12\x14\n" +
 	"\x05nodes\x18\x02 \x01(\rR\x05nodes\x12\x19\n" +
@@ -2973,7 +3026,11 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\x06advice\x18\b \x03(\tR\x06advice\x12\x16\n" +
 	"\x06tables\x18\t \x01(\rR\x06tables\x12\x18\n" +
 	"\abuckets\x18\n" +
-	" \x01(\rR\abuckets*\xcd\x02\n" +
+	" \x01(\rR\abuckets\x12\x18\n" +
+	"\aarchive\x18\v \x01(\tR\aarchive\x12,\n" +
+	"\x12archive_lag_micros\x18\f \x01(\x03R\x10archiveLagMicros\x12*\n" +
+	"\x11archive_lag_bytes\x18\r \x01(\x03R\x0farchiveLagBytes\x12\x1a\n" +
+	"\bwarnings\x18\x0e \x03(\tR\bwarnings*\xcd\x02\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fCODE_INVALID\x10\x01\x12\x12\n" +

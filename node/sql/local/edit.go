@@ -43,6 +43,8 @@ func (r *Runner) Edit(request *pb.EditRequest, call pb.Tarn_EditServer) error {
 		return err
 	} else if len(request.Id) != editIDBytes {
 		return pb.Refuse(pb.Code_CODE_INVALID, "an edit's ID has %d bytes, not %d", editIDBytes, len(request.Id))
+	} else if err := r.Shards.Admit(ctx, served.Shard, 0); err != nil {
+		return err
 	}
 	statement, plan, err := r.prepareEdit(ctx, request.Statement, served)
 	if err != nil {

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"github.com/tarnstore/tarn/archive"
 	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/batch"
 	"github.com/tarnstore/tarn/log/cell"
@@ -49,17 +50,25 @@ func Bounds(plan *query.Plan, schema *row.Schema, column int) (from, to int64, l
 // span returns the offsets that are left to read. A position holds both, so a resumed scan
 // ends where the first attempt would have.
 func (s *scan) span(leader *raft.Leader) (next, end log.Offset, err error) {
-	shard := leader.Shard()
-	tip, err := leader.Confirm(s.call.Context())
+	ctx, shard := s.call.Context(), leader.Shard()
+	tip, err := leader.Confirm(ctx)
 	if f := disk.ReadFields(s.request.Position); f.More() {
 		return log.Offset(min(f.Uint(), farthest)), min(log.Offset(min(f.Uint(), farthest)), tip.End), err
 	}
-	from, to, _ := Bounds(s.plan, s.schema, OffsetColumn)
-	next, end = max(shard.Start(), log.Offset(from)), min(tip.End, log.Offset(max(to, 0)))
-	if from, to, limited := Bounds(s.plan, s.schema, TimestampColumn); limited && err == nil {
+	if err == nil {
+		next, end, err = narrow(s.plan, s.schema, func(t log.Micros) (log.Offset, error) { return s.Shards.SeekTime(ctx, shard, s.served, t, tip) })
+	}
+	return max(next, s.Shards.Start(s.served)), min(end, tip.End), err
+}
+
+// narrow returns the offsets that a plan's limits on _offset and _timestamp leave.
+func narrow(plan *query.Plan, schema *row.Schema, seek func(log.Micros) (log.Offset, error)) (next, end log.Offset, err error) {
+	from, to, _ := Bounds(plan, schema, OffsetColumn)
+	next, end = log.Offset(from), log.Offset(max(to, 0))
+	if from, to, limited := Bounds(plan, schema, TimestampColumn); limited {
 		var first, last log.Offset
-		if first, err = shard.SeekTime(log.Micros(from), tip); err == nil {
-			last, err = shard.SeekTime(log.Micros(to), tip)
+		if first, err = seek(log.Micros(from)); err == nil {
+			last, err = seek(log.Micros(to))
 		}
 		next, end = max(next, first), min(end, last)
 	}
@@ -72,10 +81,16 @@ func (s *scan) partition(leader *raft.Leader) error {
 	send := func() error {
 		return s.send(&pb.ScanResponse{Position: disk.AppendUints(nil, uint64(next), uint64(end)), End: int64(end), Revision: s.served.Revision})
 	}
+	cursor := s.Shards.NewCursor(s.call.Context(), leader.Shard(), s.served, next)
+	defer cursor.Close()
+	cursor.Filter = archive.NewFilter(s.adapter.target, s.schema, s.plan.Ranges)
 	var scratch []byte
 	for err == nil && next < end && s.left != 0 {
 		var run log.Run
-		run, err = leader.Shard().Read(next, readBytes)
+		var after log.Offset
+		if run, after, err = cursor.Read(next, readBytes); err == nil && len(run.Entries) == 0 {
+			next = min(after, end)
+		}
 		for i := 0; err == nil && i < len(run.Entries); i++ {
 			e := &run.Entries[i]
 			var h batch.Header
@@ -97,10 +112,8 @@ func (s *scan) partition(leader *raft.Leader) error {
 			}
 		}
 	}
-	if err == nil {
-		return send()
-	} else if pb.ErrorOf(err) != nil {
-		return err
+	if err != nil {
+		return s.Shards.ReadRefusal(leader, s.served, err)
 	}
-	return s.Shards.Refusal(s.call.Context(), s.served, err)
+	return send()
 }

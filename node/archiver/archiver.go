@@ -1,0 +1,229 @@
+// Package archiver moves a cluster's rows into its archive, and keeps that tidy. It is not public API.
+//
+// The leader of a dataset's first shard coordinates it. A round has four steps, and can stop after any:
+//
+//  1. Each shard's leader uploads what its log has gained (upload.go).
+//  2. The coordinator checks that the files are there, and writes the manifests (round.go).
+//  3. It commits the version in the catalog, which takes it only on top of the one that it was made from.
+//  4. It writes the snapshot file, and records that in the catalog. Only now may the shards trim.
+//
+// Whoever coordinates next starts by finishing step 4. Two coordinators at once only waste work,
+// and what the loser wrote is swept later (expire.go).
+package archiver
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"runtime"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/tarnstore/tarn/archive/store"
+	"github.com/tarnstore/tarn/node/catalog"
+	"github.com/tarnstore/tarn/node/cluster"
+	"github.com/tarnstore/tarn/node/history"
+	"github.com/tarnstore/tarn/node/stream"
+	"github.com/tarnstore/tarn/raft"
+	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
+)
+
+const (
+	tickEvery = 100 * time.Millisecond
+	// choresMax datasets are archived or swept at once, beside those that a statement waits for.
+	choresMax = 8
+
+	retryFirst = 500 * time.Millisecond
+	retryMax   = 10 * time.Second
+)
+
+// Site is where the archive is, and who owns it.
+type Site interface {
+	history.Site
+	CheckOwner(ctx context.Context, epoch uint64) error
+	SaveCatalog(context.Context, *catalog.State) error
+	InsideNode() (address string)
+}
+
+// Disk is this node's.
+type Disk interface {
+	Level() catalog.Room
+	Free() int64
+}
+
+// Config is what an Archiver works with.
+type Config struct {
+	Cluster *cluster.Cluster
+	Site    Site
+	Disk    Disk
+	Library *history.Library
+	Streams *stream.Service
+}
+
+// Archiver is one node's share of the work. It implements the Archiver service.
+type Archiver struct {
+	peerpb.UnimplementedArchiverServer
+	Config
+	// writing bounds the uploads, merges and loads that run at once, each with its buffers.
+	writing *semaphore.Weighted
+	chores  *semaphore.Weighted
+	counts  counts
+
+	mu      sync.Mutex // guards the rest, and each job's notes
+	jobs    map[catalog.DatasetID]*job
+	running map[any]bool // background tasks, by what they are for
+	seeding map[raft.ShardID]error
+}
+
+// job is what a coordinator remembers of a dataset. Losing it costs only time.
+type job struct {
+	id   catalog.DatasetID
+	turn chan struct{} // held during a round, and while the catalog's tags are published
+
+	rounds, sweeps pace
+	sweptAt        time.Time
+	expireAt       time.Time // nothing can expire before
+	expireFor      [2]int64  // the earliest version and the retention that expireAt is for
+	damaged        []string  // files of the latest version
+}
+
+// pace spaces the attempts at a chore.
+type pace struct {
+	started time.Time
+	failure error
+	retry   time.Duration
+	retryAt time.Time
+}
+
+func (p *pace) note(err error, retryMax time.Duration) {
+	if p.failure = err; err == nil {
+		p.retry = 0
+	} else {
+		p.retry = min(max(2*p.retry, retryFirst), retryMax)
+	}
+	p.retryAt = time.Now().Add(p.retry)
+}
+
+// New starts nothing.
+func New(config Config) *Archiver {
+	return &Archiver{
+		Config: config, writing: semaphore.NewWeighted(int64(min(max(runtime.GOMAXPROCS(0), 2), 4))), chores: semaphore.NewWeighted(choresMax),
+		jobs: map[catalog.DatasetID]*job{}, running: map[any]bool{}, seeding: map[raft.ShardID]error{},
+	}
+}
+
+func (a *Archiver) job(id catalog.DatasetID) *job {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.jobs[id] == nil {
+		// A new coordinator sweeps once soon, for the rounds that its predecessor left unfinished.
+		a.jobs[id] = &job{id: id, turn: make(chan struct{}, 1), rounds: pace{started: time.Now()}, sweptAt: time.Now().Add(firstSweepAfter - sweepEvery)}
+	}
+	return a.jobs[id]
+}
+
+func (a *Archiver) noting(do func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	do()
+}
+
+func (a *Archiver) coordinates(dataset *catalog.Dataset) bool {
+	_, err := a.Cluster.Host.Leader(dataset.Shards[0])
+	return err == nil
+}
+
+// spawner runs a task in the background, unless one with the same key is running.
+type spawner func(key any, task func())
+
+// Run does all that is due, until ctx ends.
+func (a *Archiver) Run(ctx context.Context) {
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	spawn := func(key any, task func()) {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		if !a.running[key] {
+			a.running[key] = true
+			tasks.Go(func() {
+				task()
+				a.noting(func() { delete(a.running, key) })
+			})
+		}
+	}
+	ticker := time.NewTicker(tickEvery)
+	defer ticker.Stop()
+	for tick := 0; ; tick++ {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		state := a.Cluster.Catalog()
+		a.noting(func() {
+			maps.DeleteFunc(a.jobs, func(id catalog.DatasetID, _ *job) bool {
+				return state.DatasetDropped(id) || state.Datasets[id] != nil && !a.coordinates(state.Datasets[id]) && len(a.jobs[id].turn) == 0
+			})
+		})
+		for _, dataset := range state.Datasets {
+			a.seedShards(ctx, dataset, spawn)
+			if state.Site == nil || state.Site.Fenced {
+				continue
+			} else if a.coordinates(dataset) {
+				a.startChores(ctx, state, dataset, spawn)
+			}
+			if tick%5 == 0 {
+				a.relieve(ctx, state, dataset, spawn)
+			}
+		}
+		a.clearDropped(ctx, state, spawn)
+		if tick%20 == 0 {
+			a.Library.Cache.Files.Trim(func(owner uint64) (store.Policy, bool) { return cachePolicy(state, owner) })
+		}
+	}
+}
+
+func cachePolicy(state *catalog.State, owner uint64) (store.Policy, bool) {
+	dataset := state.Datasets[catalog.DatasetID(owner)]
+	if dataset == nil || dataset.Table == nil {
+		return store.Policy{}, false
+	}
+	t, _, err := dataset.Compile()
+	if err != nil {
+		return store.Policy{}, false
+	}
+	return store.Policy{Owner: owner, BytesMax: t.CacheDiskBytes, Retention: t.CacheRetention}, true
+}
+
+type (
+	roundKey catalog.DatasetID
+	sweepKey catalog.DatasetID
+)
+
+func (a *Archiver) startChores(ctx context.Context, state *catalog.State, dataset *catalog.Dataset, spawn spawner) {
+	j, head, keeping := a.job(dataset.ID), cmp.Or(state.Heads[dataset.ID], new(catalog.Head)), dataset.Keeping()
+	// Rows expire in rounds, so those cannot be much rarer than that.
+	interval := min(keeping.Interval, max(keeping.Rows/2, time.Second))
+	var round, sweep bool
+	a.noting(func() {
+		now := time.Now()
+		round = now.After(j.rounds.retryAt) && len(j.turn) == 0 &&
+			(j.rounds.failure != nil || head.Pending != nil || now.Sub(j.rounds.started) >= interval)
+		sweep = now.After(j.sweeps.retryAt) && j.sweepDue(now, head, keeping)
+	})
+	if round {
+		spawn(roundKey(j.id), func() { a.chore(ctx, func() { _ = a.archive(ctx, j, scheduled) }) }) // the job has its error
+	}
+	if sweep {
+		spawn(sweepKey(j.id), func() { a.chore(ctx, func() { a.clean(ctx, j) }) })
+	}
+}
+
+func (a *Archiver) chore(ctx context.Context, do func()) {
+	if a.chores.Acquire(ctx, 1) == nil {
+		defer a.chores.Release(1)
+		do()
+	}
+}

@@ -1,0 +1,245 @@
+package archiver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sort"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/tarnstore/tarn/archive"
+	"github.com/tarnstore/tarn/node/catalog"
+	"github.com/tarnstore/tarn/node/history"
+	"github.com/tarnstore/tarn/rpc/pb"
+	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
+)
+
+const (
+	// A sweep lists the dataset's whole directory, so versions expire in batches: when the oldest
+	// is overdue by this part of the retention, or by an hour.
+	retentionParts = 20
+	slackMax       = time.Hour
+	// Readers outside the cluster pin nothing. Files outlast their versions by a part of the slack, for them.
+	graceParts = 4
+	graceMin   = 500 * time.Millisecond
+
+	sweepEvery      = 24 * time.Hour
+	firstSweepAfter = 10 * time.Second
+	sweepRetryMax   = time.Minute
+)
+
+// errPinned asks for another sweep, once a reader has finished.
+var errPinned = pb.Refuse(pb.Code_CODE_NOT_LEADER, "an expired version is still being read")
+
+func slackOf(retention time.Duration) time.Duration { return min(retention/retentionParts, slackMax) }
+
+func (j *job) expiryDue(now time.Time, head *catalog.Head, retention time.Duration) bool {
+	superseded := head.Published != nil && head.Published.Number > head.Earliest && retention != catalog.Forever
+	return superseded && (j.expireFor != [2]int64{head.Earliest, int64(retention)} || now.After(j.expireAt))
+}
+
+func (j *job) sweepDue(now time.Time, head *catalog.Head, keeping catalog.Keeping) bool {
+	periodic := head.Published != nil && j.rounds.failure == nil && now.Sub(j.sweptAt) > sweepEvery
+	return head.Released != head.Swept || periodic || j.expiryDue(now, head, keeping.Versions)
+}
+
+// clean expires versions, and deletes the files that nothing needs. It does one or the other, so
+// that a grace period lies between.
+func (a *Archiver) clean(ctx context.Context, j *job) {
+	at, err := a.begin(ctx, j.id)
+	var grace time.Duration
+	if err == nil {
+		var expire, swept bool
+		retention := at.dataset.Keeping().Versions
+		a.noting(func() {
+			// A sweep that waits for a reader must not hold up expiry.
+			swept = at.head.Released == at.head.Swept || j.sweeps.failure == errPinned
+			expire = j.expiryDue(time.Now(), at.head, retention)
+		})
+		if expire && swept {
+			grace, err = at.expire(ctx, j, retention)
+		} else {
+			err = at.sweep(ctx, j)
+		}
+	}
+	a.noting(func() {
+		if err != nil && !passing(err) && j.sweeps.failure == nil && ctx.Err() == nil {
+			a.Cluster.Logger.Warn("cleaning the archive fails, and is tried again", "dataset", j.id, "error", err)
+		}
+		if j.sweeps.note(err, sweepRetryMax); grace > 0 {
+			j.sweeps.retryAt = time.Now().Add(grace)
+		}
+	})
+}
+
+// expire unpublishes the versions that were superseded longer ago than the retention. If there
+// were any, it returns how long their files should stay.
+func (at *attempt) expire(ctx context.Context, j *job, retention time.Duration) (grace time.Duration, err error) {
+	versions, err := at.Library.Versions(ctx, at.state, at.dataset)
+	if err != nil {
+		return 0, err
+	}
+	// A version that cannot be read expires with the next that can.
+	readable := func(number int64) (v *archive.Version) {
+		for ; err == nil && v == nil; number++ {
+			if v, err = versions.Number(ctx, number); archive.IsDamage(err) {
+				v, err = nil, nil
+			}
+		}
+		return cmp.Or(v, versions.Latest)
+	}
+	earliest, now := at.head.Earliest, time.Now()
+	due := readable(earliest + 1).Time().Add(retention).Add(slackOf(retention))
+	if err != nil || now.Before(due) {
+		at.noting(func() { j.expireAt, j.expireFor = due, [2]int64{earliest, int64(retention)} })
+		return 0, err
+	}
+	young := sort.Search(int(at.head.Published.Number-earliest), func(i int) bool { return now.Sub(readable(earliest+1+int64(i)).Time()) < retention })
+	if earliest = min(readable(earliest+int64(young)).Number(), at.head.Published.Number); err != nil {
+		return 0, err
+	}
+	err = at.edit(ctx, func(head *catalog.Head) error {
+		head.Earliest, head.Released = max(head.Earliest, earliest), head.Released+1
+		return nil
+	})
+	if err == nil {
+		err = at.unpublish(ctx, j)
+	}
+	return max(slackOf(retention)/graceParts, graceMin), err
+}
+
+// unpublish makes the store show only the versions and tags that the catalog keeps. Tags go in
+// before their snapshot files go out.
+func (at *attempt) unpublish(ctx context.Context, j *job) error {
+	giveBack, err := j.take(ctx)
+	if err != nil {
+		return err
+	}
+	defer giveBack()
+	if err := at.publishTags(ctx); err != nil {
+		return err
+	}
+	return at.files.Unpublish(ctx, at.head.Earliest)
+}
+
+// publishTags needs the job's turn.
+func (at *attempt) publishTags(ctx context.Context) error {
+	state, err := at.mayDelete(ctx)
+	if err != nil {
+		return err
+	} else if err := at.Site.SaveCatalog(ctx, state); err != nil {
+		return err
+	}
+	tags := map[string]string{}
+	for _, tag := range state.TagsOf(at.dataset.ID) {
+		tags[tag.Name] = tag.Snapshot
+	}
+	return at.files.PublishTags(ctx, tags)
+}
+
+func (at *attempt) sweep(ctx context.Context, j *job) error {
+	released := at.head.Released
+	if err := at.unpublish(ctx, j); err != nil {
+		return err
+	}
+	family, pinned, err := at.family(ctx)
+	if err != nil {
+		return err
+	}
+	latest, err := at.files.Open(ctx, at.latest)
+	if err != nil {
+		return err
+	}
+	swept, err := archive.Sweep(ctx, family, latest, func() error {
+		_, err := at.mayDelete(ctx)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	at.counts.deletedFiles.Add(int64(swept.Deleted))
+	damage := errors.Join(swept.Damage...)
+	at.noteDamage(j, swept.Damage)
+	at.noting(func() {
+		if j.sweptAt = time.Now(); damage != nil {
+			j.rounds.started = time.Time{} // so that they are replaced while the shards still can
+		}
+	})
+	if pinned {
+		return errPinned
+	} else if released != at.head.Swept {
+		err = at.edit(ctx, func(head *catalog.Head) error {
+			head.Swept = max(head.Swept, released)
+			return nil
+		})
+	}
+	return cmp.Or(err, damage)
+}
+
+// family also reports whether a reader holds a version that the catalog does not keep.
+func (at *attempt) family(ctx context.Context) (f *archive.Family, pinned bool, err error) {
+	f = &archive.Family{LastID: at.state.LastID, Members: map[uint64]archive.Member{}}
+	for _, branch := range at.state.Family(at.dataset.Main()) {
+		versions, err := at.Library.Versions(ctx, at.state, branch)
+		if err != nil {
+			return nil, false, err
+		}
+		member, kept := archive.Member{Branch: branch.Branch, Earliest: versions.Earliest}, []int64{versions.Earliest}
+		if head := at.state.Heads[branch.ID]; head != nil && head.Published != nil {
+			member.Latest = head.Published.Number
+		}
+		f.Members[uint64(branch.ID)] = member
+		for _, tag := range versions.Tags {
+			kept = append(kept, tag.Version)
+		}
+		for i := 0; i < len(kept) && versions.Earliest > 0; i++ {
+			v, err := versions.Number(ctx, kept[i])
+			if err != nil {
+				return nil, false, err
+			}
+			f.Roots = append(f.Roots, v)
+		}
+	}
+	read, err := at.pins(ctx, at.state, at.dataset.Main())
+	for _, v := range read {
+		if !history.Keeps(at.state, catalog.DatasetID(v.Owner()), v.Number()) && !newer(at.state, v) {
+			f.Pinned, pinned = append(f.Pinned, v), true
+		}
+	}
+	return f, pinned, err
+}
+
+// newer reports whether a version was made after a catalog. No sweep from that catalog touches it.
+func newer(state *catalog.State, v *archive.Version) bool {
+	id := catalog.DatasetID(v.Owner())
+	return v.Owner() > state.LastID || state.Datasets[id] != nil && v.Number() >= cmp.Or(state.Heads[id], new(catalog.Head)).Earliest
+}
+
+// pins asks every live node. One that is cut off may find a file gone, and says so.
+func (a *Archiver) pins(ctx context.Context, state *catalog.State, main catalog.DatasetID) (versions []*archive.Version, err error) {
+	for node := range state.Nodes {
+		if !a.Cluster.Host.Alive(node) {
+			continue
+		}
+		err = errors.Join(err, a.call(ctx, node, func(ctx context.Context, peer *grpc.ClientConn, to *peerpb.Addressee) error {
+			response, err := peerpb.NewArchiverClient(peer).Pins(ctx, &peerpb.PinsRequest{Addressee: to, Main: uint64(main)})
+			for _, snapshot := range response.GetSnapshots() {
+				v, parseErr := archive.ParseVersion(snapshot)
+				versions, err = append(versions, cmp.Or(v, new(archive.Version))), cmp.Or(err, parseErr)
+			}
+			return err
+		}))
+	}
+	return versions, err
+}
+
+// Pins implements the Archiver service.
+func (a *Archiver) Pins(_ context.Context, request *peerpb.PinsRequest) (*peerpb.PinsResponse, error) {
+	response := new(peerpb.PinsResponse)
+	for _, v := range a.Library.Pinned(catalog.DatasetID(request.Main)) {
+		response.Snapshots = append(response.Snapshots, v.Encode())
+	}
+	return response, a.Cluster.Network.Admit(request.Addressee)
+}

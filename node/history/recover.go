@@ -1,0 +1,147 @@
+package history
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tarnstore/tarn/archive"
+	"github.com/tarnstore/tarn/archive/store"
+	"github.com/tarnstore/tarn/log"
+	"github.com/tarnstore/tarn/node/catalog"
+	"github.com/tarnstore/tarn/node/placement"
+	"github.com/tarnstore/tarn/raft"
+)
+
+const (
+	timeLayout = "2006-01-02T15:04:05.000Z"
+	listedMax  = 16
+)
+
+// recovered is a dataset as the archive has it.
+type recovered struct {
+	definition catalog.Definition
+	earliest   int64
+	latest     *archive.Version // nil if it has none
+}
+
+// Recover finds the latest version of each dataset in a saved catalog. It returns what puts them
+// into the catalog of a new cluster, under new shards, and a line on how far each reaches.
+func Recover(ctx context.Context, s store.Store, saved *catalog.State) (build func(*catalog.State), report []string, err error) {
+	var all []recovered
+	for _, dataset := range catalog.InOrder(saved.Datasets) {
+		r := recovered{definition: dataset.Definition}
+		if err := r.find(ctx, s); err != nil {
+			return nil, nil, fmt.Errorf("%s %s: %w", dataset.Kind(), dataset.FullName(), err)
+		}
+		all, report = append(all, r), append(report, r.String())
+	}
+	return func(draft *catalog.State) {
+		placer := placement.New(draft, func(raft.NodeID) bool { return true })
+		for _, r := range all {
+			r.put(draft, placer, saved)
+		}
+	}, report, nil
+}
+
+func (r *recovered) find(ctx context.Context, s store.Store) (err error) {
+	d := &r.definition
+	place := PlaceOf(s, d)
+	if r.earliest, r.latest, err = place.FindVersions(ctx); err != nil || r.latest == nil {
+		return err
+	} else if owner := r.latest.Owner(); owner > uint64(d.ID) {
+		return errors.New("its versions are of a later dataset of that name, which the archived catalog lacks")
+	} else if owner < uint64(d.ID) {
+		r.latest = nil // what is left of a dropped one
+		return nil
+	}
+	// The catalog is saved before each version is published, so this is only if its newest copy was lost.
+	if r.latest.LastSchema() > d.SchemaID {
+		then, err := definitionAt(ctx, place, d, r.latest)
+		if err != nil {
+			return err
+		}
+		*d = *then
+	}
+	d.Options.Partitions = max(d.Options.Partitions, r.latest.Shards())
+	return nil
+}
+
+func (r *recovered) put(draft *catalog.State, placer *placement.Placer, saved *catalog.State) {
+	d := r.definition
+	// Rows that were truncated and never archived are gone, and their offsets will be given out again.
+	d.Seeded, d.Truncated = 0, slices.Clone(d.Truncated)
+	for position := range d.Truncated {
+		d.Truncated[position] = min(d.Truncated[position], cmp.Or(r.latest, new(archive.Version)).Reach(position).End)
+	}
+	if r.latest == nil {
+		placer.PutDataset(catalog.Dataset{Definition: d})
+	} else {
+		record := Record(r.latest)
+		placer.PutSeeded(d, record)
+		draft.Heads[d.ID] = &catalog.Head{Earliest: r.earliest, Published: record, Released: 1}
+	}
+	draft.Datasets[d.ID].HighestDroppedID = saved.Datasets[d.ID].HighestDroppedID
+	for _, tag := range saved.TagsOf(d.ID) {
+		if r.latest != nil && tag.Version <= r.latest.Number() {
+			draft.Tags[catalog.TagKey(d.ID, tag.Name)] = tag
+		}
+	}
+}
+
+func (r *recovered) String() string {
+	name := r.definition.Kind() + " " + r.definition.FullName()
+	if r.latest == nil {
+		return name + ": never archived, so it is empty"
+	}
+	var arrived log.Micros
+	var ends []string
+	for position := range r.latest.Shards() {
+		reach := r.latest.Reach(position)
+		arrived, ends = max(arrived, reach.Time), append(ends, strconv.FormatInt(int64(reach.End), 10))
+	}
+	line := fmt.Sprintf("%s: version %d of %s, with %d rows", name, r.latest.Number(), r.latest.Time().Format(timeLayout), r.latest.Rows(r.definition.Table != nil))
+	if arrived > 0 {
+		line += "; the last write arrived at " + time.UnixMicro(int64(arrived)).UTC().Format(timeLayout)
+	}
+	if len(ends) <= listedMax {
+		line += "; the next offsets are " + strings.Join(ends, ", ")
+	}
+	return line
+}
+
+// Verify checks that a store has every file of each dataset's latest version, and of its tags.
+func Verify(ctx context.Context, s store.Store, state *catalog.State) error {
+	for id, dataset := range state.Datasets {
+		snapshots := []string{cmp.Or(state.Heads[id].Latest(), new(catalog.Version)).Snapshot}
+		for _, tag := range state.TagsOf(id) {
+			snapshots = append(snapshots, tag.Snapshot)
+		}
+		// The node's own cache would hide a manifest that is missing there.
+		files, err := DatasetIn(s, archive.NewCache(nil), &dataset.Definition)
+		for i := 0; i < len(snapshots) && err == nil; i++ {
+			err = verifyVersion(ctx, files, snapshots[i])
+		}
+		if err != nil {
+			return fmt.Errorf("%s %s: %w", dataset.Kind(), dataset.FullName(), err)
+		}
+	}
+	return nil
+}
+
+func verifyVersion(ctx context.Context, files *archive.Dataset, snapshot string) error {
+	v, err := archive.ParseVersion(snapshot)
+	if err != nil {
+		return err
+	}
+	contents, err := files.Open(ctx, v)
+	if err != nil {
+		return err
+	}
+	return contents.Verify(ctx)
+}
