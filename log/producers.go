@@ -45,6 +45,7 @@ type Receipt struct {
 type Producer struct {
 	Spread   uint16
 	Digest   uint32
+	Schema   uint32 // of its last batch; the digest is of rows in that schema
 	receipts []Receipt // oldest first
 }
 
@@ -82,7 +83,7 @@ func (p Producer) Judge(h batch.Header) (*Receipt, error) {
 func (p Producer) After(h batch.Header, offset Offset, at Micros) Producer {
 	recent := p.receipts[max(0, len(p.receipts)+1-ReceiptsMax):]
 	latest := []Receipt{{h.Sequence, h.Count, h.Checksum, offset, at}}
-	return Producer{Spread: h.Spread, Digest: h.Digest, receipts: slices.Concat(recent, latest)}
+	return Producer{Spread: h.Spread, Digest: h.Digest, Schema: h.Schema, receipts: slices.Concat(recent, latest)}
 }
 
 func (p Producer) lastWrite() Micros { return p.receipts[len(p.receipts)-1].Time }
@@ -159,7 +160,7 @@ func appendProducers(dst []byte, queue *list.List, receiptsMax int) []byte {
 		p := element.Value.(*knownProducer)
 		receipts := p.receipts[max(0, len(p.receipts)-receiptsMax):]
 		dst = disk.AppendBytes(dst, p.id[:])
-		dst = disk.AppendUints(dst, uint64(p.Spread), uint64(p.Digest), uint64(len(receipts)))
+		dst = disk.AppendUints(dst, uint64(p.Spread), uint64(p.Digest), uint64(p.Schema), uint64(len(receipts)))
 		for _, r := range receipts {
 			dst = disk.AppendUints(dst, r.Sequence, uint64(r.Count), uint64(r.Checksum), uint64(r.Offset), uint64(r.Time))
 		}
@@ -205,7 +206,7 @@ func DecodeProducers(data []byte) (*Producers, error) {
 	ps := &Producers{forgotten: Micros(f.Uint())}
 	for range f.Count() {
 		id := f.Bytes()
-		p := Producer{Spread: uint16(f.Uint()), Digest: uint32(f.Uint()), receipts: make([]Receipt, f.Count())}
+		p := Producer{Spread: uint16(f.Uint()), Digest: uint32(f.Uint()), Schema: uint32(f.Uint()), receipts: make([]Receipt, f.Count())}
 		for i := range p.receipts {
 			p.receipts[i] = Receipt{f.Uint(), uint32(f.Uint()), uint32(f.Uint()), Offset(f.Uint()), Micros(f.Uint())}
 		}

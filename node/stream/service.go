@@ -165,5 +165,5 @@ func (s *Service) LookupProducer(ctx context.Context, request *pb.LookupProducer
 	if err != nil {
 		return nil, s.cluster.Redirect(leader.Shard().ID())
 	}
-	return &pb.LookupProducerResponse{NextSequence: p.Next(), Digest: p.Digest, Spread: uint32(p.Spread)}, nil
+	return &pb.LookupProducerResponse{NextSequence: p.Next(), Digest: p.Digest, Spread: uint32(p.Spread), SchemaId: p.Schema}, nil
 }

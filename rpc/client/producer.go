@@ -84,7 +84,7 @@ func WithStopOnFailure() ProducerOption { return func(p *Producer) { p.stopOnFai
 // the same order, a producer stores only those that earlier ones did not. Other rows
 // fail with ErrConflict, at the latest in Close; CheckResume tells beforehand. It implies
 // WithStopOnFailure. A key is remembered for seven days
-// after its last write.
+// after its last write. If the columns have changed since, the producer has the earlier one's schema.
 func WithIdempotencyKey(key string) ProducerOption {
 	return func(p *Producer) { p.idempotencyKey, p.stopOnFailure = &key, true }
 }

@@ -28,6 +28,19 @@ func (p *Producer) resume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// The digests, and the dealer's turns, come out the same only in the earlier run's schema.
+	earlier := slices.IndexFunc(states, func(s *pb.LookupProducerResponse) bool { return s.NextSequence > 0 })
+	if earlier >= 0 && states[earlier].SchemaId != p.stream.schemaID {
+		s, err := p.client.lookupIn(ctx, p.stream.id, p.stream.revision, states[earlier].SchemaId)
+		if err != nil {
+			return err
+		}
+		p.schema, p.layout, p.dealer = s.Schema, s.layout, newDealer(s)
+		p.adopt(s)
+		if len(p.lanes) > len(states) {
+			return p.resume(ctx)
+		}
+	}
 	p.dealer.turn, p.dealer.partitions = binary.LittleEndian.Uint32(sum[16:])>>1, len(p.lanes)
 	for i, state := range states {
 		if state.Spread != 0 {

@@ -135,3 +135,22 @@ func TestAStoredRowThatOutgrowsTheLimitIsStillRead(t *testing.T) {
 	f.expectRange(f.take(sub, -1), 0, 2)
 	f.check(sub.Close(f.Context()))
 }
+
+func TestARerunUnderAnIdempotencyKeyHasTheSchemaOfTheFirst(t *testing.T) {
+	f := start(t, "'partitions' = '3'")
+	run := func(count int) {
+		p := f.producer(client.WithIdempotencyKey("job"))
+		for n := range count {
+			f.check(p.Write(f.Context(), item{strings.Repeat("k", 200), n}, nil))
+		}
+		f.check(p.Close(f.Context()))
+	}
+	run(500)
+	f.exec("ALTER STREAM s RENAME key TO id, ADD extra INT FIRST")
+	run(900)
+	f.exec("ALTER STREAM s DROP id")
+	run(900)
+	sub := f.subscribe(client.UntilEnd())
+	f.expectRange(f.take(sub, -1), 0, 900)
+	f.check(sub.Close(f.Context()))
+}
