@@ -86,7 +86,8 @@ func atOption(set []syntax.Option, reset []syntax.Ident, err error) error {
 	return err
 }
 
-func (x *execution) alterTable(s *syntax.AlterTable) error {
+// alterTable takes the added columns that are known to have no values.
+func (x *execution) alterTable(s *syntax.AlterTable, empty ...string) error {
 	var notices []string
 	var periodOwed bool
 	err := x.alter(s.Name, "table", s.IfExists, func(d *catalog.Definition) (changed bool, err error) {
@@ -106,9 +107,7 @@ func (x *execution) alterTable(s *syntax.AlterTable) error {
 		if err != nil {
 			return false, err
 		}
-		d.Table = new(spec.Definition)
-		*d.Table, notices, err = spec.Alter(d.Schema, *old.Table, set, reset)
-		if err != nil {
+		if notices, err = alterOptions(d, set, reset, empty); err != nil {
 			return false, atOption(s.Set, s.Reset, err)
 		}
 		was, is := producerOf(&old), producerOf(d)
@@ -118,7 +117,12 @@ func (x *execution) alterTable(s *syntax.AlterTable) error {
 		}
 		return d.Comment != old.Comment || !reflect.DeepEqual(d.Options, old.Options) || !reflect.DeepEqual(d.Table, old.Table), nil
 	})
-	if err != nil {
+	if unchecked, ok := errors.AsType[*uncheckedError](err); ok {
+		if err := x.checkEmpty(unchecked); err != nil {
+			return err
+		}
+		return x.alterTable(s, unchecked.columns...)
+	} else if err != nil {
 		return err
 	}
 	if x.notice(notices...); periodOwed && x.compact(s.Name, true) != nil {
