@@ -26,11 +26,11 @@ type directory struct {
 
 // Make creates a directory store's root. It leaves other stores alone: a bucket has to exist.
 func Make(s Store) error {
-	d, ok := s.(*directory)
-	if !ok {
+	root := s.URL("")
+	if !filepath.IsAbs(root) {
 		return nil
 	}
-	return describe("create", d.root, disk.MakeDir(vfs.Default, d.root))
+	return describe("create", root, disk.MakeDir(vfs.Default, root))
 }
 
 func (d *directory) URL(name string) string { return filepath.Join(d.root, filepath.FromSlash(name)) }

@@ -6,10 +6,12 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"syscall"
 	"time"
 )
 
@@ -80,7 +82,10 @@ func (d *directory) put(ctx context.Context, name string, data []byte, move func
 // link gives a file a second name, unless that is taken.
 func link(from, to string) error {
 	err := os.Link(from, to)
-	if !errors.Is(err, fs.ErrExist) {
+	switch {
+	case errors.Is(err, syscall.EPERM), errors.Is(err, errors.ErrUnsupported):
+		return fmt.Errorf("%w; an archive's file system has to support hard links", err)
+	case !errors.Is(err, fs.ErrExist):
 		return err
 	}
 	// NFS repeats a request whose answer was lost, and then finds its own work.

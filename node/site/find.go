@@ -71,7 +71,7 @@ func (k *Keeper) open(location, endpoint string) (*found, error) {
 
 // flagged is the store that this node's flags name, or nil. What they leave out is the site's.
 func (k *Keeper) flagged(site *catalog.Site) (*found, error) {
-	if k.config.Location == "" && k.config.Endpoint == "" {
+	if k.config.Location == "" && (k.config.Endpoint == "" || !OnS3(site.Location)) {
 		return nil, nil
 	}
 	return k.open(cmp.Or(k.config.Location, site.Location), cmp.Or(k.config.Endpoint, site.Endpoint))

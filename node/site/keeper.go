@@ -2,8 +2,8 @@
 // clusters, keeps a copy of the catalog in the archive, and moves the archive. It is not public API.
 //
 // Invariants:
-//  1. A store's claims have consecutive epochs, are written only if absent, and are never
-//     deleted. The highest owns the store.
+//  1. A store's claims are written only if absent, and never deleted. The highest epoch owns
+//     the store, and a claim that takes it from an owner has the very next.
 //  2. A node uses a store only if it holds the claim that the catalog names.
 //  3. A node is added, and the archive moved, only after what the one node wrote was read by the other.
 //  4. A saved catalog never changes, and the newest has the highest epoch and then version. So

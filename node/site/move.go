@@ -148,6 +148,9 @@ func (m *move) prepare(ctx context.Context, state *catalog.State) error {
 		err = m.target.checkConditionalWrites(ctx)
 	}
 	if err == nil {
+		_, err = m.renew(ctx) // a claim after another mover's would fence the cluster's own archive
+	}
+	if err == nil {
 		m.site, err = m.target.stake(ctx, max(v.epoch, state.Site.Epoch)+1, claim{Cluster: m.cluster.Network.Cluster, CopyOf: state.Site.Location})
 	}
 	return err
