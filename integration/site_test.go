@@ -1,9 +1,13 @@
 package integration
 
 import (
+	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tarnstore/tarn/archive/store/storetest"
 )
 
 func (c *Cluster) serveOnce(flags ...string) Outcome {
@@ -27,4 +31,34 @@ func TestMistakesInTheArchivesFlags(t *testing.T) {
 	c.expect(c.serveOnce("--archive", t.TempDir(), "--recover"), 1, "holds no Tarn archive")
 	c.expect(c.serveOnce("--archive", t.TempDir(), "--join", member), 1, c.Archive, "ALTER CLUSTER SET ('archive' = ")
 	c.WaitHealthy()
+}
+
+func TestAlterClusterMovesTheArchive(t *testing.T) {
+	t.Parallel()
+	server, c := storetest.FakeS3(t), &Cluster{TB: t}
+	first := c.AddNode("--s3-endpoint", server.Endpoint)
+	c.AddNode()
+	c.WaitHealthy()
+	c.fill("'partitions' = '2'", 100)
+	alter := func(options string, values ...any) Outcome {
+		return c.Run("", "sql", "--server", first.Address, "ALTER CLUSTER SET ("+fmt.Sprintf(options, values...)+")")
+	}
+	dir, bucket := filepath.Join(t.TempDir(), "moved"), server.Location()
+	c.expect(alter("'archiv' = '%s'", dir), 1, `did you mean "archive"`)
+	c.expect(alter("'archive' = '%s', 'archive' = '%[1]s'", dir), 1, "twice")
+	c.expect(alter("'s3-endpoint' = '%s'", server.Endpoint), 1, "goes with 'archive'")
+	c.expect(alter("'archive' = '%s', 's3-endpoint' = '%s'", dir, server.Endpoint), 1, "is a directory")
+	c.expect(alter("'archive' = '%s/below'", c.Archive), 1, "stays where it is", "overlap")
+
+	c.expect(alter("'archive' = '%s'", dir), 0, "now at "+dir, c.Archive)
+	c.expect(alter("'archive' = '%s'", dir), 0, "already at")
+	c.expect(alter("'archive' = '%s'", bucket), 0, "now at "+bucket)
+	c.expect(c.serveOnce("--archive", dir, "--recover"), 1, "was moved to "+bucket)
+
+	first.Stop()
+	first.Start()
+	c.Until("the stale flag is pointed out", func() bool { return strings.Contains(first.Log(), "not where this node's --archive") })
+	c.AddNode()
+	c.WaitHealthy()
+	c.expectNumbers(100)
 }
