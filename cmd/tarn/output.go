@@ -119,7 +119,7 @@ func (o output) printFigures(figures ...figure) error {
 		switch f.value.(type) {
 		case bool:
 			t.Kind = row.KindBoolean
-		case int:
+		case int, int64:
 			t.Kind = row.KindBigInt
 		case float64:
 			t.Kind = row.KindDouble
