@@ -64,10 +64,10 @@ func (r *Round) Commit(ctx context.Context, kind paimon.CommitKind, shards int, 
 		return nil, err
 	}
 	err := r.writeData(ctx, s, data, changelog)
-	if err == nil && len(side) > 0 {
+	if err == nil && (len(side) > 0 || r.relist) {
 		l.SideList, err = r.writeSide(ctx, side)
 	}
-	if checksum := disk.Checksum(definition); err == nil && (l.Definition == "" || checksum != l.DefinitionChecksum) {
+	if checksum := disk.Checksum(definition); err == nil && (r.relist || l.Definition == "" || checksum != l.DefinitionChecksum) {
 		l.Definition, l.DefinitionChecksum = r.newName(definitionFile, ""), checksum
 		err = r.Store.Put(ctx, r.root()+sideDir+l.Definition, definitionFormat.Seal(definition))
 	}

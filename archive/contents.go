@@ -41,7 +41,7 @@ type manifest struct {
 // Open reads the manifests of one of the dataset's versions, or of those it was forked from.
 func (d *Dataset) Open(ctx context.Context, v *Version) (*Contents, error) {
 	c := &Contents{Dataset: d, Version: v, listing: new(listing)}
-	if v.Number() == 0 {
+	if v.snapshot.BaseManifestList == "" {
 		return c, nil
 	}
 	var err error

@@ -46,7 +46,7 @@ func (r *Round) UploadBucket(ctx context.Context, s *Stretch, cut *bucket.Cut) (
 	in := &increment{Round: r, cut: cut, part: part, sequence: r.version * runsPerVersion, partitions: map[string]bool{}}
 	defer in.abort()
 	older := slices.Concat(r.filesOf(s.Position, dataFile), r.filesOf(s.Position, stateFile))
-	whole := s.damaged(older...)
+	whole := s.Reverted || s.damaged(older...)
 	if whole {
 		part.remove(older)
 	} else if err := in.survey(); err != nil {

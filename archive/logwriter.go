@@ -42,9 +42,6 @@ type logRow struct {
 	// encoded and values are in the dataset's present schema.
 	encoded []byte
 	values  [][]byte
-	// stored is the row as its batch has it, in some schema.
-	stored []byte
-	schema uint32
 }
 
 // opener goes through the rows of stored batches.
@@ -64,7 +61,7 @@ func (o *opener) each(e *log.Entry, visit func(*logRow) error) error {
 	}
 	past, err := o.Lineage.At(h.Schema)
 	r := &o.row
-	for r.offset, r.at, r.schema = e.Offset, e.Time, h.Schema; len(rows) > 0 && err == nil; r.offset++ {
+	for r.offset, r.at = e.Offset, e.Time; len(rows) > 0 && err == nil; r.offset++ {
 		if o.Table != nil {
 			r.op, rows = rows[:1], rows[1:]
 		}
@@ -77,8 +74,7 @@ func (o *opener) each(e *log.Entry, visit func(*logRow) error) error {
 			r.encoded = o.converted
 			r.values, _ = cell.Split(r.values[:0], o.fields, r.encoded)
 		}
-		r.stored, rows = rows[:len(rows)-len(rest)], rest
-		err = visit(r)
+		rows, err = rest, visit(r)
 	}
 	return err
 }
@@ -94,7 +90,6 @@ type logWriter struct {
 
 	out      *output // nil between files
 	file     *avro.Writer
-	columns  []row.Field
 	stats    *paimon.StatsBuilder
 	trailer  []byte
 	measured [][]byte
@@ -111,20 +106,13 @@ func (r *Round) newLogWriter(ctx context.Context, position int) *logWriter {
 }
 
 func (w *logWriter) add(r *logRow) error {
-	schema, encoded := w.round.SchemaID, r.encoded
-	if len(encoded) > row.SizeMax {
-		schema, encoded = r.schema, r.stored // no reader would take it as it is now
-	}
-	if w.out == nil || w.out.entry.File.SchemaID != int64(schema) {
-		if err := w.start(r, schema); err != nil {
+	if w.out == nil {
+		if err := w.start(r); err != nil {
 			return err
 		}
 	}
-	w.trailer, w.measured = w.trailer[:0], w.measured[:0]
-	if w.round.Table == nil && schema == w.round.SchemaID {
+	if w.trailer, w.measured = w.trailer[:0], w.measured[:0]; w.round.Table == nil {
 		w.measured = append(w.measured, r.values...)
-	} else if w.round.Table == nil {
-		w.measured, _ = cell.Split(w.measured, w.columns, encoded)
 	}
 	for _, number := range [...]int64{int64(w.position), int64(r.offset), int64(r.at)} {
 		start := len(w.trailer)
@@ -134,24 +122,20 @@ func (w *logWriter) add(r *logRow) error {
 	w.stats.Add(w.measured)
 	file := &w.out.entry.File
 	file.Rows, file.MaxSequence = file.Rows+1, int64(r.offset)
-	return w.file.Append(r.op, encoded, w.trailer)
+	return w.file.Append(r.op, r.encoded, w.trailer)
 }
 
-func (w *logWriter) start(first *logRow, schema uint32) (err error) {
-	if err := w.finish(); err != nil {
-		return err
-	} else if w.columns, err = w.round.fieldsAt(int64(schema)); err != nil {
-		return err
-	}
+func (w *logWriter) start(first *logRow) error {
 	out, err := w.round.create(w.ctx, w.template, w.round.logKind(), ".avro")
 	if err != nil {
 		return err
 	}
-	if w.out, out.entry.File.MinSequence, out.entry.File.SchemaID = out, int64(first.offset), int64(schema); len(w.done) == 0 {
+	if w.out, out.entry.File.MinSequence = out, int64(first.offset); len(w.done) == 0 {
 		w.oldest = first.at
 	}
-	fields := slices.Concat(w.columns, placeFields)
-	if w.stats = paimon.NewStatsBuilder(w.round.measuredFields(w.columns)); w.round.Table != nil {
+	columns := w.round.Schema.Fields()
+	fields := slices.Concat(columns, placeFields)
+	if w.stats = paimon.NewStatsBuilder(w.round.measuredFields(columns)); w.round.Table != nil {
 		fields = slices.Insert(fields, 0, opField)
 	}
 	w.file, err = avro.NewWriter(out, fields)

@@ -28,3 +28,19 @@ func (r *Round) mendLog(ctx context.Context, s *Stretch, part *Part) error {
 	}
 	return nil
 }
+
+// RevertedTo returns the base for a round that replaces a version whose manifests are lost. It
+// has that one's number, and the files of an older one.
+func (v *Version) RevertedTo(older *Version) *Version {
+	reverted := *older
+	reverted.snapshot.ID, reverted.snapshot.TimeMillis, reverted.snapshot.SchemaID = v.snapshot.ID, v.snapshot.TimeMillis, v.snapshot.SchemaID
+	return &reverted
+}
+
+// Relist has Commit write all of the version's metadata again that is not sound.
+func (r *Round) Relist() { r.relist = true }
+
+// Republish writes a published version's snapshot file again, if that is missing or damaged.
+func (p Place) Republish(ctx context.Context, v *Version) error {
+	return p.ensure(ctx, p.snapshotPath(v.Number()), v.Encode())
+}

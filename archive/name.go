@@ -50,6 +50,7 @@ type Round struct {
 	stamp
 	writer string
 	files  atomic.Int64
+	relist bool
 }
 
 // NewRound takes an ID from NewRoundID.

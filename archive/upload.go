@@ -24,6 +24,8 @@ type Stretch struct {
 	Through   log.Tip
 	Producers []byte   // as of Through
 	Damaged   []string // names of the version's files, of any shard
+	// Reverted means that the version is from RevertedTo, and that only its offsets tell what it lacks.
+	Reverted bool
 }
 
 var errEnough = errors.New("the round has enough")
@@ -37,15 +39,24 @@ func (s *Stretch) each(ctx context.Context, from log.Offset, visit func(*log.Ent
 		}
 		for i := 0; i < len(run.Entries) && next <= s.Through.Index; i, next = i+1, next+1 {
 			e := &run.Entries[i]
-			if e.Offset != from {
-				return fmt.Errorf("the archive ends at offset %d, and the log goes on from %d", from, e.Offset)
+			if s.Reverted && e.Offset < from && e.Tip().End <= from {
+				continue
+			} else if e.Offset != from {
+				return errGap(from, e.Offset)
 			} else if err := visit(e); err != nil {
 				return err
 			}
 			from = e.Tip().End
 		}
 	}
+	if from != s.Through.End {
+		return errGap(from, s.Through.End)
+	}
 	return nil
+}
+
+func errGap(archived, hot log.Offset) error {
+	return fmt.Errorf("the archive ends at offset %d, and the log goes on from %d", archived, hot)
 }
 
 // UploadStream writes a partition's rows, up to about bytesMax of them. With an error it can also

@@ -152,8 +152,9 @@ func (b *Bucket) catchUp() error {
 	for b.applied.index < b.shard.LastChange() && b.ctx.Err() == nil {
 		run, err := b.shard.Entries(b.applied.index+1, applyBytes)
 		if errors.Is(err, log.ErrAbsent) {
-			return disk.Corruptf("the bucket's rows end at entry %d, before its log starts", b.applied.index)
-		} else if err != nil {
+			err = b.reload()
+		}
+		if err != nil {
 			return err
 		}
 		for entries := run.Entries; len(entries) > 0 && b.ctx.Err() == nil; {

@@ -1,6 +1,7 @@
 package bucket
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -40,6 +41,8 @@ type Options struct {
 	Dir           string
 	Logger        *slog.Logger
 	MemtableBytes uint64 // 0 for the default
+	// Reload, if not nil, gives load what the archive has of a bucket whose rows are lost.
+	Reload func(_ context.Context, _ *raft.Shard, load func(*Archived) error) error
 
 	// For tests.
 	stallMax time.Duration
@@ -63,7 +66,7 @@ type Store struct {
 }
 
 // OpenStore sets a damaged store aside and starts an empty one. Each bucket then replays its
-// log, or, if that no longer starts at the beginning, is rebuilt from another replica.
+// log, or, if that no longer starts at the beginning, is rebuilt from another replica or the archive.
 func OpenStore(o Options) (*Store, error) {
 	s, err := openStore(o)
 	if errors.Is(err, disk.ErrCorrupt) {

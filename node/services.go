@@ -49,6 +49,7 @@ func (n *Node) serveGRPC() error {
 		return err
 	}
 	library, disk := history.New(c, n.site, files), room.New(c)
+	c.SetReloader(library.Reload)
 	s := &services{Service: stream.New(c, library, disk), Coordinator: group.New(c), member: c}
 	archive := archiver.New(archiver.Config{Cluster: c, Site: n.site, Disk: disk, Library: library, Streams: s.Service})
 	s.Inspector = &health.Inspector{Cluster: c, Streams: s.Service, Groups: s.Coordinator, Archive: archive}

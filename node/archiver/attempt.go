@@ -33,6 +33,8 @@ type attempt struct {
 	epoch   uint64
 	files   *archive.Dataset
 	latest  *archive.Version
+	// reverted means that latest stands in for a version whose manifests are lost.
+	reverted bool
 }
 
 // writable refuses while the archive must not change, or is no longer the one of an epoch.
@@ -71,6 +73,19 @@ func (a *Archiver) begin(ctx context.Context, id catalog.DatasetID) (*attempt, e
 		}
 	}
 	return at, err
+}
+
+// refreshed goes on from the same version under the dataset's current definition, which is as new
+// as any that a shard has uploaded under.
+func (at *attempt) refreshed(ctx context.Context) (*attempt, error) {
+	next, err := at.begin(ctx, at.dataset.ID)
+	if err != nil {
+		return nil, err
+	} else if next.epoch != at.epoch {
+		return nil, errMoving
+	}
+	next.head, next.latest, next.reverted = at.head, at.latest, at.reverted
+	return next, nil
 }
 
 // covers reports whether clearing a dropped dataset's directory would touch another's files.
@@ -118,7 +133,11 @@ func (at *attempt) commit(ctx context.Context, round *archive.Round, kind paimon
 	}
 	record := history.Record(v)
 	accountFor(record, at.head.Published, parts)
-	err = at.advance(ctx, func(head *catalog.Head) { head.Pending, head.Earliest = record, cmp.Or(head.Earliest, record.Number) })
+	err = at.advance(ctx, func(head *catalog.Head) {
+		if head.Pending, head.Earliest = record, cmp.Or(head.Earliest, record.Number); at.reverted {
+			head.Revived = append(slices.Clip(head.Revived), record.Number)
+		}
+	})
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sort"
 	"time"
 
@@ -68,6 +69,9 @@ func (a *Archiver) clean(ctx context.Context, j *job) {
 		if err != nil && !passing(err) && j.sweeps.failure == nil && ctx.Err() == nil {
 			a.Cluster.Logger.Warn("cleaning the archive fails, and is tried again", "dataset", j.id, "error", err)
 		}
+		if archive.IsDamage(err) {
+			j.rounds.started = time.Time{} // so that it is mended while the shards still have the rows
+		}
 		if j.sweeps.note(err, sweepRetryMax); grace > 0 {
 			j.sweeps.retryAt = time.Now().Add(grace)
 		}
@@ -102,6 +106,7 @@ func (at *attempt) expire(ctx context.Context, j *job, retention time.Duration) 
 	}
 	err = at.edit(ctx, func(head *catalog.Head) error {
 		head.Earliest, head.Released = max(head.Earliest, earliest), head.Released+1
+		head.Revived = slices.DeleteFunc(slices.Clone(head.Revived), func(number int64) bool { return number <= head.Earliest })
 		return nil
 	})
 	if err == nil {
@@ -120,6 +125,11 @@ func (at *attempt) unpublish(ctx context.Context, j *job) error {
 	defer giveBack()
 	if err := at.publishTags(ctx); err != nil {
 		return err
+	}
+	if at.head.Pending == nil && at.head.Published != nil {
+		if err := at.files.Republish(ctx, at.latest); err != nil {
+			return err
+		}
 	}
 	return at.files.Unpublish(ctx, at.head.Earliest)
 }
@@ -162,11 +172,7 @@ func (at *attempt) sweep(ctx context.Context, j *job) error {
 	at.counts.deletedFiles.Add(int64(swept.Deleted))
 	damage := errors.Join(swept.Damage...)
 	at.noteDamage(j, swept.Damage)
-	at.noting(func() {
-		if j.sweptAt = time.Now(); damage != nil {
-			j.rounds.started = time.Time{} // so that they are replaced while the shards still can
-		}
-	})
+	at.noting(func() { j.sweptAt = time.Now() })
 	if pinned {
 		return errPinned
 	} else if released != at.head.Swept {
@@ -189,6 +195,7 @@ func (at *attempt) family(ctx context.Context) (f *archive.Family, pinned bool, 
 		member, kept := archive.Member{Branch: branch.Branch, Earliest: versions.Earliest}, []int64{versions.Earliest}
 		if head := at.state.Heads[branch.ID]; head != nil && head.Published != nil {
 			member.Latest = head.Published.Number
+			kept = append(kept, head.Revived...)
 		}
 		f.Members[uint64(branch.ID)] = member
 		for _, tag := range versions.Tags {

@@ -100,7 +100,9 @@ func (a *Archiver) archive(ctx context.Context, j *job, why urge) error {
 	a.noting(func() { j.rounds.started = started })
 	w := &work{job: j, why: why, owed: map[int]log.Index{}}
 	for first := true; err == nil && (first || len(w.owed) > 0); first = false {
-		err = a.addRows(ctx, w)
+		if err = a.addRows(ctx, w); lasting(err) != nil || first && a.sweepMetDamage(j) {
+			err = a.mend(ctx, w, err)
+		}
 	}
 	// What the shards that did answer have added needs tidying all the same.
 	err = cmp.Or(err, a.tidy(ctx, w, started))
@@ -150,14 +152,10 @@ func (a *Archiver) addRows(ctx context.Context, w *work) error {
 	}
 	id := archive.NewRoundID()
 	parts, failure := at.gather(ctx, w, id)
-	// The definition that the version gets must be as new as any that a shard wrote under.
-	if before := at; len(parts) > 0 {
-		if at, err = a.begin(ctx, w.id); err != nil {
+	if len(parts) > 0 {
+		if at, err = at.refreshed(ctx); err != nil {
 			return err
-		} else if at.epoch != before.epoch {
-			return errMoving
 		}
-		at.head, at.latest = before.head, before.latest
 	}
 	changed := slices.ContainsFunc(parts, func(p *archive.Part) bool { return len(p.Files) > 0 })
 	switch first := at.latest.Number() == 0; {
@@ -219,7 +217,9 @@ func (at *attempt) askForPart(ctx context.Context, w *work, round string, positi
 		patience = leaderPatience
 	}
 	request := &peerpb.UploadRequest{Shard: uint64(shard), Epoch: at.epoch, Round: round, Snapshot: published.Snapshot, After: uint64(published.Reach(position).Index)}
-	at.noting(func() { request.Damaged = w.damaged })
+	if at.noting(func() { request.Damaged = w.damaged }); at.reverted {
+		request.Snapshot, request.After, request.Reverted = at.latest.Encode(), 0, true
+	}
 	var encoded []byte
 	err = at.callLeader(ctx, shard, patience, func(ctx context.Context, leader *grpc.ClientConn, to *peerpb.Addressee) error {
 		request.Addressee, encoded = to, nil

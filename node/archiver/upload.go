@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/tarnstore/tarn/archive"
@@ -95,7 +96,7 @@ func (u *upload) run(ctx context.Context) (*archive.Part, error) {
 	}
 	// What a shard was seeded with is in the version already.
 	after := max(log.Index(u.request.After), shard.Origin())
-	if _, since := shard.Backlog(after); since == 0 && len(u.request.Damaged) == 0 {
+	if _, since := shard.Backlog(after); since == 0 && len(u.request.Damaged) == 0 && !u.request.Reverted {
 		if after == log.Index(u.request.After) {
 			return nil, nil
 		}
@@ -105,7 +106,7 @@ func (u *upload) run(ctx context.Context) (*archive.Part, error) {
 		return nil, err
 	}
 	defer u.writing.Release(1)
-	u.stretch = archive.Stretch{Shard: shard, Position: position, After: after, Damaged: u.request.Damaged}
+	u.stretch = archive.Stretch{Shard: shard, Position: position, After: after, Damaged: u.request.Damaged, Reverted: u.request.Reverted}
 	if u.served.Bucket != nil {
 		return u.bucket(ctx, base)
 	}
@@ -115,7 +116,9 @@ func (u *upload) run(ctx context.Context) (*archive.Part, error) {
 		return nil, err
 	}
 	bytesMax := int64(roundBytesMax)
-	if u.Disk.Level() > catalog.RoomAmple {
+	if u.request.Reverted {
+		bytesMax = math.MaxInt64 // the version must reach at least as far as the one that it replaces
+	} else if u.Disk.Level() > catalog.RoomAmple {
 		bytesMax = min(max(u.Disk.Free()/8, roundBytesMin), bytesMax) // the archive may share the disk
 	}
 	return round.UploadStream(ctx, &u.stretch, bytesMax)

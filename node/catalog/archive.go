@@ -57,6 +57,8 @@ type Head struct {
 	Published *Version `json:"published,omitempty"`
 	// Pending is committed, and all its files exist, but its snapshot file may not yet.
 	Pending *Version `json:"pending,omitempty"`
+	// Revived are the versions that took up files again which earlier ones had let go.
+	Revived []int64 `json:"revived,omitempty"`
 	// Released rises whenever files may have lost their last user, and Swept follows it.
 	Released uint64 `json:"released,omitempty"`
 	Swept    uint64 `json:"swept,omitempty"`

@@ -55,8 +55,9 @@ type Cluster struct {
 
 	fs       vfs.FS
 	lock     io.Closer
-	founding []byte        // the catalog's first change, until register has committed it
-	synced   atomic.Bool   // the catalog has been current at least once
+	founding []byte      // the catalog's first change, until register has committed it
+	synced   atomic.Bool // the catalog has been current at least once
+	reloader atomic.Pointer[Reloader]
 	short    atomic.Bool   // of disk space
 	updating chan struct{} // held by the one update that this node has in flight
 	ctx      context.Context
@@ -104,7 +105,7 @@ func (c *Cluster) Enter(ctx context.Context) error {
 	if c.founding, err = c.unfinishedFounding(); err != nil {
 		return fmt.Errorf("%s: %w", c.path(foundingFile), err)
 	}
-	if c.Tables, err = bucket.OpenStore(bucket.Options{FS: c.fs, Dir: c.path(tablesDir), Logger: c.Logger}); err != nil {
+	if c.Tables, err = bucket.OpenStore(bucket.Options{FS: c.fs, Dir: c.path(tablesDir), Logger: c.Logger, Reload: c.reload}); err != nil {
 		return err
 	}
 	c.identity.Starts++

@@ -140,7 +140,9 @@ type UploadRequest struct {
 	Snapshot string `protobuf:"bytes,5,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
 	After    uint64 `protobuf:"varint,6,opt,name=after,proto3" json:"after,omitempty"`
 	// Files of that version that are damaged, and are to be replaced from the shard if they can be.
-	Damaged       []string `protobuf:"bytes,7,rep,name=damaged,proto3" json:"damaged,omitempty"`
+	Damaged []string `protobuf:"bytes,7,rep,name=damaged,proto3" json:"damaged,omitempty"`
+	// The version has the files of an older one, since its own manifests are lost.
+	Reverted      bool `protobuf:"varint,8,opt,name=reverted,proto3" json:"reverted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -222,6 +224,13 @@ func (x *UploadRequest) GetDamaged() []string {
 		return x.Damaged
 	}
 	return nil
+}
+
+func (x *UploadRequest) GetReverted() bool {
+	if x != nil {
+		return x.Reverted
+	}
+	return false
 }
 
 // The pieces of all responses, joined, are the part as JSON. There are none if nothing is new. An
@@ -744,7 +753,7 @@ const file_rpc_peer_pb_archive_proto_rawDesc = "" +
 	"\adataset\x18\x02 \x01(\x04R\adataset\x12\x18\n" +
 	"\ahurried\x18\x03 \x01(\bR\ahurried\x12!\n" +
 	"\fpublish_only\x18\x04 \x01(\bR\vpublishOnly\"\x0f\n" +
-	"\rRoundResponse\"\xd4\x01\n" +
+	"\rRoundResponse\"\xf0\x01\n" +
 	"\rUploadRequest\x125\n" +
 	"\taddressee\x18\x01 \x01(\v2\x17.tarn.peer.v1.AddresseeR\taddressee\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\x04R\x05shard\x12\x14\n" +
@@ -752,7 +761,8 @@ const file_rpc_peer_pb_archive_proto_rawDesc = "" +
 	"\x05round\x18\x04 \x01(\tR\x05round\x12\x1a\n" +
 	"\bsnapshot\x18\x05 \x01(\tR\bsnapshot\x12\x14\n" +
 	"\x05after\x18\x06 \x01(\x04R\x05after\x12\x18\n" +
-	"\adamaged\x18\a \x03(\tR\adamaged\"@\n" +
+	"\adamaged\x18\a \x03(\tR\adamaged\x12\x1a\n" +
+	"\breverted\x18\b \x01(\bR\breverted\"@\n" +
 	"\x0eUploadResponse\x12\x14\n" +
 	"\x05piece\x18\x01 \x01(\fR\x05piece\x12\x18\n" +
 	"\athrough\x18\x02 \x01(\x04R\athrough\"\x97\x01\n" +
