@@ -43,16 +43,16 @@ func (d *Dataset) Publish(ctx context.Context, previous, v *Version, stillOwner 
 		}
 	}
 	if err == nil && previous.Number() == 0 {
-		err = d.Hint(ctx, "EARLIEST", v.Number())
+		err = d.hint(ctx, "EARLIEST", v.Number())
 	}
 	if err != nil {
 		return err
 	}
-	return d.Hint(ctx, "LATEST", v.Number())
+	return d.hint(ctx, "LATEST", v.Number())
 }
 
-// Hint tells Paimon's readers where its snapshots start or end.
-func (p Place) Hint(ctx context.Context, which string, number int64) error {
+// hint tells Paimon's readers where its snapshots start or end.
+func (p Place) hint(ctx context.Context, which string, number int64) error {
 	return p.Store.Put(ctx, p.own()+"snapshot/"+which, strconv.AppendInt(nil, number, 10))
 }
 
@@ -87,28 +87,22 @@ func (p Place) PublishTags(ctx context.Context, tags map[string]string) error {
 	return nil
 }
 
-// Unpublish removes the snapshot files before one, oldest first so that no gap opens.
+// Unpublish removes the snapshot files before one.
 func (p Place) Unpublish(ctx context.Context, earliest int64) error {
-	var expired []int64
+	var expired []string
 	for object, err := range p.Store.List(ctx, p.own()+"snapshot") {
 		if err != nil {
 			return err
 		} else if number, ok := snapshotNumber(object.Name); ok && number < earliest {
-			expired = append(expired, number)
+			expired = append(expired, object.Name)
 		}
 	}
 	if len(expired) == 0 {
 		return nil
-	}
-	slices.Sort(expired)
-	names := make([]string, len(expired))
-	for i, number := range expired {
-		names[i] = p.snapshotPath(number)
-	}
-	if err := p.Hint(ctx, "EARLIEST", earliest); err != nil {
+	} else if err := p.hint(ctx, "EARLIEST", earliest); err != nil {
 		return err
 	}
-	return p.Store.Delete(ctx, names...)
+	return p.Store.Delete(ctx, expired...)
 }
 
 // paimonSchema has only the options that say where rows lie. A reader would apply any that

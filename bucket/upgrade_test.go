@@ -106,7 +106,7 @@ func (c *evolving) changes() (changes []string) {
 			return changes
 		}
 		for _, e := range run.Entries {
-			batches, err := Changelog(e.Payload)
+			batches, _, err := readEntry(e.Payload)
 			c.check(err)
 			for _, data := range batches {
 				h, rows, err := batch.Open(data, new([]byte))

@@ -39,12 +39,9 @@ func (s *services) Ping(context.Context, *pb.PingRequest) (*pb.PingResponse, err
 	return &pb.PingResponse{Cluster: s.member.Network.Cluster, Addresses: s.member.Addresses()}, nil
 }
 
-// cacheDir, in the data directory, has local copies of archived files.
-const cacheDir = "cache"
-
 func (n *Node) serveGRPC() error {
 	c := n.cluster
-	files, err := store.NewCache(filepath.Join(c.Dir, cacheDir))
+	files, err := store.NewCache(filepath.Join(c.Dir, cluster.CacheDir))
 	if err != nil {
 		return err
 	}

@@ -108,7 +108,7 @@ func (o output) print(schema *row.Schema, rows ...row.Row) error {
 // figure is one column of a one-row result.
 type figure struct {
 	name  string
-	value any // a bool, int, float64, string or []string
+	value any // a bool, int, int64, float64, string or []string
 }
 
 func (o output) printFigures(figures ...figure) error {

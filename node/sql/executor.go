@@ -5,7 +5,9 @@ package sql
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -225,9 +227,19 @@ func explain(err error, pos syntax.Pos, text string) error {
 	if coded.Code == pb.Code_CODE_UNAVAILABLE || coded.Code == pb.Code_CODE_NOT_LEADER {
 		return coded
 	}
-	described := pb.Errorf(coded.Code, "%s", syntax.Errorf(pos, "%s", coded.Message).Describe(text))
+	described := pb.Errorf(coded.Code, "%s", syntax.Errorf(pos, "%s", coded.Message).Describe(hideCredentials(text)))
 	described.NoEffect = coded.NoEffect
 	return described
+}
+
+var userInURL = regexp.MustCompile(`(?i)\b(?:s3a?|https?)://[^'"\s]*@`)
+
+// hideCredentials keeps every place in the text where it is.
+func hideCredentials(text string) string {
+	return userInURL.ReplaceAllStringFunc(text, func(found string) string {
+		scheme, user, _ := strings.Cut(found, "://")
+		return scheme + "://" + strings.Repeat("*", len(user)-1) + "@"
+	})
 }
 
 func isNotFound(err error) bool { return pb.ErrorOf(err).GetCode() == pb.Code_CODE_NOT_FOUND }
