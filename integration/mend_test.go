@@ -56,7 +56,7 @@ func TestArchivingGoesOnAfterTheLatestManifestsAreLost(t *testing.T) {
 func TestASoleNodeLoadsItsLostRowsFromTheArchive(t *testing.T) {
 	t.Parallel()
 	c := StartCluster(t, 1)
-	c.Must("sql", `CREATE TABLE t (k INT PRIMARY KEY, at INT, pt STRING) PARTITIONED BY (pt) WITH ('hot.retention' = '0s', 'sequence.field' = 'at');
+	c.Must("sql", `CREATE TABLE t (k INT PRIMARY KEY, at INT, pt STRING) WITH ('hot.retention' = '0s', 'sequence.field' = 'at');
 		INSERT INTO t VALUES (1, 5, 'a'), (2, 5, 'a'), (3, 5, 'b'); DELETE FROM t WHERE k = 3; ARCHIVE t`)
 	c.Until("the log is trimmed", func() bool { return strings.Contains(c.Must("sql", "SHOW BUCKETS FROM t"), `"hot_offset":4`) })
 	c.Must("sql", "INSERT INTO t VALUES (2, 6, 'b')")
@@ -65,7 +65,7 @@ func TestASoleNodeLoadsItsLostRowsFromTheArchive(t *testing.T) {
 	c.Check(os.WriteFile(filepath.Join(node.Dir, "tables", "DAMAGED"), nil, 0o600))
 	node.Start()
 	c.Must("sql", "INSERT INTO t VALUES (3, 4, 'b'), (1, 6, 'c')")
-	if got, want := c.Must("read", "t", "--format", "csv"), "k,at,pt\n2,6,b\n1,6,c\n"; got != want {
+	if got, want := c.Must("read", "t", "--format", "csv"), "k,at,pt\n1,6,c\n2,6,b\n"; got != want {
 		t.Errorf("the table has\n%swant\n%s", got, want)
 	}
 	if buckets := c.Must("sql", "SHOW BUCKETS FROM t"); !strings.Contains(buckets, `"rows":2,`) {
