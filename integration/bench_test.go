@@ -103,18 +103,17 @@ func BenchmarkRead(b *testing.B) {
 	b.ReportMetric(c.bench("read", "--size", "100").MB, "100B-MB/s")
 }
 
-// It needs 30 GB of disk, and Linux for the peak.
+// It needs 40 GB of disk, and Linux for the peak.
 func BenchmarkMemoryWithAStalledReader(b *testing.B) {
 	c := StartCluster(b, 3)
 	c.Must("sql", "CREATE STREAM s (payload BINARY NOT NULL) WITH ('partitions' = '4')")
 	c.Begin("read", "s", "--follow")
-	producer, err := c.Connect().NewProducer(b.Context(), "s")
-	c.Check(err)
-	r := struct{ Payload []byte }{make([]byte, 1000)}
-	for range 10_000_000 {
-		c.Check(producer.Write(b.Context(), &r, nil))
-	}
-	c.Check(producer.Close(b.Context()))
+	c.fillRandom("s", 10_000_000, 1000)
+	b.ReportMetric(c.peakMiB(), "peak-MiB")
+}
+
+// peakMiB is the most memory that any node has had.
+func (c *Cluster) peakMiB() float64 {
 	peak := 0
 	for _, n := range c.Nodes {
 		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", n.Pid()))
@@ -123,7 +122,7 @@ func BenchmarkMemoryWithAStalledReader(b *testing.B) {
 		c.Check(err)
 		peak = max(peak, kib)
 	}
-	b.ReportMetric(float64(peak)/1024, "peak-MiB")
+	return float64(peak) / 1024
 }
 
 // The pause is from SIGKILL of a partition's leader until the next write is acknowledged.
