@@ -173,7 +173,8 @@ type group struct {
 
 // groups divides some buckets' files of one kind by partition, in order.
 func (c *Contents) groups(kind string, buckets ...int) ([]*group, error) {
-	byPartition := map[string]*group{}
+	// One partition can be stored in more ways than one, as that of no columns is. Its prefix is unique.
+	byPartition, byPrefix := map[string]*group{}, map[string]*group{}
 	var groups []*group
 	for _, position := range buckets {
 		for _, e := range c.filesOf(position, kind) {
@@ -183,8 +184,11 @@ func (c *Contents) groups(kind string, buckets ...int) ([]*group, error) {
 				if err != nil {
 					return nil, c.damaged(c.snapshotPath(c.Number()), fmt.Errorf("the partition of %s: %w", e.File.Name, err))
 				}
-				g = &group{prefix: prefix}
-				byPartition[string(e.Partition)], groups = g, append(groups, g)
+				if g = byPrefix[string(prefix)]; g == nil {
+					g = &group{prefix: prefix}
+					byPrefix[string(prefix)], groups = g, append(groups, g)
+				}
+				byPartition[string(e.Partition)] = g
 			}
 			if n := len(g.runs); n == 0 || g.runs[n-1].sequence() != e.File.MaxSequence || g.runs[n-1][0].Bucket != position {
 				g.runs = append(g.runs, nil)
