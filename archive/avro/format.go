@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"sync"
 
+	hamba "github.com/hamba/avro/v2"
 	"github.com/klauspost/compress/zstd"
 )
 
@@ -39,18 +40,20 @@ var (
 
 func encodeHeader(schema []byte, sync marker, empty bool) []byte {
 	const entries = 4
-	header := binary.AppendVarint([]byte(magic), entries)
-	header = appendEntry(header, versionKey, []byte(version))
-	header = appendEntry(header, "avro.codec", []byte("zstandard"))
-	header = appendEntry(header, "avro.schema", schema)
-	crc := crc32.Update(crc32.Checksum(header, castagnoli), castagnoli, appendFlag(sync[:], empty))
-	header = appendEntry(header, "tarn.crc32c", fmt.Appendf(nil, "%08x", crc))
-	return append(append(header, 0), sync[:]...)
-}
-
-func appendEntry(dst []byte, key string, value []byte) []byte {
-	dst = append(binary.AppendVarint(dst, int64(len(key))), key...)
-	return append(binary.AppendVarint(dst, int64(len(value))), value...)
+	w := hamba.NewWriter(nil, len(schema)+128)
+	entry := func(key string, value []byte) {
+		w.WriteString(key)
+		w.WriteBytes(value)
+	}
+	_, _ = w.Write([]byte(magic)) // it only appends
+	w.WriteBlockHeader(entries, 0)
+	entry(versionKey, []byte(version))
+	entry("avro.codec", []byte("zstandard"))
+	entry("avro.schema", schema)
+	crc := crc32.Update(crc32.Checksum(w.Buffer(), castagnoli), castagnoli, appendFlag(sync[:], empty))
+	entry("tarn.crc32c", fmt.Appendf(nil, "%08x", crc))
+	w.WriteBlockHeader(0, 0)
+	return append(w.Buffer(), sync[:]...)
 }
 
 func appendFlag(dst []byte, flag bool) []byte {

@@ -239,7 +239,8 @@ func TestRowsThatGrowByTheirKeysPartitionCountAsResults(t *testing.T) {
 	_, err := f.producer().WriteSync(f.Context(), slices.Repeat([]any{counter{N: 1}}, 100)...)
 	f.check(err)
 	// Each half is a batch, and logs the key once.
-	if f.expectAll(f.totals(f.table()), 1, 100); f.exec("SHOW BUCKETS FROM s")[0].Rows[0].Values()[5] != int64(3) {
+	f.expectAll(f.totals(f.table()), 1, 100)
+	if end, _ := f.exec("SHOW BUCKETS FROM s")[0].Rows[0].Get("end_offset"); end != int64(3) {
 		t.Fatal("100 MB of rows were merged at once")
 	}
 }
