@@ -178,6 +178,8 @@ func SeekTime(ctx context.Context, history History, shard *raft.Shard, position 
 func seekCold(ctx context.Context, history History, v *Version, position int, t log.Micros) (log.Offset, error) {
 	if reach := v.Reach(position); t <= reach.Oldest || reach.Start == reach.End {
 		return reach.Start, nil
+	} else if t > reach.Time {
+		return reach.End, nil // without the store, which may be away
 	}
 	defer history.Pin(v)()
 	contents, err := history.Open(ctx, v)

@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"slices"
 
+	"github.com/tarnstore/tarn/archive/paimon"
 	"github.com/tarnstore/tarn/archive/store"
+	"github.com/tarnstore/tarn/log"
 )
 
 // DamageError is a file that is missing, or is not as it was written. Any other error of a read
@@ -39,7 +42,51 @@ func (p Place) damaged(path string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return &DamageError{p.Store.URL(path), err}
+	damage := &DamageError{p.Store.URL(path), err}
+	if p.OnDamage != nil {
+		p.OnDamage(damage.Name())
+	}
+	return damage
+}
+
+// Check reads all of a file from the store, if the version lists one of that name.
+func (c *Contents) Check(ctx context.Context, name string) error {
+	for position, files := range c.shards {
+		if i := slices.IndexFunc(files, func(e *paimon.Entry) bool { return e.File.Name == name }); i >= 0 {
+			return c.checkFile(ctx, position, files[i])
+		}
+	}
+	return nil
+}
+
+func (c *Contents) checkFile(ctx context.Context, position int, e *paimon.Entry) error {
+	path, err := c.path(e)
+	if err == nil {
+		err = c.checkSize(ctx, path, e.File.Size)
+	}
+	switch kind := kindOf(e.File.Name); {
+	case err != nil:
+	case kind == producersFile:
+		_, err = c.Producers(ctx, position)
+	case kind == c.logKind():
+		reader := c.Log(ctx, position)
+		defer reader.Close()
+		for next := log.Offset(e.File.MinSequence); int64(next) <= e.File.MaxSequence && err == nil; {
+			_, next, err = reader.Read(next, readBytes)
+		}
+	default:
+		s := stateShape
+		if kind == dataFile {
+			s = c.rowsShape()
+		}
+		c.Cache.Files.Forget(c.Store, path)
+		for _, err = range c.merged(ctx, s, []run{{e}}, new(Filter)) {
+			if err != nil {
+				break
+			}
+		}
+	}
+	return err
 }
 
 // load reads and decodes a small file that has to exist.

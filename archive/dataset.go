@@ -30,6 +30,8 @@ type Place struct {
 	Store          store.Store
 	Database, Name string
 	Branch         string // empty for main
+	// OnDamage, if set, hears of each file that a read finds missing or damaged.
+	OnDamage func(name string)
 }
 
 // root is shared by all branches.

@@ -106,7 +106,10 @@ func (r *Round) UploadBucket(ctx context.Context, s *Stretch, cut *bucket.Cut) (
 	}
 	part.extend(changes, s.Through)
 	part.Reach.Rows = cut.Rows
-	return part, r.saveProducers(ctx, s, part)
+	if err := r.saveProducers(ctx, s, part); err != nil {
+		return nil, err
+	}
+	return part, nil
 }
 
 // survey notes where a key that is now absent could have been, since elsewhere it needs no delete.

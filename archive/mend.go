@@ -39,8 +39,3 @@ func (v *Version) RevertedTo(older *Version) *Version {
 
 // Relist has Commit write all of the version's metadata again that is not sound.
 func (r *Round) Relist() { r.relist = true }
-
-// Republish writes a published version's snapshot file again, if that is missing or damaged.
-func (p Place) Republish(ctx context.Context, v *Version) error {
-	return p.ensure(ctx, p.snapshotPath(v.Number()), v.Encode())
-}

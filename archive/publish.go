@@ -53,7 +53,7 @@ func (d *Dataset) Publish(ctx context.Context, previous, v *Version, stillOwner 
 
 // hint tells Paimon's readers where its snapshots start or end.
 func (p Place) hint(ctx context.Context, which string, number int64) error {
-	return p.Store.Put(ctx, p.own()+"snapshot/"+which, strconv.AppendInt(nil, number, 10))
+	return p.Store.Put(ctx, p.hintPath(which), strconv.AppendInt(nil, number, 10))
 }
 
 func (p Place) ensure(ctx context.Context, name, content string) error {

@@ -3,6 +3,7 @@ package archive
 import (
 	"context"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/tarnstore/tarn/archive/paimon"
@@ -25,6 +26,7 @@ type Keep struct {
 	Now       time.Time
 	For       time.Duration // math.MaxInt64 for ever
 	Truncated []log.Offset  // by position
+	Damaged   []string      // names of files, which a merge leaves alone
 }
 
 // cutoff is when the oldest wanted row arrived, and slack how much older a file's rows may be.
@@ -100,6 +102,12 @@ func (r *Round) tidyLog(ctx context.Context, part *Part, keep Keep, budget *int6
 	files := r.filesOf(part.Position, r.logKind())
 	if keep.overdue(part.Position, part.Reach) {
 		return r.expireRows(ctx, part, files, keep, budget)
+	}
+	for i, e := range slices.Backward(files) {
+		if slices.Contains(keep.Damaged, e.File.Name) {
+			files = files[i+1:]
+			break
+		}
 	}
 	_, slack := keep.cutoff()
 	small, err := r.smallFiles(files, slack)

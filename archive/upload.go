@@ -87,12 +87,18 @@ func (r *Round) UploadStream(ctx context.Context, s *Stretch, bytesMax int64) (*
 		}
 		return err
 	})
-	if part.More = err != nil; err == nil || err == errEnough {
+	// Short of the end, the older producers stand: after a recovery rows may then repeat, but none is
+	// skipped. The end is reached only with its producers, since no later round need come for them.
+	part.More = true
+	if err == errEnough {
 		err = finish()
-	}
-	// Short of the end, the older producers stand: after a recovery rows may then repeat, but none is skipped.
-	if err == nil && !part.More {
-		err = r.saveProducers(ctx, s, part)
+	} else if before := *part; err == nil {
+		if err = finish(); err == nil {
+			err = r.saveProducers(ctx, s, part)
+		}
+		if part.More = false; err != nil {
+			*part = before
+		}
 	}
 	if part.Index <= s.After && len(part.Files) == 0 {
 		return nil, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"path"
 	"strconv"
 	"strings"
@@ -148,30 +147,4 @@ func snapshotNumber(name string) (int64, bool) {
 	digits, ok := strings.CutPrefix(path.Base(name), "snapshot-")
 	number, err := strconv.ParseInt(digits, 10, 64)
 	return number, ok && err == nil
-}
-
-// FindVersions looks in the store for a dataset's latest version, which is nil if it has none,
-// and for the number from which its snapshot files run up to that without a gap.
-func (p Place) FindVersions(ctx context.Context) (earliest int64, latest *Version, err error) {
-	found := map[int64]bool{}
-	for object, err := range p.Store.List(ctx, p.own()+"snapshot") {
-		if err != nil {
-			return 0, nil, err
-		} else if number, ok := snapshotNumber(object.Name); ok {
-			found[number] = true
-		}
-	}
-	var last int64
-	for number := range maps.Keys(found) {
-		last = max(last, number)
-	}
-	if last == 0 {
-		return 0, nil, nil
-	}
-	if latest, err = load(ctx, p, p.snapshotPath(last), decodeVersion); err != nil {
-		return 0, nil, err
-	}
-	for earliest = last; found[earliest-1]; earliest-- {
-	}
-	return earliest, latest, nil
 }

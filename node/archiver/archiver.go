@@ -82,11 +82,12 @@ type job struct {
 	id   catalog.DatasetID
 	turn chan struct{} // held during a round, and while the catalog's tags are published
 
-	rounds, sweeps pace
-	sweptAt        time.Time
-	expireAt       time.Time // nothing can expire before
-	expireFor      [2]int64  // the earliest version and the retention that expireAt is for
-	damaged        []string  // files of the latest version
+	rounds, sweeps, checks pace
+	sweptAt                time.Time
+	expireAt               time.Time // nothing can expire before
+	expireFor              [2]int64  // the earliest version and the retention that expireAt is for
+	// damage has what is wrong with files of the latest version, by name; nil if that is still to check.
+	damage map[string]error
 }
 
 // pace spaces the attempts at a chore.
@@ -119,7 +120,10 @@ func (a *Archiver) job(id catalog.DatasetID) *job {
 	defer a.mu.Unlock()
 	if a.jobs[id] == nil {
 		// A new coordinator sweeps once soon, for the rounds that its predecessor left unfinished.
-		a.jobs[id] = &job{id: id, turn: make(chan struct{}, 1), rounds: pace{started: time.Now()}, sweptAt: time.Now().Add(firstSweepAfter - sweepEvery)}
+		a.jobs[id] = &job{
+			id: id, turn: make(chan struct{}, 1), damage: map[string]error{},
+			rounds: pace{started: time.Now()}, sweptAt: time.Now().Add(firstSweepAfter - sweepEvery),
+		}
 	}
 	return a.jobs[id]
 }
@@ -174,7 +178,7 @@ func (a *Archiver) Run(ctx context.Context) {
 			} else if a.coordinates(dataset) {
 				a.startChores(ctx, state, dataset, spawn)
 			}
-			if tick%5 == 0 {
+			if a.passOnSuspects(ctx, dataset, spawn); tick%5 == 0 {
 				a.relieve(ctx, state, dataset, spawn)
 			}
 		}
@@ -206,13 +210,17 @@ func (a *Archiver) startChores(ctx context.Context, state *catalog.State, datase
 	j, head, keeping := a.job(dataset.ID), cmp.Or(state.Heads[dataset.ID], new(catalog.Head)), dataset.Keeping()
 	// Rows expire in rounds, so those cannot be much rarer than that.
 	interval := min(keeping.Interval, max(keeping.Rows/2, time.Second))
-	var round, sweep bool
+	var round, sweep, check bool
 	a.noting(func() {
 		now := time.Now()
 		round = now.After(j.rounds.retryAt) && len(j.turn) == 0 &&
 			(j.rounds.failure != nil || head.Pending != nil || now.Sub(j.rounds.started) >= interval)
 		sweep = now.After(j.sweeps.retryAt) && j.sweepDue(now, head, keeping)
+		check = now.After(j.checks.retryAt) && (len(j.damage) > 0 || j.checks.failure != nil)
 	})
+	if check {
+		spawn(checkKey(j.id), func() { a.chore(ctx, func() { a.check(ctx, j) }) })
+	}
 	if round {
 		spawn(roundKey(j.id), func() { a.chore(ctx, func() { _ = a.archive(ctx, j, scheduled) }) }) // the job has its error
 	}

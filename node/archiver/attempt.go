@@ -67,10 +67,8 @@ func (a *Archiver) begin(ctx context.Context, id catalog.DatasetID) (*attempt, e
 	if err == nil {
 		at.latest, err = history.Parse(at.head.Latest())
 	}
-	for _, dropped := range state.Dropped {
-		if err == nil && covers(dropped, &at.dataset.Definition) {
-			err = errNameInUse
-		}
+	if err == nil && state.AwaitsClearing(&at.dataset.Definition) {
+		err = errNameInUse
 	}
 	return at, err
 }
@@ -86,12 +84,6 @@ func (at *attempt) refreshed(ctx context.Context) (*attempt, error) {
 	}
 	next.head, next.latest, next.reverted = at.head, at.latest, at.reverted
 	return next, nil
-}
-
-// covers reports whether clearing a dropped dataset's directory would touch another's files.
-func covers(dropped *catalog.Dropped, d *catalog.Definition) bool {
-	same := func(a, b string) bool { return catalog.Fold(a) == catalog.Fold(b) }
-	return same(dropped.Database, d.Database) && same(dropped.Name, d.Name) && (dropped.Branch == "" || same(dropped.Branch, d.Branch))
 }
 
 // edit changes the dataset's head, if the archive is still as the attempt found it.
@@ -114,9 +106,10 @@ func (at *attempt) edit(ctx context.Context, change func(*catalog.Head) error) e
 
 // advance replaces the published version, if no other round has come between.
 func (at *attempt) advance(ctx context.Context, change func(*catalog.Head)) error {
-	base := at.head.Published
+	base, earliest := at.head.Published, at.head.Earliest
 	return at.edit(ctx, func(head *catalog.Head) error {
-		if head.Pending != nil || !reflect.DeepEqual(head.Published, base) {
+		// The version that a reverted one takes its files from must not have expired.
+		if head.Pending != nil || !reflect.DeepEqual(head.Published, base) || at.reverted && head.Earliest != earliest {
 			return errOvertaken
 		}
 		change(head)
@@ -142,6 +135,7 @@ func (at *attempt) commit(ctx context.Context, round *archive.Round, kind paimon
 		return err
 	}
 	at.counts.note(parts)
+	at.forgetRemoved(at.job(at.dataset.ID), parts)
 	return at.publish(ctx)
 }
 
@@ -204,6 +198,17 @@ func (at *attempt) stillPending(ctx context.Context, number int64) error {
 		return errOvertaken
 	}
 	return err
+}
+
+// republish needs the job's turn.
+func (at *attempt) republish(ctx context.Context, v *archive.Version) error {
+	return at.files.Republish(ctx, v, func() error {
+		state, err := at.mayDelete(ctx)
+		if err == nil && state.Heads[at.dataset.ID].Latest().Number != v.Number() {
+			return errOvertaken
+		}
+		return err
+	})
 }
 
 // mayDelete checks, as late as it can be, that the directory is still this dataset's in this cluster's archive.

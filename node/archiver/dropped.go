@@ -70,7 +70,7 @@ func (a *Archiver) clear(ctx context.Context, id catalog.DatasetID) error {
 // wanted reports whether a new dataset waits for a dropped one's directory. Readers then do not hold it.
 func wanted(state *catalog.State, dropped *catalog.Dropped) bool {
 	for _, dataset := range state.Datasets {
-		if covers(dropped, &dataset.Definition) {
+		if dropped.Covers(&dataset.Definition) {
 			return true
 		}
 	}

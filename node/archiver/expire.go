@@ -43,7 +43,7 @@ func (j *job) expiryDue(now time.Time, head *catalog.Head, retention time.Durati
 
 func (j *job) sweepDue(now time.Time, head *catalog.Head, keeping catalog.Keeping) bool {
 	periodic := head.Published != nil && j.rounds.failure == nil && now.Sub(j.sweptAt) > sweepEvery
-	return head.Released != head.Swept || periodic || j.expiryDue(now, head, keeping.Versions)
+	return head.Released != head.Swept || periodic || j.sweeps.failure != nil || j.expiryDue(now, head, keeping.Versions)
 }
 
 // clean expires versions, and deletes the files that nothing needs. It does one or the other, so
@@ -55,8 +55,8 @@ func (a *Archiver) clean(ctx context.Context, j *job) {
 		var expire, swept bool
 		retention := at.dataset.Keeping().Versions
 		a.noting(func() {
-			// A sweep that waits for a reader must not hold up expiry.
-			swept = at.head.Released == at.head.Swept || j.sweeps.failure == errPinned
+			// A sweep that waits for a reader, or cannot read the earliest version, must not hold up expiry.
+			swept = at.head.Released == at.head.Swept || j.sweeps.failure != nil
 			expire = j.expiryDue(time.Now(), at.head, retention)
 		})
 		if expire && swept {
@@ -123,19 +123,12 @@ func (at *attempt) unpublish(ctx context.Context, j *job) error {
 		return err
 	}
 	defer giveBack()
-	if err := at.publishTags(ctx); err != nil {
-		return err
-	}
-	if at.head.Pending == nil && at.head.Published != nil {
-		if err := at.files.Republish(ctx, at.latest); err != nil {
-			return err
-		}
-	}
-	return at.files.Unpublish(ctx, at.head.Earliest)
+	return at.show(ctx)
 }
 
-// publishTags needs the job's turn.
-func (at *attempt) publishTags(ctx context.Context) error {
+// show is unpublish for a caller that has the job's turn. It also puts right what a coordinator
+// that was held up has written late.
+func (at *attempt) show(ctx context.Context) error {
 	state, err := at.mayDelete(ctx)
 	if err != nil {
 		return err
@@ -146,12 +139,42 @@ func (at *attempt) publishTags(ctx context.Context) error {
 	for _, tag := range state.TagsOf(at.dataset.ID) {
 		tags[tag.Name] = tag.Snapshot
 	}
-	return at.files.PublishTags(ctx, tags)
+	head := state.Heads[at.dataset.ID]
+	if err := at.files.PublishTags(ctx, tags); err != nil || head.Latest() == nil {
+		return err
+	}
+	if head.Pending == nil {
+		latest, err := history.Parse(head.Published)
+		if err == nil {
+			err = at.republish(ctx, latest)
+		}
+		if err == nil {
+			err = at.files.UnpublishStrays(ctx, latest)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return at.files.Unpublish(ctx, head.Earliest)
+}
+
+// unpublishOthers does the same for the other branches, whose files a sweep takes too.
+func (at *attempt) unpublishOthers(ctx context.Context) error {
+	for _, branch := range at.state.Family(at.dataset.Main()) {
+		if head := at.state.Heads[branch.ID]; branch.ID != at.dataset.ID && head != nil && head.Released != head.Swept {
+			if err := at.Publish(ctx, branch); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (at *attempt) sweep(ctx context.Context, j *job) error {
 	released := at.head.Released
 	if err := at.unpublish(ctx, j); err != nil {
+		return err
+	} else if err := at.unpublishOthers(ctx); err != nil {
 		return err
 	}
 	family, pinned, err := at.family(ctx)
@@ -170,8 +193,7 @@ func (at *attempt) sweep(ctx context.Context, j *job) error {
 		return err
 	}
 	at.counts.deletedFiles.Add(int64(swept.Deleted))
-	damage := errors.Join(swept.Damage...)
-	at.noteDamage(j, swept.Damage)
+	at.noteDamage(j, swept.Damage...)
 	at.noting(func() { j.sweptAt = time.Now() })
 	if pinned {
 		return errPinned
@@ -181,7 +203,7 @@ func (at *attempt) sweep(ctx context.Context, j *job) error {
 			return nil
 		})
 	}
-	return cmp.Or(err, damage)
+	return err
 }
 
 // family also reports whether a reader holds a version that the catalog does not keep.

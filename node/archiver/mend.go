@@ -13,8 +13,8 @@ import (
 // revertMax bounds the search for a version that is sound.
 const revertMax = 64
 
-func (a *Archiver) sweepMetDamage(j *job) (met bool) {
-	a.noting(func() { met = archive.IsDamage(j.sweeps.failure) })
+func (a *Archiver) metDamage(j *job) (met bool) {
+	a.noting(func() { met = archive.IsDamage(j.sweeps.failure) || archive.IsDamage(j.checks.failure) })
 	return met
 }
 

@@ -39,7 +39,7 @@ func (a *Archiver) troubles(state *catalog.State) map[catalog.DatasetID]*peerpb.
 		}
 		a.noting(func() {
 			if j := a.jobs[id]; j != nil {
-				failure = cmp.Or(failure, lasting(j.rounds.failure), lasting(j.sweeps.failure))
+				failure = cmp.Or(failure, lasting(j.rounds.failure), lasting(j.sweeps.failure), j.firstDamageLocked())
 			}
 		})
 		if all[id] = t; failure != nil {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -97,10 +96,14 @@ func (a *Archiver) archive(ctx context.Context, j *job, why urge) error {
 		return a.publishAll(ctx, j)
 	}
 	started := time.Now()
-	a.noting(func() { j.rounds.started = started })
+	a.noting(func() {
+		if j.rounds.started = started; why == asked {
+			j.checks.retryAt = time.Time{} // somebody may have put a damaged file back
+		}
+	})
 	w := &work{job: j, why: why, owed: map[int]log.Index{}}
 	for first := true; err == nil && (first || len(w.owed) > 0); first = false {
-		if err = a.addRows(ctx, w); lasting(err) != nil || first && a.sweepMetDamage(j) {
+		if err = a.addRows(ctx, w); lasting(err) != nil || first && a.metDamage(j) {
 			err = a.mend(ctx, w, err)
 		}
 	}
@@ -128,7 +131,7 @@ func (a *Archiver) publishAll(ctx context.Context, j *job) error {
 		err = at.publish(ctx)
 	}
 	if err == nil {
-		err = at.publishTags(ctx)
+		err = at.show(ctx)
 	}
 	return err
 }
@@ -146,6 +149,9 @@ func (a *Archiver) addRows(ctx context.Context, w *work) error {
 	at, err := a.begin(ctx, w.id)
 	if err == nil {
 		err = at.publish(ctx)
+	}
+	if err == nil && w.why == asked && !w.appended && at.latest.Number() > 0 {
+		err = at.republish(ctx, at.latest)
 	}
 	if err != nil {
 		return err
@@ -167,9 +173,6 @@ func (a *Archiver) addRows(ctx context.Context, w *work) error {
 		w.appended = w.appended || err == nil
 	case len(parts) > 0:
 		err = at.skipEntries(ctx, parts)
-	}
-	if err == nil && failure == nil {
-		a.noting(func() { w.damaged = nil })
 	}
 	return cmp.Or(err, failure)
 }
@@ -217,7 +220,7 @@ func (at *attempt) askForPart(ctx context.Context, w *work, round string, positi
 		patience = leaderPatience
 	}
 	request := &peerpb.UploadRequest{Shard: uint64(shard), Epoch: at.epoch, Round: round, Snapshot: published.Snapshot, After: uint64(published.Reach(position).Index)}
-	if at.noting(func() { request.Damaged = w.damaged }); at.reverted {
+	if at.noting(func() { request.Damaged = w.damagedLocked() }); at.reverted {
 		request.Snapshot, request.After, request.Reverted = at.latest.Encode(), 0, true
 	}
 	var encoded []byte
@@ -255,7 +258,7 @@ func (a *Archiver) tidy(ctx context.Context, w *work, started time.Time) error {
 		if err != nil {
 			return err
 		} else if len(t.Parts) == 0 || w.why != asked && time.Since(started) > dataset.Keeping().Interval {
-			return errors.Join(t.Damage...)
+			return nil
 		}
 	}
 }
@@ -280,22 +283,15 @@ func (a *Archiver) tidyOnce(ctx context.Context, w *work) (*archive.Tidying, err
 		return nil, err
 	}
 	round := base.NewRound(archive.NewRoundID())
-	t, err := round.Tidy(ctx, keepOf(at.dataset))
+	keep := keepOf(at.dataset)
+	a.noting(func() { keep.Damaged = w.damagedLocked() })
+	t, err := round.Tidy(ctx, keep)
 	if a.writing.Release(1); err != nil {
 		return nil, err
 	}
-	a.noteDamage(w.job, t.Damage)
+	a.noteDamage(w.job, t.Damage...)
 	if len(t.Parts) > 0 {
 		err = at.commit(ctx, round, t.Kind, t.Parts)
 	}
 	return t, err
-}
-
-// noteDamage has the next round replace the files that some errors name, if it can.
-func (a *Archiver) noteDamage(j *job, errs []error) {
-	for _, err := range errs {
-		if damage, ok := errors.AsType[*archive.DamageError](err); ok {
-			a.noting(func() { j.damaged = append(slices.Clip(j.damaged), damage.Name()) })
-		}
-	}
 }

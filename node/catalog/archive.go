@@ -131,6 +131,22 @@ type Dropped struct {
 	Branch   string `json:"branch,omitempty"`
 }
 
+// Covers reports whether clearing the directory would touch a dataset's files.
+func (dropped *Dropped) Covers(d *Definition) bool {
+	same := func(a, b string) bool { return Fold(a) == Fold(b) }
+	return same(dropped.Database, d.Database) && same(dropped.Name, d.Name) && (dropped.Branch == "" || same(dropped.Branch, d.Branch))
+}
+
+// AwaitsClearing reports whether a dropped dataset still has another's directory.
+func (s *State) AwaitsClearing(d *Definition) bool {
+	for _, dropped := range s.Dropped {
+		if dropped.Covers(d) {
+			return true
+		}
+	}
+	return false
+}
+
 // Main is the ID of the dataset's main branch, whose directory it shares.
 func (d *Definition) Main() DatasetID { return cmp.Or(d.BranchOf, d.ID) }
 

@@ -29,9 +29,10 @@ type Library struct {
 	cluster *cluster.Cluster
 	site    Site
 
-	mu     sync.Mutex
-	pins   map[pin]int
-	latest map[catalog.DatasetID]parsed
+	mu       sync.Mutex
+	pins     map[pin]int
+	latest   map[catalog.DatasetID]parsed
+	suspects map[catalog.DatasetID][]string
 }
 
 type pin struct {
@@ -46,7 +47,10 @@ type parsed struct {
 
 // New takes the node's cache of files.
 func New(c *cluster.Cluster, site Site, files *store.Cache) *Library {
-	return &Library{Cache: archive.NewCache(files), cluster: c, site: site, pins: map[pin]int{}, latest: map[catalog.DatasetID]parsed{}}
+	return &Library{
+		Cache: archive.NewCache(files), cluster: c, site: site,
+		pins: map[pin]int{}, latest: map[catalog.DatasetID]parsed{}, suspects: map[catalog.DatasetID][]string{},
+	}
 }
 
 // PlaceOf says where a dataset lies in a store.
@@ -66,13 +70,15 @@ func DatasetIn(s store.Store, cache *archive.Cache, d *catalog.Definition) (_ *a
 	return dataset, err
 }
 
-// Dataset is DatasetIn the cluster's store.
+// Dataset is DatasetIn the cluster's store, for a reader. The damage that it meets is noted.
 func (l *Library) Dataset(ctx context.Context, d *catalog.Definition) (*archive.Dataset, error) {
 	s, _, err := l.site.Store(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return DatasetIn(s, l.Cache, d)
+	dataset, err := DatasetIn(s, l.Cache, d)
+	dataset.OnDamage = func(file string) { l.suspect(d.ID, file) }
+	return dataset, err
 }
 
 // Latest returns a dataset's newest version in a catalog, or the zero Version. It also gives
@@ -86,6 +92,7 @@ func (l *Library) Latest(state *catalog.State, id catalog.DatasetID) *archive.Ve
 		return known.Version
 	} else if !ok {
 		maps.DeleteFunc(l.latest, func(id catalog.DatasetID, _ parsed) bool { return state.DatasetDropped(id) })
+		maps.DeleteFunc(l.suspects, func(id catalog.DatasetID, _ []string) bool { return state.DatasetDropped(id) })
 	}
 	v, err := Parse(from)
 	if err != nil {

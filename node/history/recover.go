@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,6 +22,8 @@ import (
 const (
 	timeLayout = "2006-01-02T15:04:05.000Z"
 	listedMax  = 16
+	// findsMax is for a cluster that still runs, and can expire a version between two requests.
+	findsMax = 3
 )
 
 // recovered is a dataset as the archive has it.
@@ -36,7 +39,7 @@ func Recover(ctx context.Context, s store.Store, saved *catalog.State) (build fu
 	var all []recovered
 	for _, dataset := range catalog.InOrder(saved.Datasets) {
 		r := recovered{definition: dataset.Definition}
-		if err := r.find(ctx, s); err != nil {
+		if err := r.find(ctx, s, saved); err != nil {
 			return nil, nil, fmt.Errorf("%s %s: %w", dataset.Kind(), dataset.FullName(), err)
 		}
 		all, report = append(all, r), append(report, r.String())
@@ -49,16 +52,19 @@ func Recover(ctx context.Context, s store.Store, saved *catalog.State) (build fu
 	}, report, nil
 }
 
-func (r *recovered) find(ctx context.Context, s store.Store) (err error) {
+func (r *recovered) find(ctx context.Context, s store.Store, saved *catalog.State) (err error) {
 	d := &r.definition
 	place := PlaceOf(s, d)
-	if r.earliest, r.latest, err = place.FindVersions(ctx); err != nil || r.latest == nil {
-		return err
-	} else if owner := r.latest.Owner(); owner > uint64(d.ID) {
-		return errors.New("its versions are of a later dataset of that name, which the archived catalog lacks")
-	} else if owner < uint64(d.ID) {
-		r.latest = nil // what is left of a dropped one
+	for attempt := 0; attempt == 0 || archive.IsDamage(err) && attempt < findsMax; attempt++ {
+		r.earliest, r.latest, err = place.FindVersions(ctx, uint64(d.ID))
+	}
+	// A dataset publishes nothing until the directory is cleared, so what is missing was the dropped one's.
+	if errors.Is(err, store.ErrNotFound) && saved.AwaitsClearing(d) {
 		return nil
+	} else if err != nil || r.latest == nil {
+		return err
+	} else if r.latest.Owner() > uint64(d.ID) {
+		return errors.New("its versions are of a later dataset of that name, which the archived catalog lacks")
 	}
 	// The catalog is saved before each version is published, so this is only if its newest copy was lost.
 	if r.latest.LastSchema() > d.SchemaID {
@@ -84,6 +90,8 @@ func (r *recovered) put(draft *catalog.State, placer *placement.Placer, saved *c
 	} else {
 		record := Record(r.latest)
 		placer.PutSeeded(d, record)
+		// Its directory was cleared before its first version, whatever an older copy of the catalog says.
+		maps.DeleteFunc(draft.Dropped, func(_ catalog.DatasetID, dropped *catalog.Dropped) bool { return dropped.Covers(&d) })
 		draft.Heads[d.ID] = &catalog.Head{Earliest: r.earliest, Published: record, Released: 1}
 	}
 	draft.Datasets[d.ID].HighestDroppedID = saved.Datasets[d.ID].HighestDroppedID

@@ -225,7 +225,8 @@ func (sub *Subscription) receive(f *feed, response *pb.SubscribeResponse, schema
 
 // passesLocked reports whether a cursor goes on past rows that are no longer kept.
 func (sub *Subscription) passesLocked(cur *cursor, gone *pb.Error) bool {
-	return gone.Truncated || cur.unplaced || sub.options.skipped != nil
+	// Rows that were stored after Subscribe are owed even to a cursor that has had none.
+	return gone.Truncated || cur.unplaced && gone.Start <= sub.ends[cur.partition] || sub.options.skipped != nil
 }
 
 func (f *feed) creditLocked(bytes int) {

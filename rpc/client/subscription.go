@@ -141,7 +141,8 @@ func (sub *Subscription) locate(ctx context.Context) ([]int64, error) {
 		case o.time != nil:
 			starts[i] = offsets.AtTime
 		case o.position != nil && i < len(o.position.Offsets):
-			if starts[i] = o.position.Offsets[i]; starts[i] < offsets.Start || starts[i] > offsets.End {
+			// Whether rows that are gone can be passed over is decided as for a running reader.
+			if starts[i] = o.position.Offsets[i]; starts[i] < 0 || starts[i] > offsets.End {
 				return errorf(ErrOutOfRange, "partition %d has offsets %d to %d, not %d", i, offsets.Start, offsets.End, starts[i])
 			}
 		}

@@ -585,6 +585,102 @@ func (x *PinsResponse) GetSnapshots() []string {
 	return nil
 }
 
+type SuspectRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Addressee     *Addressee             `protobuf:"bytes,1,opt,name=addressee,proto3" json:"addressee,omitempty"`
+	Dataset       uint64                 `protobuf:"varint,2,opt,name=dataset,proto3" json:"dataset,omitempty"`
+	Files         []string               `protobuf:"bytes,3,rep,name=files,proto3" json:"files,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SuspectRequest) Reset() {
+	*x = SuspectRequest{}
+	mi := &file_rpc_peer_pb_archive_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SuspectRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SuspectRequest) ProtoMessage() {}
+
+func (x *SuspectRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_peer_pb_archive_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SuspectRequest.ProtoReflect.Descriptor instead.
+func (*SuspectRequest) Descriptor() ([]byte, []int) {
+	return file_rpc_peer_pb_archive_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *SuspectRequest) GetAddressee() *Addressee {
+	if x != nil {
+		return x.Addressee
+	}
+	return nil
+}
+
+func (x *SuspectRequest) GetDataset() uint64 {
+	if x != nil {
+		return x.Dataset
+	}
+	return 0
+}
+
+func (x *SuspectRequest) GetFiles() []string {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+type SuspectResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SuspectResponse) Reset() {
+	*x = SuspectResponse{}
+	mi := &file_rpc_peer_pb_archive_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SuspectResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SuspectResponse) ProtoMessage() {}
+
+func (x *SuspectResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_peer_pb_archive_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SuspectResponse.ProtoReflect.Descriptor instead.
+func (*SuspectResponse) Descriptor() ([]byte, []int) {
+	return file_rpc_peer_pb_archive_proto_rawDescGZIP(), []int{11}
+}
+
 type TroublesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Addressee     *Addressee             `protobuf:"bytes,1,opt,name=addressee,proto3" json:"addressee,omitempty"`
@@ -594,7 +690,7 @@ type TroublesRequest struct {
 
 func (x *TroublesRequest) Reset() {
 	*x = TroublesRequest{}
-	mi := &file_rpc_peer_pb_archive_proto_msgTypes[10]
+	mi := &file_rpc_peer_pb_archive_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -606,7 +702,7 @@ func (x *TroublesRequest) String() string {
 func (*TroublesRequest) ProtoMessage() {}
 
 func (x *TroublesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_archive_proto_msgTypes[10]
+	mi := &file_rpc_peer_pb_archive_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -619,7 +715,7 @@ func (x *TroublesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TroublesRequest.ProtoReflect.Descriptor instead.
 func (*TroublesRequest) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_archive_proto_rawDescGZIP(), []int{10}
+	return file_rpc_peer_pb_archive_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TroublesRequest) GetAddressee() *Addressee {
@@ -638,7 +734,7 @@ type TroublesResponse struct {
 
 func (x *TroublesResponse) Reset() {
 	*x = TroublesResponse{}
-	mi := &file_rpc_peer_pb_archive_proto_msgTypes[11]
+	mi := &file_rpc_peer_pb_archive_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -650,7 +746,7 @@ func (x *TroublesResponse) String() string {
 func (*TroublesResponse) ProtoMessage() {}
 
 func (x *TroublesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_archive_proto_msgTypes[11]
+	mi := &file_rpc_peer_pb_archive_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -663,7 +759,7 @@ func (x *TroublesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TroublesResponse.ProtoReflect.Descriptor instead.
 func (*TroublesResponse) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_archive_proto_rawDescGZIP(), []int{11}
+	return file_rpc_peer_pb_archive_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *TroublesResponse) GetTroubles() []*Trouble {
@@ -687,7 +783,7 @@ type Trouble struct {
 
 func (x *Trouble) Reset() {
 	*x = Trouble{}
-	mi := &file_rpc_peer_pb_archive_proto_msgTypes[12]
+	mi := &file_rpc_peer_pb_archive_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -699,7 +795,7 @@ func (x *Trouble) String() string {
 func (*Trouble) ProtoMessage() {}
 
 func (x *Trouble) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_archive_proto_msgTypes[12]
+	mi := &file_rpc_peer_pb_archive_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -712,7 +808,7 @@ func (x *Trouble) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trouble.ProtoReflect.Descriptor instead.
 func (*Trouble) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_archive_proto_rawDescGZIP(), []int{12}
+	return file_rpc_peer_pb_archive_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Trouble) GetDataset() uint64 {
@@ -781,7 +877,12 @@ const file_rpc_peer_pb_archive_proto_rawDesc = "" +
 	"\taddressee\x18\x01 \x01(\v2\x17.tarn.peer.v1.AddresseeR\taddressee\x12\x12\n" +
 	"\x04main\x18\x02 \x01(\x04R\x04main\",\n" +
 	"\fPinsResponse\x12\x1c\n" +
-	"\tsnapshots\x18\x01 \x03(\tR\tsnapshots\"H\n" +
+	"\tsnapshots\x18\x01 \x03(\tR\tsnapshots\"w\n" +
+	"\x0eSuspectRequest\x125\n" +
+	"\taddressee\x18\x01 \x01(\v2\x17.tarn.peer.v1.AddresseeR\taddressee\x12\x18\n" +
+	"\adataset\x18\x02 \x01(\x04R\adataset\x12\x14\n" +
+	"\x05files\x18\x03 \x03(\tR\x05files\"\x11\n" +
+	"\x0fSuspectResponse\"H\n" +
 	"\x0fTroublesRequest\x125\n" +
 	"\taddressee\x18\x01 \x01(\v2\x17.tarn.peer.v1.AddresseeR\taddressee\"E\n" +
 	"\x10TroublesResponse\x121\n" +
@@ -791,13 +892,14 @@ const file_rpc_peer_pb_archive_proto_rawDesc = "" +
 	"\n" +
 	"lag_micros\x18\x02 \x01(\x03R\tlagMicros\x12\x1b\n" +
 	"\tlag_bytes\x18\x03 \x01(\x03R\blagBytes\x12\x14\n" +
-	"\x05error\x18\x04 \x01(\tR\x05error2\xc5\x03\n" +
+	"\x05error\x18\x04 \x01(\tR\x05error2\x8d\x04\n" +
 	"\bArchiver\x12@\n" +
 	"\x05Round\x12\x1a.tarn.peer.v1.RoundRequest\x1a\x1b.tarn.peer.v1.RoundResponse\x12E\n" +
 	"\x06Upload\x12\x1b.tarn.peer.v1.UploadRequest\x1a\x1c.tarn.peer.v1.UploadResponse0\x01\x12X\n" +
 	"\rRestoreBucket\x12\".tarn.peer.v1.RestoreBucketRequest\x1a#.tarn.peer.v1.RestoreBucketResponse\x12L\n" +
 	"\tAwaitSeed\x12\x1e.tarn.peer.v1.AwaitSeedRequest\x1a\x1f.tarn.peer.v1.AwaitSeedResponse\x12=\n" +
-	"\x04Pins\x12\x19.tarn.peer.v1.PinsRequest\x1a\x1a.tarn.peer.v1.PinsResponse\x12I\n" +
+	"\x04Pins\x12\x19.tarn.peer.v1.PinsRequest\x1a\x1a.tarn.peer.v1.PinsResponse\x12F\n" +
+	"\aSuspect\x12\x1c.tarn.peer.v1.SuspectRequest\x1a\x1d.tarn.peer.v1.SuspectResponse\x12I\n" +
 	"\bTroubles\x12\x1d.tarn.peer.v1.TroublesRequest\x1a\x1e.tarn.peer.v1.TroublesResponseB.Z,github.com/tarnstore/tarn/rpc/peer/pb;peerpbb\x06proto3"
 
 var (
@@ -812,7 +914,7 @@ func file_rpc_peer_pb_archive_proto_rawDescGZIP() []byte {
 	return file_rpc_peer_pb_archive_proto_rawDescData
 }
 
-var file_rpc_peer_pb_archive_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_rpc_peer_pb_archive_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_rpc_peer_pb_archive_proto_goTypes = []any{
 	(*RoundRequest)(nil),          // 0: tarn.peer.v1.RoundRequest
 	(*RoundResponse)(nil),         // 1: tarn.peer.v1.RoundResponse
@@ -824,36 +926,41 @@ var file_rpc_peer_pb_archive_proto_goTypes = []any{
 	(*AwaitSeedResponse)(nil),     // 7: tarn.peer.v1.AwaitSeedResponse
 	(*PinsRequest)(nil),           // 8: tarn.peer.v1.PinsRequest
 	(*PinsResponse)(nil),          // 9: tarn.peer.v1.PinsResponse
-	(*TroublesRequest)(nil),       // 10: tarn.peer.v1.TroublesRequest
-	(*TroublesResponse)(nil),      // 11: tarn.peer.v1.TroublesResponse
-	(*Trouble)(nil),               // 12: tarn.peer.v1.Trouble
-	(*Addressee)(nil),             // 13: tarn.peer.v1.Addressee
+	(*SuspectRequest)(nil),        // 10: tarn.peer.v1.SuspectRequest
+	(*SuspectResponse)(nil),       // 11: tarn.peer.v1.SuspectResponse
+	(*TroublesRequest)(nil),       // 12: tarn.peer.v1.TroublesRequest
+	(*TroublesResponse)(nil),      // 13: tarn.peer.v1.TroublesResponse
+	(*Trouble)(nil),               // 14: tarn.peer.v1.Trouble
+	(*Addressee)(nil),             // 15: tarn.peer.v1.Addressee
 }
 var file_rpc_peer_pb_archive_proto_depIdxs = []int32{
-	13, // 0: tarn.peer.v1.RoundRequest.addressee:type_name -> tarn.peer.v1.Addressee
-	13, // 1: tarn.peer.v1.UploadRequest.addressee:type_name -> tarn.peer.v1.Addressee
-	13, // 2: tarn.peer.v1.RestoreBucketRequest.addressee:type_name -> tarn.peer.v1.Addressee
-	13, // 3: tarn.peer.v1.AwaitSeedRequest.addressee:type_name -> tarn.peer.v1.Addressee
-	13, // 4: tarn.peer.v1.PinsRequest.addressee:type_name -> tarn.peer.v1.Addressee
-	13, // 5: tarn.peer.v1.TroublesRequest.addressee:type_name -> tarn.peer.v1.Addressee
-	12, // 6: tarn.peer.v1.TroublesResponse.troubles:type_name -> tarn.peer.v1.Trouble
-	0,  // 7: tarn.peer.v1.Archiver.Round:input_type -> tarn.peer.v1.RoundRequest
-	2,  // 8: tarn.peer.v1.Archiver.Upload:input_type -> tarn.peer.v1.UploadRequest
-	4,  // 9: tarn.peer.v1.Archiver.RestoreBucket:input_type -> tarn.peer.v1.RestoreBucketRequest
-	6,  // 10: tarn.peer.v1.Archiver.AwaitSeed:input_type -> tarn.peer.v1.AwaitSeedRequest
-	8,  // 11: tarn.peer.v1.Archiver.Pins:input_type -> tarn.peer.v1.PinsRequest
-	10, // 12: tarn.peer.v1.Archiver.Troubles:input_type -> tarn.peer.v1.TroublesRequest
-	1,  // 13: tarn.peer.v1.Archiver.Round:output_type -> tarn.peer.v1.RoundResponse
-	3,  // 14: tarn.peer.v1.Archiver.Upload:output_type -> tarn.peer.v1.UploadResponse
-	5,  // 15: tarn.peer.v1.Archiver.RestoreBucket:output_type -> tarn.peer.v1.RestoreBucketResponse
-	7,  // 16: tarn.peer.v1.Archiver.AwaitSeed:output_type -> tarn.peer.v1.AwaitSeedResponse
-	9,  // 17: tarn.peer.v1.Archiver.Pins:output_type -> tarn.peer.v1.PinsResponse
-	11, // 18: tarn.peer.v1.Archiver.Troubles:output_type -> tarn.peer.v1.TroublesResponse
-	13, // [13:19] is the sub-list for method output_type
-	7,  // [7:13] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	15, // 0: tarn.peer.v1.RoundRequest.addressee:type_name -> tarn.peer.v1.Addressee
+	15, // 1: tarn.peer.v1.UploadRequest.addressee:type_name -> tarn.peer.v1.Addressee
+	15, // 2: tarn.peer.v1.RestoreBucketRequest.addressee:type_name -> tarn.peer.v1.Addressee
+	15, // 3: tarn.peer.v1.AwaitSeedRequest.addressee:type_name -> tarn.peer.v1.Addressee
+	15, // 4: tarn.peer.v1.PinsRequest.addressee:type_name -> tarn.peer.v1.Addressee
+	15, // 5: tarn.peer.v1.SuspectRequest.addressee:type_name -> tarn.peer.v1.Addressee
+	15, // 6: tarn.peer.v1.TroublesRequest.addressee:type_name -> tarn.peer.v1.Addressee
+	14, // 7: tarn.peer.v1.TroublesResponse.troubles:type_name -> tarn.peer.v1.Trouble
+	0,  // 8: tarn.peer.v1.Archiver.Round:input_type -> tarn.peer.v1.RoundRequest
+	2,  // 9: tarn.peer.v1.Archiver.Upload:input_type -> tarn.peer.v1.UploadRequest
+	4,  // 10: tarn.peer.v1.Archiver.RestoreBucket:input_type -> tarn.peer.v1.RestoreBucketRequest
+	6,  // 11: tarn.peer.v1.Archiver.AwaitSeed:input_type -> tarn.peer.v1.AwaitSeedRequest
+	8,  // 12: tarn.peer.v1.Archiver.Pins:input_type -> tarn.peer.v1.PinsRequest
+	10, // 13: tarn.peer.v1.Archiver.Suspect:input_type -> tarn.peer.v1.SuspectRequest
+	12, // 14: tarn.peer.v1.Archiver.Troubles:input_type -> tarn.peer.v1.TroublesRequest
+	1,  // 15: tarn.peer.v1.Archiver.Round:output_type -> tarn.peer.v1.RoundResponse
+	3,  // 16: tarn.peer.v1.Archiver.Upload:output_type -> tarn.peer.v1.UploadResponse
+	5,  // 17: tarn.peer.v1.Archiver.RestoreBucket:output_type -> tarn.peer.v1.RestoreBucketResponse
+	7,  // 18: tarn.peer.v1.Archiver.AwaitSeed:output_type -> tarn.peer.v1.AwaitSeedResponse
+	9,  // 19: tarn.peer.v1.Archiver.Pins:output_type -> tarn.peer.v1.PinsResponse
+	11, // 20: tarn.peer.v1.Archiver.Suspect:output_type -> tarn.peer.v1.SuspectResponse
+	13, // 21: tarn.peer.v1.Archiver.Troubles:output_type -> tarn.peer.v1.TroublesResponse
+	15, // [15:22] is the sub-list for method output_type
+	8,  // [8:15] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_rpc_peer_pb_archive_proto_init() }
@@ -868,7 +975,7 @@ func file_rpc_peer_pb_archive_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rpc_peer_pb_archive_proto_rawDesc), len(file_rpc_peer_pb_archive_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

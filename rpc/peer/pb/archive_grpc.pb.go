@@ -26,6 +26,7 @@ const (
 	Archiver_RestoreBucket_FullMethodName = "/tarn.peer.v1.Archiver/RestoreBucket"
 	Archiver_AwaitSeed_FullMethodName     = "/tarn.peer.v1.Archiver/AwaitSeed"
 	Archiver_Pins_FullMethodName          = "/tarn.peer.v1.Archiver/Pins"
+	Archiver_Suspect_FullMethodName       = "/tarn.peer.v1.Archiver/Suspect"
 	Archiver_Troubles_FullMethodName      = "/tarn.peer.v1.Archiver/Troubles"
 )
 
@@ -46,6 +47,8 @@ type ArchiverClient interface {
 	AwaitSeed(ctx context.Context, in *AwaitSeedRequest, opts ...grpc.CallOption) (*AwaitSeedResponse, error)
 	// Pins tells which versions of a dataset and its branches the node is reading.
 	Pins(ctx context.Context, in *PinsRequest, opts ...grpc.CallOption) (*PinsResponse, error)
+	// Suspect tells a dataset's coordinator of files that a reader found missing or damaged.
+	Suspect(ctx context.Context, in *SuspectRequest, opts ...grpc.CallOption) (*SuspectResponse, error)
 	// Troubles tells what keeps the node's shards and datasets from being archived.
 	Troubles(ctx context.Context, in *TroublesRequest, opts ...grpc.CallOption) (*TroublesResponse, error)
 }
@@ -117,6 +120,16 @@ func (c *archiverClient) Pins(ctx context.Context, in *PinsRequest, opts ...grpc
 	return out, nil
 }
 
+func (c *archiverClient) Suspect(ctx context.Context, in *SuspectRequest, opts ...grpc.CallOption) (*SuspectResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SuspectResponse)
+	err := c.cc.Invoke(ctx, Archiver_Suspect_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *archiverClient) Troubles(ctx context.Context, in *TroublesRequest, opts ...grpc.CallOption) (*TroublesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(TroublesResponse)
@@ -144,6 +157,8 @@ type ArchiverServer interface {
 	AwaitSeed(context.Context, *AwaitSeedRequest) (*AwaitSeedResponse, error)
 	// Pins tells which versions of a dataset and its branches the node is reading.
 	Pins(context.Context, *PinsRequest) (*PinsResponse, error)
+	// Suspect tells a dataset's coordinator of files that a reader found missing or damaged.
+	Suspect(context.Context, *SuspectRequest) (*SuspectResponse, error)
 	// Troubles tells what keeps the node's shards and datasets from being archived.
 	Troubles(context.Context, *TroublesRequest) (*TroublesResponse, error)
 	mustEmbedUnimplementedArchiverServer()
@@ -170,6 +185,9 @@ func (UnimplementedArchiverServer) AwaitSeed(context.Context, *AwaitSeedRequest)
 }
 func (UnimplementedArchiverServer) Pins(context.Context, *PinsRequest) (*PinsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Pins not implemented")
+}
+func (UnimplementedArchiverServer) Suspect(context.Context, *SuspectRequest) (*SuspectResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Suspect not implemented")
 }
 func (UnimplementedArchiverServer) Troubles(context.Context, *TroublesRequest) (*TroublesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Troubles not implemented")
@@ -278,6 +296,24 @@ func _Archiver_Pins_Handler(srv interface{}, ctx context.Context, dec func(inter
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Archiver_Suspect_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SuspectRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ArchiverServer).Suspect(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Archiver_Suspect_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ArchiverServer).Suspect(ctx, req.(*SuspectRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Archiver_Troubles_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(TroublesRequest)
 	if err := dec(in); err != nil {
@@ -318,6 +354,10 @@ var Archiver_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Pins",
 			Handler:    _Archiver_Pins_Handler,
+		},
+		{
+			MethodName: "Suspect",
+			Handler:    _Archiver_Suspect_Handler,
 		},
 		{
 			MethodName: "Troubles",

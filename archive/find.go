@@ -1,0 +1,121 @@
+package archive
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/tarnstore/tarn/archive/store"
+)
+
+// snapshots returns the numbers of the branch's snapshot files, in order.
+func (p Place) snapshots(ctx context.Context) (numbers []int64, _ error) {
+	for object, err := range p.Store.List(ctx, p.own()+"snapshot") {
+		if err != nil {
+			return nil, err
+		} else if number, ok := snapshotNumber(object.Name); ok {
+			numbers = append(numbers, number)
+		}
+	}
+	slices.Sort(numbers)
+	return numbers, nil
+}
+
+func (p Place) hintPath(which string) string { return p.own() + "snapshot/" + which }
+
+// hinted is 0 if the hint is missing, or is no number.
+func (p Place) hinted(ctx context.Context, which string) (int64, error) {
+	data, err := p.Store.Get(ctx, p.hintPath(which))
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return 0, err
+	}
+	number, _ := strconv.ParseInt(string(data), 10, 64)
+	return number, nil
+}
+
+// FindVersions looks in the store for the versions of a dataset, or of a later one of its name. latest
+// is nil if there are none. It passes over what an earlier dataset left, which may have landed late.
+//
+// It never falls back from a latest version that is damaged, or that the hint shows to be missing.
+// That would lose rows without a word.
+func (p Place) FindVersions(ctx context.Context, dataset uint64) (earliest int64, latest *Version, err error) {
+	// A hint is written after its snapshot, so it is read before.
+	hint, err := p.hinted(ctx, "LATEST")
+	if err != nil {
+		return 0, nil, err
+	}
+	numbers, err := p.snapshots(ctx)
+	if err != nil {
+		return 0, nil, err
+	}
+	at, found := slices.BinarySearch(numbers, hint)
+	if hint > 0 && !found {
+		numbers = slices.Insert(numbers, at, hint)
+	}
+	for last := len(numbers) - 1; last >= 0; last-- {
+		latest, err = load(ctx, p, p.snapshotPath(numbers[last]), decodeVersion)
+		if IsDamage(err) {
+			return 0, nil, p.adviseFallBack(err, numbers[:last])
+		} else if err != nil {
+			return 0, nil, err
+		} else if latest.Owner() >= dataset {
+			earliest, err = p.findEarliest(ctx, numbers[:last+1])
+			return earliest, latest, err
+		}
+	}
+	return 0, nil, nil
+}
+
+func (p Place) adviseFallBack(damage error, older []int64) error {
+	outcome := "recover it without rows"
+	if len(older) > 0 {
+		outcome = fmt.Sprintf("recover version %d, which lacks the later rows", older[len(older)-1])
+	}
+	return fmt.Errorf("%w; put it back, or move it and %s away to %s", damage, p.Store.URL(p.hintPath("LATEST")), outcome)
+}
+
+// findEarliest goes back to the first gap, since expiry deletes in any order. It goes past that
+// if the hint does, which is written before: one lost file must not cost all the older versions.
+func (p Place) findEarliest(ctx context.Context, numbers []int64) (int64, error) {
+	first := len(numbers) - 1
+	for first > 0 && numbers[first-1] == numbers[first]-1 {
+		first--
+	}
+	hint, err := p.hinted(ctx, "EARLIEST")
+	if slices.Contains(numbers[:first], hint) {
+		return hint, err
+	}
+	return numbers[first], err
+}
+
+// Republish writes the latest version's snapshot file and hint again, if they are not as they
+// should be, and stillLatest, which is asked then, agrees.
+func (p Place) Republish(ctx context.Context, v *Version, stillLatest func() error) error {
+	for _, file := range [][2]string{{p.snapshotPath(v.Number()), v.Encode()}, {p.hintPath("LATEST"), strconv.FormatInt(v.Number(), 10)}} {
+		found, err := p.Store.Get(ctx, file[0])
+		if errors.Is(err, store.ErrNotFound) || err == nil && string(found) != file[1] {
+			if err = stillLatest(); err == nil {
+				err = p.Store.Put(ctx, file[0], []byte(file[1]))
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// UnpublishStrays removes the snapshot files after the latest version that a dropped dataset of
+// the same name was still writing. No version may be published meanwhile.
+func (p Place) UnpublishStrays(ctx context.Context, latest *Version) error {
+	numbers, err := p.snapshots(ctx)
+	for i := len(numbers) - 1; i >= 0 && numbers[i] > latest.Number() && err == nil; i-- {
+		var v *Version
+		if v, err = load(ctx, p, p.snapshotPath(numbers[i]), decodeVersion); err == nil && v.Owner() < latest.Owner() {
+			err = p.Store.Delete(ctx, p.snapshotPath(numbers[i]))
+		}
+	}
+	return err
+}
