@@ -25,6 +25,8 @@ type Part struct {
 	// stopped short of the end.
 	Index log.Index
 	More  bool
+	// Increments means that the added data files stand for Paimon's changelog.
+	Increments bool
 }
 
 func (p *Part) remove(files []*paimon.Entry) {
@@ -45,24 +47,28 @@ func (r *Round) Commit(ctx context.Context, kind paimon.CommitKind, shards int, 
 	l, s := &v.ledger, &v.snapshot
 	l.Format, l.Dataset, l.Round, l.Shards = ledgerVersion, r.dataset, r.round, make([]Reach, max(shards, len(l.Shards)))
 	copy(l.Shards, r.ledger.Shards)
-	var data, changelog, side []*paimon.Entry
+	var data, increments, changelog, side []*paimon.Entry
 	for _, part := range parts {
 		l.Shards[part.Position] = part.Reach
 		for i := range part.Files {
 			switch e := &part.Files[i]; kindOf(e.File.Name) {
 			case dataFile:
-				data, s.DeltaRecordCount = append(data, e), s.DeltaRecordCount+signedRows(e)
+				if data = append(data, e); part.Increments && !e.Removed {
+					increments = append(increments, e)
+				}
 			case changelogFile:
-				changelog, s.ChangelogRecordCount = append(changelog, e), s.ChangelogRecordCount+e.File.Rows
+				changelog = append(changelog, e)
 			default:
 				side = append(side, e)
 			}
 		}
 	}
-	s.TotalRecordCount = r.snapshot.TotalRecordCount + s.DeltaRecordCount
 	if err := r.verify(ctx, slices.Concat(data, changelog, side)); err != nil {
 		return nil, err
 	}
+	changelog = append(changelog, increments...)
+	s.DeltaRecordCount, s.ChangelogRecordCount = netRows(data), netRows(changelog)
+	s.TotalRecordCount = r.snapshot.TotalRecordCount + s.DeltaRecordCount
 	err := r.writeData(ctx, s, data, changelog)
 	if err == nil && (len(side) > 0 || r.relist) {
 		l.SideList, err = r.writeSide(ctx, side)
@@ -74,11 +80,15 @@ func (r *Round) Commit(ctx context.Context, kind paimon.CommitKind, shards int, 
 	return v, err
 }
 
-func signedRows(e *paimon.Entry) int64 {
-	if e.Removed {
-		return -e.File.Rows
+func netRows(entries []*paimon.Entry) (rows int64) {
+	for _, e := range entries {
+		if e.Removed {
+			rows -= e.File.Rows
+		} else {
+			rows += e.File.Rows
+		}
 	}
-	return e.File.Rows
+	return rows
 }
 
 // shelf is a directory of manifests.
@@ -97,7 +107,11 @@ func (r *Round) writeData(ctx context.Context, s *paimon.Snapshot, data, changel
 	if err == nil {
 		s.DeltaManifestList, s.DeltaManifestListSize, err = sh.writeList(ctx, nil, data)
 	}
-	if err == nil && len(changelog) > 0 {
+	switch {
+	case err != nil || len(changelog) == 0:
+	case slices.Equal(changelog, data):
+		s.ChangelogManifestList, s.ChangelogManifestListSize = s.DeltaManifestList, s.DeltaManifestListSize
+	default:
 		s.ChangelogManifestList, s.ChangelogManifestListSize, err = sh.writeList(ctx, nil, changelog)
 	}
 	return err

@@ -35,5 +35,6 @@
 // A table's files form sorted runs, in each bucket of each partition. All rows of a run share a
 // sequence number, which rises with the version. The oldest run is at the top level, and has no
 // deletes; the others are at level 0. Paimon's changelog files repeat the changes by partition,
-// for outside readers, and last as long as their version.
+// for outside readers, and last as long as their version. Under the producer none the increments
+// are listed in their place, since a reader that was promised a changelog skips a version without.
 package archive

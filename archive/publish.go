@@ -4,16 +4,10 @@ import (
 	"context"
 	"errors"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/tarnstore/tarn/archive/paimon"
 	"github.com/tarnstore/tarn/archive/store"
-	"github.com/tarnstore/tarn/bucket/spec"
-	"github.com/tarnstore/tarn/log/evolve"
-	"github.com/tarnstore/tarn/log/row"
 )
 
 // Publish shows a committed version to Paimon's readers. previous is the last that was
@@ -26,14 +20,8 @@ func (d *Dataset) Publish(ctx context.Context, previous, v *Version, stillOwner 
 	if previous.Number() == 0 {
 		first = 0
 	}
-	for id := first; id <= v.LastSchema(); id++ {
-		schema, err := d.paimonSchema(id)
-		if err == nil {
-			err = d.Store.Put(ctx, d.own()+"schema/schema-"+strconv.Itoa(int(id)), schema.Encode())
-		}
-		if err != nil {
-			return err
-		}
+	if err := d.publishSchemas(ctx, first, v.LastSchema()); err != nil {
+		return err
 	}
 	name, content := d.snapshotPath(v.Number()), v.Encode()
 	err := d.Store.PutIfAbsent(ctx, name, []byte(content))
@@ -103,57 +91,4 @@ func (p Place) Unpublish(ctx context.Context, earliest int64) error {
 		return err
 	}
 	return p.Store.Delete(ctx, expired...)
-}
-
-// paimonSchema has only the options that say where rows lie. A reader would apply any that
-// merge a second time.
-func (d *Dataset) paimonSchema(id uint32) (*paimon.Schema, error) {
-	past, err := d.Lineage.At(id)
-	if err != nil {
-		return nil, err
-	}
-	schema := past.Schema
-	s := &paimon.Schema{
-		ID: int64(id), Fields: schema.Fields(), HighestFieldID: schema.HighestID(), Time: time.Now(), Comment: d.Comment, Comments: d.Comments,
-		Options: map[string]string{"partition.legacy-name": "false"},
-	}
-	t := d.Table
-	if t == nil {
-		plain := true
-		evolve.Each(s.Fields, func(f *row.Field) { f.ID, plain = f.ID+len(placeFields), plain && row.QuoteName(f.Name) == f.Name })
-		// Readers go by the files' suffix. Given this option, Java's also refuses names that Avro does.
-		if plain {
-			s.Options["file.format"] = "avro"
-		}
-		s.Fields, s.HighestFieldID, s.PartitionKeys = append(s.Fields, placeFields...), s.HighestFieldID+len(placeFields), []string{placeFields[0].Name}
-		s.Options["bucket"], s.Options["bucket-key"] = "1", placeFields[1].Name
-		return s, nil
-	}
-	namesThen := func(columns []int) (names []string) {
-		for _, i := range columns {
-			names = append(names, s.Fields[indexOfID(s.Fields, t.Fields[i].ID)].Name)
-		}
-		return names
-	}
-	s.PrimaryKeys, s.PartitionKeys = namesThen(t.PrimaryKey), namesThen(t.Partition)
-	s.Options["file.format"], s.Options["bucket"] = "parquet", strconv.Itoa(d.totalBuckets())
-	if t.Buckets > 0 && !slices.Equal(t.BucketKey, d.rowsShape().key) {
-		s.Options["bucket-key"] = strings.Join(namesThen(t.BucketKey), ",")
-	}
-	// Under none, Paimon's readers follow the increments, and know that they lack before-images.
-	if t.Producer != spec.None {
-		s.Options["changelog-producer"] = "input"
-	}
-	return s, nil
-}
-
-// totalBuckets is Paimon's option bucket.
-func (d *Dataset) totalBuckets() int {
-	switch {
-	case d.Table == nil:
-		return 1
-	case d.Table.Buckets == 0:
-		return -1
-	}
-	return d.Table.Buckets
 }

@@ -12,156 +12,146 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tarnstore/tarn/archive/paimon"
-	"github.com/tarnstore/tarn/archive/store"
 	"github.com/tarnstore/tarn/archive/store/storetest"
+	"github.com/tarnstore/tarn/integration"
 )
 
-// These tables are put together by hand, to reach corners of the format that a node seldom does.
-func TestRealDataFormat(t *testing.T) {
-	readers := Readers(t)
-	for _, test := range []struct {
-		name string
-		run  func(*testing.T, []Reader)
-	}{
-		{"values", testValues},
-		{"partitions", testPartitions},
-		{"names", testNames},
-		{"type changes", testTypeChanges},
-		{"column changes", testColumnChanges},
-		{"renamed key", testRenamedKey},
-		{"history", testHistory},
-		{"kinds", testKinds},
-		{"moving keys", testMovingKeys},
-		{"S3", testS3},
-	} {
-		t.Run(test.name, func(t *testing.T) { test.run(t, readers) })
+func TestMain(m *testing.M) {
+	if err := integration.Main(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
 	}
 }
 
-func TestRealDataPythonIsTyped(t *testing.T) {
-	dir := unpack(t)
-	run(t, tool(t, "venv/bin/mypy"), "--strict", "--config-file", filepath.Join(dir, "mypy.ini"), "--cache-dir", os.DevNull, dir)
+// Each story has a database of its name. To run one: -run 'RealDataReaders/./engines'.
+var stories = map[string]func(*scene){
+	"types":      everyType,
+	"not_null":   notNull,
+	"keys":       keysOfEveryType,
+	"partitions": partitionsOfEveryType,
+	"widening":   widerTypes,
+	"columns":    changedColumns,
+	"names":      oddNames,
+	"renamed":    renamedAndOptions,
+	"large":      largeFiles,
+	"zeros":      zerosAndNaN,
+	"engines":    engines,
+	"fixed":      fixedBuckets,
+	"dynamic":    dynamicBuckets,
+	"moving":     movingKeys,
+	"rewrites":   rewrites,
+	"changelogs": changelogs,
+	"producer":   changedProducer,
+	"streams":    streams,
+	"empty":      empty,
+	"branches":   branches,
+	"restore":    restore,
+	"retention":  retention,
+	"expiry":     expiry,
 }
 
-func testNames(t *testing.T, readers []Reader) {
-	const (
-		more = "INT, `my col`: INT, `é`: STRING, `1.5`: INT, `a\"b\\c`: STRUCT<`x y`: STRUCT<`$`: INT>>, `m-m`: MAP<INT, INT>, `MixedCase`: INT"
-		json = `{"id":1,"my col":2,"é":"3","1.5":4,"a\"b\\c":{"x y":{"$":5}},"m-m":{"6":7},"MixedCase":8}`
-	)
-	forBothFormats(t, "columns", more, func(tb *table, kind string) {
-		rows := tb.add(kind + json)
-		tb.expect(readers, Request{}, rows...)
-		tb.expect(readers, Request{Where: map[string]string{"my col": "2", "é": "3"}}, rows...)
-		tb.expect(readers, Request{Columns: []string{"é", "id"}}, `{"é":"3","id":1}`)
-		if counts := CountRows(tb.t, tb.dir()); len(counts) != 4 {
-			tb.t.Errorf("opened %v", counts)
+func TestRealDataReaders(t *testing.T) {
+	c, scenes := integration.StartCluster(t, 3), map[string]*scene{}
+	t.Run("tarn", func(t *testing.T) {
+		for _, name := range slices.Sorted(maps.Keys(stories)) {
+			s := &scene{database: name, exports: map[string][]string{}}
+			scenes[name] = s
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				s.Cluster = &integration.Cluster{TB: t, Nodes: c.Nodes, Archive: c.Archive}
+				s.Must("sql", "CREATE DATABASE `"+name+"`")
+				stories[name](s)
+			})
 		}
 	})
-	tb := newKeyed(t, "`my id`: INT NOT NULL, `a/b=é`: INT NOT NULL, `..`: INT NOT NULL", []string{"my id", "a/b=é", ".."}, []string{"..", "a/b=é"})
-	tb.expect(readers, Request{}, tb.add(`+I{"my id":1,"a/b=é":2,"..":3}`)...)
-}
-
-func removed(entries ...paimon.Entry) []paimon.Entry {
-	for i := range entries {
-		entries[i].Removed = true
-	}
-	return entries
-}
-
-func testHistory(t *testing.T, readers []Reader) {
-	tb := newStream(t, "v: STRING")
-	tb.expect(readers, Request{})
-	var many []string
-	for i := range 3000 { // several blocks
-		many = append(many, fmt.Sprintf(`{"v":"%0200d"}`, i))
-	}
-	first, firstRows := tb.file(many...)
-	second, secondRows := tb.file(`{"v":"b"}`)
-	other, otherRows := tb.file(`{"v":"c","_partition":7}`)
-	other.File.ValueStats = paimon.Stats{}
-	tb.commit(paimon.Append, []paimon.Entry{first, second, other})
-	tb.put("tag/tag-all", tb.snapshot.Encode())
-	tb.put("branch/branch-b/snapshot/snapshot-1", tb.snapshot.Encode())
-	tb.put("branch/branch-b/schema/schema-0", tb.schema.Encode())
-	if counts := CountRows(t, tb.dir()); !slices.Equal(slices.Sorted(maps.Values(counts)), []int64{0, 1, 1, 1, 3, 3000}) {
-		t.Errorf("counted %v", counts)
-	}
-
-	tb.commit(paimon.Compact, removed(first))
-	tb.expect(readers, Request{}, secondRows[0], otherRows[0])
-	tb.expect(readers, Request{Where: map[string]string{"v": "c"}}, otherRows...)
-	tb.expect(readers, Request{Where: map[string]string{"_partition": "7"}}, otherRows...)
-	tb.expect(readers, Request{Where: map[string]string{"_offset": "3000"}}, secondRows...)
-	tb.commit(paimon.Overwrite, removed(second, other))
-	tb.expect(readers, Request{})
-	tb.manifests = nil // a file comes back only under a base list without its removal
-	tb.commit(paimon.Overwrite, []paimon.Entry{second})
-	tb.expect(readers, Request{}, secondRows...)
-	tb.commit(paimon.Append, nil)
-	tb.expect(readers, Request{}, secondRows...)
-	for _, request := range []Request{{Snapshot: 1}, {Tag: "all"}, {Branch: "b"}} {
-		tb.expect(readers, request, slices.Concat(firstRows, secondRows, otherRows)...)
-	}
-}
-
-func testKinds(t *testing.T, readers []Reader) {
-	tb := newKeyed(t, "id: INT NOT NULL, v: STRING", []string{"id"}, nil, "changelog-producer", "input")
-	inserts := []string{`+I{"id":1,"v":"a"}`, `+I{"id":2,"v":"b"}`, `+I{"id":3,"v":"c"}`}
-	data, _ := tb.file(inserts...)
-	log, _ := tb.file(inserts...)
-	tb.commit(paimon.Append, []paimon.Entry{data}, log)
-	data, _ = tb.file(`+U{"id":2,"v":"B"}`, `-D{"id":3}`, `+U{"id":4,"v":"D"}`)
-	log, _ = tb.file(`-D{"id":3,"v":"c"}`, `-U{"id":2,"v":"b"}`, `+U{"id":2,"v":"B"}`, `+I{"id":4,"v":"D"}`) // in order of arrival
-	tb.commit(paimon.Append, []paimon.Entry{data}, log)
-
-	tb.expect(readers, Request{}, `{"id":1,"v":"a"}`, `{"id":2,"v":"B"}`, `{"id":4,"v":"D"}`)
-	tb.expect(readers, Request{Where: map[string]string{"v": "b"}})
-	tb.expect(readers, Request{Where: map[string]string{"id": "3"}})
-	want := []string{`{"_op":"-D","id":3,"v":"c"}`, `{"_op":"-U","id":2,"v":"b"}`, `{"_op":"+U","id":2,"v":"B"}`, `{"_op":"+I","id":4,"v":"D"}`}
-	java := readers[slices.IndexFunc(readers, func(r Reader) bool { return r.Name == "java" })]
-	if got := tb.read(java, Request{ChangesFrom: 2}); !slices.Equal(got.Rows, want) {
-		t.Errorf("the changes are %v: %v", got.Rows, got.Err)
-	}
-
-	alone := newKeyed(t, "id: INT NOT NULL, v: STRING", []string{"id"}, nil)
-	alone.add(`+U{"id":1,"v":"a"}`, `-D{"id":2}`)
-	alone.expect(readers, Request{}, `{"id":1,"v":"a"}`)
-}
-
-func testMovingKeys(t *testing.T, readers []Reader) {
-	tb := newKeyed(t, "id: INT NOT NULL, city: STRING, v: INT", []string{"id"}, []string{"city"}, "bucket", "-1")
-	tb.add(`+I{"id":1,"city":"Oslo","v":1}`, `+I{"id":2,"city":"Oslo","v":2}`)
-	left, _ := tb.file(`-D{"id":1,"city":"Oslo"}`)
-	arrived, _ := tb.file(`+I{"id":1,"v":3}`)
-	tb.commit(paimon.Append, []paimon.Entry{left, arrived})
-	tb.expect(readers, Request{}, `{"id":1,"city":null,"v":3}`, `{"id":2,"city":"Oslo","v":2}`)
-	tb.expect(readers, Request{Where: map[string]string{"id": "1"}}, `{"id":1,"city":null,"v":3}`)
+	stop(c)
+	compare(t, Request{Warehouse: c.Archive}, scenes)
+	t.Run("files", func(t *testing.T) {
+		t.Parallel()
+		openFiles(t, c.Archive)
+	})
+	t.Run("exports", func(t *testing.T) {
+		t.Parallel()
+		for _, s := range scenes {
+			for content, rows := range s.exports {
+				for tool, got := range ReadParquet(t, c.File("export.parquet", content)) {
+					if err := got.Match(rows); err != nil {
+						t.Errorf("%s: %v", tool, err)
+					}
+				}
+			}
+		}
+	})
 }
 
 // Object keys pass through URLs, where a partition's escapes could be undone or doubled.
-func testS3(t *testing.T, readers []Reader) {
-	tb := newKeyed(t, "id: INT NOT NULL, v: STRING NOT NULL", []string{"v", "id"}, []string{"v"})
-	var rows []string
-	for _, value := range []string{"plain", "a b+c", "é😀", "50%/:=?#", ".."} {
-		rows = append(rows, tb.add(fmt.Sprintf(`+I{"id":1,"v":%q}`, value))...)
-	}
+func TestRealDataReadersOnS3(t *testing.T) {
 	server := storetest.MinIO(t)
-	location := server.Location()
-	bucket := must(store.Open(location, server.Endpoint))
-	tb.check(filepath.WalkDir(tb.warehouse, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		return bucket.Put(t.Context(), strings.TrimPrefix(path, tb.warehouse+"/"), must(os.ReadFile(path)))
-	}))
-	request := Request{
-		Warehouse: location, Database: "db", Table: "t",
-		S3: S3{Endpoint: server.Endpoint, AccessKey: storetest.AccessKey, SecretKey: storetest.SecretKey},
+	s, location := &scene{Cluster: integration.StartCluster(t, 3), database: "default"}, server.Location()
+	stream := s.create("STREAM", "s", "(id INT, v STRING) WITH ('partitions' = '2', 'key' = 'id')")
+	table := s.create("TABLE", "t", "(id INT, v STRING, PRIMARY KEY (v, id)) PARTITIONED BY (v) WITH ('bucket' = '2', 'changelog-producer' = 'lookup')")
+	values := []string{"plain", "a b+c", "é😀", "50%/:=?#", ".."}
+	members := func(id int) string { return fmt.Sprintf(`"v":%q`, values[id%len(values)]) }
+	for _, d := range []*dataset{stream, table} {
+		d.write(numbered(0, 10, members)...)
+		d.tag("before")
+		d.branch("dev", "").latest().has(10)
 	}
-	for _, reader := range readers {
-		if err := reader.Read(t, request)[0].Match(rows); err != nil {
-			t.Error(err)
+	s.Must("sql", fmt.Sprintf("ALTER CLUSTER SET ('archive' = '%s', 's3-endpoint' = '%s')", location, server.Endpoint))
+	table.sql("DELETE FROM $ WHERE id < 3")
+	for _, d := range []*dataset{stream, table} {
+		d.write(numbered(10, 15, members)...)
+		d.latest().filterByEach("v")
+	}
+	table.sameChanges(1)
+	stop(s.Cluster)
+	s.Check(os.RemoveAll(s.Archive))
+	s3 := S3{Endpoint: server.Endpoint, AccessKey: storetest.AccessKey, SecretKey: storetest.SecretKey}
+	compare(t, Request{Warehouse: location, S3: s3}, map[string]*scene{"moved": s})
+}
+
+func stop(c *integration.Cluster) {
+	for _, n := range c.Nodes {
+		n.Kill()
+	}
+}
+
+// compare has both readers answer what the scenes noted, once the calling test has returned.
+func compare(t *testing.T, warehouse Request, scenes map[string]*scene) {
+	for name, start := range map[string]func(testing.TB) Reader{"java": Java, "pypaimon": Python} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			reader := start(t)
+			for _, name := range slices.Sorted(maps.Keys(scenes)) {
+				t.Run(name, func(t *testing.T) { scenes[name].repeat(t, reader, warehouse) })
+			}
+		})
+	}
+}
+
+func (s *scene) repeat(t *testing.T, reader Reader, warehouse Request) {
+	for _, c := range s.checks {
+		r := c.request
+		if r.Warehouse, r.S3 = warehouse.Warehouse, warehouse.S3; r.ChangesFrom != 0 && reader.Name != "java" {
+			continue
 		}
+		if err := c.judge(reader.Name, reader.Read(t, r)[0]); err != nil {
+			t.Errorf("%v: %v", c.request, err)
+		}
+	}
+}
+
+// openFiles has fastavro or pyarrow read every data file and manifest to its end.
+func openFiles(t *testing.T, archive string) {
+	counts := CountRows(t, archive)
+	err := fs.WalkDir(os.DirFS(archive), ".", func(path string, _ fs.DirEntry, err error) error {
+		kind, _, _ := strings.Cut(filepath.Base(path), "-")
+		if slices.Contains([]string{"data", "changelog", "changes", "state"}, kind) && counts[path] == 0 {
+			t.Errorf("no rows were read from %s", path)
+		}
+		return err
+	})
+	if err != nil || len(counts) == 0 {
+		t.Errorf("%d files were opened: %v", len(counts), err)
 	}
 }

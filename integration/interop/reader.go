@@ -24,7 +24,7 @@ import (
 
 const answerTimeout = 5 * time.Minute
 
-//go:embed readers/*.java readers/*.py readers/mypy.ini
+//go:embed readers/*.java readers/*.py
 var sources embed.FS
 
 // Reader is a running reader. It is safe for concurrent use.
@@ -42,10 +42,7 @@ type process struct {
 	answers  *json.Decoder
 }
 
-// Readers starts both readers. That takes seconds, so share them between subtests.
-func Readers(t testing.TB) []Reader { return []Reader{Python(t), Java(t)} }
-
-// Python starts pypaimon.
+// Python starts pypaimon. Like Java, that takes seconds, so share it between subtests.
 func Python(t testing.TB) Reader {
 	return start(t, "pypaimon", tool(t, "venv/bin/python"), filepath.Join(unpack(t), "read.py"))
 }
@@ -85,11 +82,8 @@ func (r Reader) Read(t testing.TB, requests ...Request) []Result {
 			log, _ := os.ReadFile(r.logPath) // it only adds to the message
 			t.Fatalf("%s gave no answer for %s.%s: %v\n%s", r.Name, request.Database, request.Table, err, log)
 		}
-		if results[i].Files = answer.Files; answer.Error != "" {
+		if results[i] = (Result{Rows: texts(answer.Rows), Files: answer.Files}); answer.Error != "" {
 			results[i].Err = errors.New(r.Name + ": " + answer.Error)
-		}
-		for _, row := range answer.Rows {
-			results[i].Rows = append(results[i].Rows, string(row))
 		}
 	}
 	return results
@@ -103,6 +97,27 @@ func CountRows(t testing.TB, dir string) (counts map[string]int64) {
 		t.Fatal(err)
 	}
 	return counts
+}
+
+// ReadParquet returns the rows of a plain Parquet file as pyarrow and DuckDB read them, by the tool's name.
+func ReadParquet(t testing.TB, path string) map[string]Result {
+	t.Helper()
+	var answer map[string][]json.RawMessage
+	if err := json.Unmarshal(run(t, tool(t, "venv/bin/python"), filepath.Join(unpack(t), "export.py"), path), &answer); err != nil {
+		t.Fatal(err)
+	}
+	results := map[string]Result{}
+	for name, rows := range answer {
+		results[name] = Result{Rows: texts(rows)}
+	}
+	return results
+}
+
+func texts(rows []json.RawMessage) (all []string) {
+	for _, row := range rows {
+		all = append(all, string(row))
+	}
+	return all
 }
 
 func tool(t testing.TB, name string) string {

@@ -5,9 +5,9 @@ package interop
 import (
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
-	"testing"
 )
 
 var tooLong = `"` + strings.Repeat("z", 300) + `"`
@@ -27,7 +27,7 @@ var samples = [][]string{
 	{"DECIMAL(38, 10)", `"-9999999999999999999999999999.9999999999"`, `"1.5000000000"`, `"1234567890123456789012345678.0123456789"`},
 	{"STRING", `""`, `" "`, `"\u3000"`, `"\u00a0"`, `"\u0085"`, `"\u001c"`, `"a b"`,
 		`"é😀"`, `".."`, `"a\u0000\n\u007f"`, `"\"#%'*/:=?\\{}[]^"`, `"<>|&+~;,$@!()"`, `"x "`,
-		`"__DEFAULT_PARTITION__"`, `"` + strings.Repeat("é", 100) + `"`, tooLong},
+		`"__DEFAULT_PARTITION__"`, `"\uffff"`, `"` + strings.Repeat("\U0010ffff", 20) + `"`, `"` + strings.Repeat("é", 100) + `"`, tooLong},
 	{"BINARY", `""`, `"AAE="`, `"YWJj"`, `"w6k="`, `"/4A="`},
 	{"DATE", `"0001-01-01"`, `"0999-01-01"`, `"1582-10-10"`, `"1969-12-31"`, `"9999-12-31"`},
 	{"TIMESTAMP(0)", `"0001-01-01T00:00:00"`, `"1969-12-31T23:59:59"`, `"9999-12-31T23:59:59"`},
@@ -53,40 +53,131 @@ func text(value string) string {
 
 func scalar(typ string) bool { return !strings.Contains(typ, "<") }
 
-// forBothFormats runs a test on a stream and on a table, each with the columns id and v. Rows
-// must start with kind.
-func forBothFormats(t *testing.T, name, typ string, test func(tb *table, kind string)) {
-	list := "id: INT NOT NULL, v: " + typ
-	t.Run(name+" in Avro", func(t *testing.T) { test(newStream(t, list), "") })
-	t.Run(name+" in Parquet", func(t *testing.T) { test(newKeyed(t, list, []string{"id"}, nil), "+I") })
+// sampleColumns has a column for each sample: c0, c1 and so on.
+func sampleColumns(constraint string) string {
+	var columns []string
+	for i, sample := range samples {
+		columns = append(columns, fmt.Sprintf("c%d %s%s", i, sample[0], constraint))
+	}
+	return strings.Join(columns, ", ")
 }
 
-// Each value has a file of its own, so that a filter has to find it by that file's bounds.
-func testValues(t *testing.T, readers []Reader) {
-	for _, sample := range samples {
-		typ, values := sample[0], sample[1:]
-		forBothFormats(t, typ, typ, func(tb *table, kind string) {
-			var rows []string
-			for i, value := range append(slices.Clone(values), "null") {
-				rows = append(rows, tb.add(fmt.Sprintf(`%s{"id":%d,"v":%s}`, kind, i, value))...)
+// sampleRows has each value once, and ends in a row of nulls. With repeat, nothing is null.
+func sampleRows(repeat bool) (rows []string) {
+	longest := slices.MaxFunc(samples, func(a, b []string) int { return len(a) - len(b) })
+	for id := range len(longest) {
+		row := fmt.Sprintf(`{"id":%d,"part":%[1]d`, id)
+		for i, sample := range samples {
+			if values := sample[1:]; id < len(values) || repeat {
+				row += fmt.Sprintf(`,"c%d":%s`, i, values[id%len(values)])
 			}
-			for _, reader := range readers {
-				got := tb.read(reader, Request{})
-				if err := got.Match(rows); err != nil || scalar(typ) && !slices.Contains(rows, got.Rows[0]) {
-					tb.t.Errorf("%s read %q: %v", reader.Name, got.Rows, err)
-				}
-				for i, value := range values {
-					if !scalar(typ) || value == `"NaN"` && reader.Name == "pypaimon" { // Arrow holds NaN equal to nothing
-						continue
-					}
-					// Besides the right file, those of a NaN, of the other zero and of the null may be left.
-					got := tb.read(reader, Request{Where: map[string]string{"v": text(value)}})
-					if err := got.Match(rows[i : i+1]); err != nil || !tb.keyed() && got.Files > min(len(values), 4) {
-						tb.t.Errorf("%s read %d files to find %s: %v", reader.Name, got.Files, value, err)
-					}
-				}
+		}
+		rows = append(rows, row+"}")
+	}
+	return rows
+}
+
+// Rows have files of their own, so that a filter has to find each value by a file's bounds.
+func everyType(s *scene) {
+	stream := s.create("STREAM", "s", "(id INT, part INT, "+sampleColumns("")+") WITH ('partitions' = '4', 'key' = 'id')")
+	table := s.create("TABLE", "t", "(id INT, part INT, "+sampleColumns("")+", PRIMARY KEY (part, id)) PARTITIONED BY (part) WITH ('bucket' = '1')")
+	for rows := range slices.Chunk(sampleRows(false), 2) {
+		stream.write(rows...)
+		stream.archive()
+	}
+	table.write(sampleRows(false)...)
+	for _, d := range []*dataset{stream, table} {
+		latest := d.latest()
+		for i, sample := range samples {
+			column := fmt.Sprint("c", i)
+			narrow := latest.only("id", column)
+			if narrow.filterByNull(column); scalar(sample[0]) {
+				narrow.filterByEach(column)
 			}
-		})
+		}
+		d.export()
+	}
+}
+
+// A delete has only its key, and the files still need a value for each column that is NOT NULL.
+func notNull(s *scene) {
+	for _, producer := range []string{"none", "lookup"} {
+		d := s.create("TABLE", producer, "(id INT PRIMARY KEY, part INT NOT NULL, "+sampleColumns(" NOT NULL")+
+			") WITH ('bucket' = '1', 'changelog-producer' = '"+producer+"')")
+		d.write(sampleRows(true)...)
+		d.archive()
+		d.sql("DELETE FROM $ WHERE id % 2 = 0")
+		latest := d.latest()
+		latest.filter("part", "0") // what stands in for it in a delete
+		latest.filter("part", "2")
+		latest.filter("part", "3")
+		latest.replays("id")
+	}
+}
+
+// A reader must hash a key as Tarn did to find its bucket, and order keys as Tarn did to merge two files.
+func keysOfEveryType(s *scene) {
+	var key []string
+	for i, sample := range samples {
+		if !scalar(sample[0]) {
+			continue
+		}
+		key = append(key, fmt.Sprint("c", i))
+		d := s.create("TABLE", fmt.Sprint("t", i), "(k "+sample[0]+" PRIMARY KEY, v INT) WITH ('bucket' = '2')")
+		var rows, updates []string
+		for j, value := range sample[1:] {
+			rows = append(rows, `{"v":1,"k":`+value+`}`)
+			if j%2 == 1 {
+				updates = append(updates, `{"v":2,"k":`+value+`}`)
+			}
+		}
+		d.write(rows...)
+		d.archive()
+		d.write(updates...)
+		d.latest().filterByEach("k")
+	}
+	d := s.create("TABLE", "composite", "(id INT, part INT, "+sampleColumns("")+", PRIMARY KEY ("+strings.Join(key, ", ")+")) WITH ('bucket' = '5')")
+	d.write(sampleRows(true)...)
+	d.latest().filterByEach(key...)
+}
+
+// pypaimon merges keys as Python compares them, which goes wrong for these.
+func zerosAndNaN(s *scene) {
+	d := s.create("TABLE", "t", "(k DOUBLE PRIMARY KEY, v INT) WITH ('bucket' = '1')")
+	d.write(`{"k":-1,"v":1}`, `{"k":-0,"v":1}`, `{"k":0,"v":1}`, `{"k":1,"v":1}`, `{"k":"NaN","v":1}`)
+	d.version()
+	d.write(`{"k":-0,"v":2}`, `{"k":"NaN","v":2}`)
+	d.archive()
+	merged := d.view(Request{}).has(5)
+	s.expect(merged.request, func(reader string, got Result) error {
+		if reader == "pypaimon" {
+			return got.Err
+		}
+		return got.Match(merged.rows)
+	})
+}
+
+// Files have several row groups, and many pages and blocks, which a reader skips in or between.
+func largeFiles(s *scene) {
+	random := rand.New(rand.NewPCG(1, 2))
+	rows := numbered(0, 6000, func(id int) string {
+		if id%7 == 0 {
+			return `"n":null`
+		}
+		noise := fmt.Sprintf("%x", random.Uint64())
+		if id%250 == 1 {
+			noise = strings.Repeat(noise, 1<<15)
+		}
+		return fmt.Sprintf(`"n":%d,"few":"v%d","noise":"%s","list":[%s]`, id/10, id%5, strings.Repeat(noise, 1+id%40), strings.Repeat(`{"a":"x"},`, id%3)+"null")
+	})
+	for _, d := range s.streamAndTable("n BIGINT, few STRING, noise STRING, list ARRAY<STRUCT<a: STRING>>") {
+		d.write(rows...)
+		d.archive()
+		d.write(rows[5000:5010]...)
+		latest := d.latest()
+		latest.filter("id", "5998")
+		latest.filter("n", "500")
+		latest.filterByNull("few")
 	}
 }
 
@@ -101,29 +192,31 @@ func follows(reader, typ, value string) bool {
 	return (typ != "BINARY" || value == "null") && !slices.Contains([]string{`"NaN"`, `"Infinity"`, `"-Infinity"`, `"\u00a0"`, `"\u0085"`}, value)
 }
 
-func testPartitions(t *testing.T, readers []Reader) {
-	for _, sample := range samples {
+func partitionsOfEveryType(s *scene) {
+	for i, sample := range samples {
 		typ := sample[0]
-		for _, value := range append(slices.Clone(sample[1:]), "null") {
-			if !scalar(typ) || value == "2e+23" { // Java spells that 1.9999999999999998E23 before version 19
-				continue
-			}
-			tb := newKeyed(t, "id: INT NOT NULL, v: "+typ+" NOT NULL", []string{"v", "id"}, []string{"v"})
-			if value == "null" {
-				tb = newKeyed(t, "id: INT NOT NULL, v: "+typ, []string{"id"}, []string{"v"}, "bucket", "-1")
-			}
-			rows := tb.add(`+I{"id":1,"v":` + value + `}`)
-			for _, reader := range readers {
-				got := tb.read(reader, Request{})
-				if err := got.Match(rows); (got.Err == nil) != follows(reader.Name, typ, value) || got.Err == nil && err != nil {
-					t.Errorf("%s, partition %s of type %s: %v", reader.Name, value, typ, err)
+		if !scalar(typ) {
+			continue
+		}
+		// Java spells 2e+23 as 1.9999999999999998E23 before version 19.
+		values := append(slices.DeleteFunc(slices.Clone(sample[1:]), func(v string) bool { return v == "2e+23" }), "null")
+		d := s.create("TABLE", fmt.Sprint("t", i), "(id INT PRIMARY KEY, v "+typ+") PARTITIONED BY (v) WITH ('dynamic-bucket.initial-buckets' = '1')")
+		d.write(numbered(0, len(values), func(id int) string { return `"v":` + values[id] })...)
+		d.archive()
+		all := d.view(Request{})
+		for id, value := range values {
+			// The key's bounds leave one file to open.
+			want, request := all.matching("id", fmt.Sprint(id))
+			s.expect(request, func(reader string, got Result) error {
+				if follows(reader, typ, value) {
+					return got.Match(want)
+				} else if got.Err == nil {
+					return fmt.Errorf("partition %s of type %s gave %v, and no error", value, typ, got.Rows)
 				}
-				if value == "null" || value == `"NaN"` || got.Err != nil {
-					continue
-				}
-				if err := tb.read(reader, Request{Where: map[string]string{"v": text(value)}}).Match(rows); err != nil {
-					t.Errorf("%s, filtering for partition %s of type %s: %v", reader.Name, value, typ, err)
-				}
+				return nil
+			})
+			if follows("pypaimon", typ, value) && value != "null" {
+				all.filter("v", text(value))
 			}
 		}
 	}

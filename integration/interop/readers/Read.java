@@ -18,6 +18,7 @@ import org.apache.paimon.options.Options;
 import org.apache.paimon.predicate.Predicate;
 import org.apache.paimon.predicate.PredicateBuilder;
 import org.apache.paimon.reader.RecordReader;
+import org.apache.paimon.shade.jackson2.com.fasterxml.jackson.annotation.JsonProperty;
 import org.apache.paimon.shade.jackson2.com.fasterxml.jackson.databind.ObjectMapper;
 import org.apache.paimon.table.Table;
 import org.apache.paimon.table.source.DataSplit;
@@ -36,6 +37,7 @@ public final class Read {
     public List<String> columns = List.of();
     public String database;
     public String table;
+    @JsonProperty("null") public String nullColumn;
     public boolean changes;
   }
 
@@ -72,7 +74,8 @@ public final class Read {
   }
 
   private static String read(Table table, Request request) throws IOException {
-    ReadBuilder builder = table.newReadBuilder().withFilter(filters(table.rowType(), request.where));
+    List<Predicate> filters = filters(table.rowType(), request);
+    ReadBuilder builder = table.newReadBuilder().withFilter(filters);
     if (!request.columns.isEmpty()) {
       builder = builder.withReadType(table.rowType().project(request.columns));
     }
@@ -81,21 +84,30 @@ public final class Read {
     int files = 0;
     for (Split split : request.changes ? changes(table, builder) : builder.newScan().plan().splits()) {
       files += split instanceof DataSplit ? ((DataSplit) split).dataFiles().size() : 0;
+      int before = rows.size();
       try (RecordReader<InternalRow> reader = builder.newRead().executeFilter().createReader(split)) {
         reader.forEachRemaining(row -> {
           String json = Forms.json(type, row);
           rows.add(request.changes ? "{\"_op\":\"" + row.getRowKind().shortString() + "\"," + json.substring(1) : json);
         });
       }
+      // Engines answer COUNT(*) with this, and open no file.
+      long read = rows.size() - before;
+      if (filters.isEmpty() && !request.changes && split.mergedRowCount().orElse(read) != read) {
+        throw new IllegalStateException("a split of " + read + " rows claims " + split.mergedRowCount());
+      }
     }
     return "{\"files\":" + files + ",\"rows\":[" + String.join(",", rows) + "]}";
   }
 
-  private static List<Predicate> filters(RowType type, Map<String, String> where) {
+  private static List<Predicate> filters(RowType type, Request request) {
     PredicateBuilder builder = new PredicateBuilder(type);
     List<Predicate> filters = new ArrayList<>();
-    where.forEach((column, text) ->
+    request.where.forEach((column, text) ->
         filters.add(builder.equal(builder.indexOf(column), Forms.parse(type.getField(column).type(), text))));
+    if (request.nullColumn != null) {
+      filters.add(builder.isNull(builder.indexOf(request.nullColumn)));
+    }
     return filters;
   }
 

@@ -10,11 +10,11 @@ import pyarrow.parquet
 
 def count(path: Path) -> int | None:
     with path.open("rb") as file:
-        if path.suffix == ".parquet":
+        if path.suffix == ".parquet" or path.name.startswith("state-"):
             table = pyarrow.parquet.ParquetFile(file).read()
             table.validate(full=True)
             return int(table.num_rows)
-        if path.suffix == ".avro" or path.parent.name == "manifest":
+        if path.suffix == ".avro" or path.name.startswith(("manifest-", "changes-")):
             return sum(1 for _ in fastavro.reader(file))
     return None
 

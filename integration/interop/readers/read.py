@@ -19,6 +19,7 @@ class Request:
     options: dict[str, str] = field(default_factory=dict)
     where: dict[str, str] = field(default_factory=dict)
     columns: list[str] = field(default_factory=list)
+    null: str | None = None
     changes: bool = False
 
 
@@ -28,10 +29,12 @@ def answer(request: Request) -> str:
     table = CatalogFactory.create(request.catalog).get_table(Identifier.create(request.database, request.table))
     table = table.copy(request.options)
     builder = table.new_read_builder()
-    if request.where:
+    if request.where or request.null:
         schema = PyarrowFieldParser.from_paimon_schema(table.fields)
         predicates = builder.new_predicate_builder()
         filters = [predicates.equal(name, forms.parse(schema.field(name).type, text)) for name, text in request.where.items()]
+        if request.null:
+            filters.append(predicates.is_null(request.null))
         builder = builder.with_filter(predicates.and_predicates(filters))
     if request.columns:
         builder = builder.with_projection(request.columns)
