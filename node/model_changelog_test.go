@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"fmt"
 	"maps"
 
 	"github.com/tarnstore/tarn/log/row"
@@ -13,6 +14,8 @@ type changelogReader struct {
 	changes  map[string]string
 	rows     map[string]string // replayed, if the producer logs differences
 	updating map[string]bool   // between a -U and its +U
+	buckets  map[string]int
+	places   map[string]string // by bucket and offset: the time and the change
 }
 
 func (d *modelDefinition) showChange(r modelRecord) string {
@@ -27,14 +30,20 @@ func addChange(changes map[string]string, d *modelDefinition, r modelRecord) {
 func (tr *trial) replay(reader *changelogReader, record client.Record) modelRecord {
 	if reader.rows == nil {
 		reader.changes, reader.rows, reader.updating = map[string]string{}, map[string]string{}, map[string]bool{}
+		reader.buckets, reader.places = map[string]int{}, map[string]string{}
 	}
 	m := tr.model
 	r := modelRecord{record.Op, m.decode(record.Row)}
 	addChange(reader.changes, m.modelDefinition, r)
+	key, text := m.keyOf(r.values), m.showRow(r.values)
+	if bucket, seen := reader.buckets[key]; seen && bucket != record.Partition {
+		tr.t.Fatalf("key %s has changes in buckets %d and %d", key, bucket, record.Partition)
+	}
+	reader.buckets[key] = record.Partition
+	reader.places[fmt.Sprint(record.Partition, "/", record.Offset)] = showValue(record.Time) + " " + m.showChange(r)
 	if !m.logsDifferences() {
 		return r
 	}
-	key, text := m.keyOf(r.values), m.showRow(r.values)
 	before := ""
 	if r.op.Retracts() {
 		before = text
@@ -67,8 +76,13 @@ func (tr *trial) catchUp(reader *changelogReader, options ...client.SubscribeOpt
 }
 
 func (tr *trial) checkNewChanges() {
+	tr.checkChanges(map[string]string{})
+}
+
+// checkChanges expects the model's unread changes after some others.
+func (tr *trial) checkChanges(want map[string]string) {
 	m := tr.model
-	got, want := tr.catchUp(&tr.changelog), map[string]string{}
+	got := tr.catchUp(&tr.changelog)
 	for _, records := range m.unread {
 		for _, r := range records {
 			addChange(want, m.modelDefinition, r)
@@ -86,7 +100,9 @@ func (tr *trial) checkNewChanges() {
 
 // checkWholeChangelog makes sure that a restart has not lost, repeated or added a change.
 func (tr *trial) checkWholeChangelog() {
-	tr.expect("the changelog from its start", tr.catchUp(&changelogReader{}), tr.changelog.changes)
+	var whole changelogReader
+	tr.expect("the changelog from its start", tr.catchUp(&whole), tr.changelog.changes)
+	tr.expect("the offsets and times of the changelog", whole.places, tr.changelog.places)
 }
 
 // join starts two readers from the current rows. The follower stays subscribed for the round.
@@ -123,4 +139,5 @@ func (tr *trial) checkThoseWhoJoined() {
 		tr.replay(&followed, record)
 	}
 	tr.must(tr.follower.Close(tr.ctx))
+	tr.follower = nil
 }

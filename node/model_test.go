@@ -21,6 +21,7 @@ import (
 var (
 	modelSeed   = flag.Uint64("model.seed", 1, "the seed of the first table in TestTablesAgreeWithTheModel")
 	modelTables = flag.Uint64("model.tables", 100, "how many tables it makes, each with the next seed")
+	archived    = flag.Uint64("model.archived", 6, "how many TestArchivedTablesAgreeWithTheModel makes")
 )
 
 const (
@@ -35,12 +36,17 @@ const (
 // steps, so one that fails can be run alone:
 //
 //	go test ./node -run TestTablesAgreeWithTheModel -model.seed 17 -model.tables 1
-func TestTablesAgreeWithTheModel(t *testing.T) {
-	end := *modelSeed + *modelTables
+func TestTablesAgreeWithTheModel(t *testing.T) { runTrials(t, *modelTables, false) }
+
+// TestArchivedTablesAgreeWithTheModel also archives them, reads their versions, branches and restores them.
+func TestArchivedTablesAgreeWithTheModel(t *testing.T) { runTrials(t, *archived, true) }
+
+func runTrials(t *testing.T, count uint64, archives bool) {
+	end := *modelSeed + count
 	for first := *modelSeed; first < end; first += tablesPerNode {
 		var trials []*trial
 		for seed := first; seed < min(first+tablesPerNode, end); seed++ {
-			trials = append(trials, newTrial(seed))
+			trials = append(trials, newTrial(seed, archives))
 		}
 		dir := t.TempDir()
 		runRound(t, "new", dir, trials)
@@ -92,13 +98,12 @@ func runRound(t *testing.T, name, dir string, trials []*trial) {
 type trial struct {
 	dice
 	seed    uint64
-	name    string
-	model   *modelTable
 	journal []string // all that was done, to show after a failure
 	failed  bool
 
-	changelog changelogReader
-	latecomer *changelogReader // began with the rows at some step
+	*modelBranch // the one that steps go to
+	archives     bool
+	branches     []*modelBranch // main first
 
 	// These last for one round.
 	t        *testing.T
@@ -109,9 +114,11 @@ type trial struct {
 	follower *client.Subscription
 }
 
-func newTrial(seed uint64) *trial {
+func newTrial(seed uint64, archives bool) *trial {
 	r := dice{rand.New(rand.NewPCG(seed, 0))}
-	return &trial{dice: r, seed: seed, name: fmt.Sprint("t", seed), model: newModelTable(drawDefinition(r))}
+	main := &modelBranch{name: fmt.Sprint("t", seed), label: "main", model: newModelTable(drawDefinition(r))}
+	main.model.setIf(archives, "hot.retention", "0s")
+	return &trial{dice: r, seed: seed, modelBranch: main, archives: archives, branches: []*modelBranch{main}}
 }
 
 func (tr *trial) run(t *testing.T, address string) {
@@ -131,12 +138,7 @@ func (tr *trial) run(t *testing.T, address string) {
 		tr.exec(tr.model.createSQL(tr.name))
 	}
 	tr.note("-- %s", t.Name())
-	tr.table, err = tr.client.Table(ctx, tr.name)
-	tr.must(err)
-	for i := range tr.writers {
-		tr.writers[i], err = tr.client.NewProducer(ctx, tr.name)
-		tr.must(err)
-	}
+	tr.open()
 
 	tr.checkRows()
 	tr.checkWholeChangelog()
@@ -145,7 +147,11 @@ func (tr *trial) run(t *testing.T, address string) {
 		if i == joinAt {
 			tr.join()
 		}
-		tr.step()
+		if tr.archives && tr.oneIn(2) {
+			tr.archiveStep()
+		} else {
+			tr.step()
+		}
 		tr.checkRows()
 		tr.checkNewChanges()
 	}
@@ -156,6 +162,20 @@ func (tr *trial) run(t *testing.T, address string) {
 	}
 	tr.checkThoseWhoJoined()
 	tr.checkRowTotal()
+	if tr.archives {
+		tr.checkArchive()
+	}
+}
+
+// open gives the trial its handles on the present branch.
+func (tr *trial) open() {
+	var err error
+	tr.table, err = tr.client.Table(tr.ctx, tr.name)
+	tr.must(err)
+	for i := range tr.writers {
+		tr.writers[i], err = tr.client.NewProducer(tr.ctx, tr.name)
+		tr.must(err)
+	}
 }
 
 func (tr *trial) note(format string, args ...any) {

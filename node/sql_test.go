@@ -3,6 +3,7 @@ package node_test
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -12,6 +13,9 @@ import (
 	"github.com/tarnstore/tarn/node/tarntest"
 	"github.com/tarnstore/tarn/rpc/client"
 )
+
+// varying is what "sql masked" leaves out: times, and where the archive is.
+var varying = regexp.MustCompile(`("time":"|"location":")[^"]*(?:Z|/archive)`)
 
 // Each file in testdata is a story told to one node, with the commands sql, read and changes.
 func TestSQL(t *testing.T) {
@@ -30,7 +34,11 @@ func TestSQL(t *testing.T) {
 			} else if err != nil {
 				t.Fatal(err)
 			}
-			return strings.ReplaceAll(out.String(), n.Address, "NODE")
+			text := strings.ReplaceAll(out.String(), n.Address, "NODE")
+			if d.HasArg("masked") {
+				return varying.ReplaceAllString(text, "$1…")
+			}
+			return text
 		})
 	})
 }
