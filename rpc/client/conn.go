@@ -20,7 +20,7 @@ const (
 	watchTick   = 250 * time.Millisecond
 	pingTicks   = 2
 	silentTicks = 10
-	// A busy connection is pinged too, to learn of nodes that have joined or moved.
+	// Any connection is pinged at times, to learn of nodes that have joined or moved.
 	refreshTicks = 20
 )
 
@@ -91,9 +91,12 @@ func (c *Client) watch(cn *conn, channel *grpc.ClientConn, end context.CancelCau
 		if quiet++; cn.heard.Swap(false) || cn.users.Load() == 0 {
 			quiet = 0
 		}
-		if quiet == pingTicks || tick%refreshTicks == 0 && cn.users.Load() > 0 {
-			// A failure shows as silence, or in the calls that are waiting.
-			pings.Go(func() { _ = c.ping(cn.life, cn) })
+		if quiet == pingTicks || tick%refreshTicks == 0 {
+			pings.Go(func() {
+				ctx, cancel := context.WithTimeout(cn.life, refreshTicks*watchTick)
+				defer cancel()
+				_ = c.ping(ctx, cn) // a failure shows as silence, or in the calls that are waiting
+			})
 		}
 	}
 	ticker.Stop()

@@ -23,6 +23,8 @@ const (
 
 	retryFirst = 2 * time.Millisecond
 	retryMax   = 100 * time.Millisecond
+	// lastAttemptMin is given to a retry, however little of the timeout is left.
+	lastAttemptMin = 2 * time.Second
 	// shunFor keeps a silent node from being the one that is asked the way.
 	shunFor  = 10 * time.Second
 	callsMax = 32 // at once, when asking each partition
@@ -63,6 +65,7 @@ func (c *Client) call(ctx context.Context, shard uint64, try func(*attempt) erro
 	defer deadline.Stop()
 
 	var obstacle string
+	ends := time.Now().Add(c.timeout)
 	for delay := time.Duration(0); ctx.Err() == nil; delay = min(max(2*delay, retryFirst), retryMax) {
 		cn, err := c.route(shard)
 		if err != nil {
@@ -78,13 +81,19 @@ func (c *Client) call(ctx context.Context, shard uint64, try func(*attempt) erro
 			break
 		}
 		if a.progressed.Load() {
-			deadline.Reset(c.timeout)
-			delay = 0
+			ends, delay = time.Now().Add(c.timeout), 0
 		}
 		obstacle = cn.describe(err)
 		c.learn(pb.ErrorOf(err).GetAddresses())
 		c.reroute(shard, cn.address, pb.ErrorOf(err).GetLeader())
-		sleep(ctx, delay/2+rand.N(delay/2+1))
+		deadline.Stop()
+		sleep(ctx, min(delay/2+rand.N(delay/2+1), time.Until(ends)))
+		if left := time.Until(ends); left > 0 {
+			// An attempt that is cut short would leave in doubt a write that the node was about to refuse.
+			deadline.Reset(max(left, min(c.timeout/2, lastAttemptMin)))
+		} else {
+			cancel(errNoProgress)
+		}
 	}
 	if cause := context.Cause(ctx); cause != errNoProgress {
 		return publicError(cause)

@@ -23,6 +23,8 @@ type Network struct {
 	Cluster uint64
 	Self    raft.NodeID
 	Book    Book
+	// Local, if set, is where the node calls itself. What it advertises may work only from outside.
+	Local string
 
 	mu       sync.Mutex
 	channels map[route]*grpc.ClientConn
@@ -66,7 +68,9 @@ func (n *Network) To(node raft.NodeID) (*grpc.ClientConn, *peerpb.Addressee, err
 
 func (n *Network) to(node raft.NodeID, bulk bool) (*grpc.ClientConn, *peerpb.Addressee, error) {
 	address := n.Book.Lookup(node)
-	if address == "" {
+	if node == n.Self && n.Local != "" {
+		address = n.Local
+	} else if address == "" {
 		return nil, nil, fmt.Errorf("the address of node %d is not known", node)
 	}
 	channel, err := n.channel(route{address, bulk})
