@@ -45,7 +45,8 @@ func (r *Round) Commit(ctx context.Context, kind paimon.CommitKind, shards int, 
 		TimeMillis: max(time.Now().UnixMilli(), r.snapshot.TimeMillis+1),
 	}}
 	l, s := &v.ledger, &v.snapshot
-	l.Format, l.Dataset, l.Round, l.Shards = ledgerVersion, r.dataset, r.round, make([]Reach, max(shards, len(l.Shards)))
+	l.Format, l.Dataset, l.Round, l.Epoch = ledgerVersion, r.dataset, r.round, r.Dataset.Epoch
+	l.Shards = make([]Reach, max(shards, len(l.Shards)))
 	copy(l.Shards, r.ledger.Shards)
 	var data, increments, changelog, side []*paimon.Entry
 	for _, part := range parts {

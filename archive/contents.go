@@ -154,12 +154,18 @@ func (c *Contents) filesOf(position int, kind string) (files []*paimon.Entry) {
 }
 
 // Verify asks the store whether every file of the version is there in full.
-func (c *Contents) Verify(ctx context.Context) error {
-	var files []*paimon.Entry
+func (c *Contents) Verify(ctx context.Context) error { return c.verify(ctx, c.files()) }
+
+func (c *Contents) files() (files []*paimon.Entry) {
 	for _, some := range c.shards {
 		files = append(files, some...)
 	}
-	return c.verify(ctx, files)
+	return files
+}
+
+// verifySeeds is Verify for only the files that the shards must load before they can serve.
+func (c *Contents) verifySeeds(ctx context.Context) error {
+	return c.verify(ctx, slices.DeleteFunc(c.files(), func(e *paimon.Entry) bool { return kindOf(e.File.Name) == c.logKind() }))
 }
 
 func (d *Dataset) verify(ctx context.Context, files []*paimon.Entry) error {

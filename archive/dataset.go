@@ -56,6 +56,7 @@ func (p Place) snapshotPath(number int64) string {
 type Dataset struct {
 	Place
 	Cache *Cache
+	Epoch uint64 // of the cluster's claim on the store; only a writer needs it
 
 	ID       uint64
 	SchemaID uint32

@@ -35,6 +35,19 @@ func (p Place) hinted(ctx context.Context, which string) (int64, error) {
 	return number, nil
 }
 
+// LastPublished returns the version that the branch's hint names, or the zero Version if that cannot be read.
+func (p Place) LastPublished(ctx context.Context) (*Version, error) {
+	number, err := p.hinted(ctx, "LATEST")
+	if err != nil || number == 0 {
+		return new(Version), err
+	}
+	v, err := load(ctx, p, p.snapshotPath(number), decodeVersion)
+	if IsDamage(err) {
+		return new(Version), nil
+	}
+	return v, err
+}
+
 // FindVersions looks in the store for the versions of a dataset, or of a later one of its name. latest
 // is nil if there are none. It passes over what an earlier dataset left, which may have landed late.
 //
@@ -57,7 +70,7 @@ func (p Place) FindVersions(ctx context.Context, dataset uint64) (earliest int64
 	for last := len(numbers) - 1; last >= 0; last-- {
 		latest, err = load(ctx, p, p.snapshotPath(numbers[last]), decodeVersion)
 		if IsDamage(err) {
-			return 0, nil, p.adviseFallBack(err, numbers[:last])
+			return 0, nil, p.adviseFallBack(err, numbers[last], numbers[max(last-1, 0)])
 		} else if err != nil {
 			return 0, nil, err
 		} else if latest.Owner() >= dataset {
@@ -68,12 +81,25 @@ func (p Place) FindVersions(ctx context.Context, dataset uint64) (earliest int64
 	return 0, nil, nil
 }
 
-func (p Place) adviseFallBack(damage error, older []int64) error {
-	outcome := "recover it without rows"
-	if len(older) > 0 {
-		outcome = fmt.Sprintf("recover version %d, which lacks the later rows", older[len(older)-1])
+// CheckRecoverable makes sure that shards can be started from a version that FindVersions gave.
+func (d *Dataset) CheckRecoverable(ctx context.Context, earliest int64, v *Version) error {
+	contents, err := d.Open(ctx, v)
+	if err == nil {
+		err = contents.verifySeeds(ctx)
 	}
-	return fmt.Errorf("%w; put it back, or move it and %s away to %s", damage, p.Store.URL(p.hintPath("LATEST")), outcome)
+	if IsDamage(err) {
+		return d.adviseFallBack(err, v.Number(), max(earliest, v.Number()-1))
+	}
+	return err
+}
+
+// adviseFallBack takes the same number twice if there is no older version.
+func (p Place) adviseFallBack(damage error, latest, older int64) error {
+	outcome := "recover it without rows"
+	if older < latest {
+		outcome = fmt.Sprintf("recover version %d, which lacks the later rows", older)
+	}
+	return fmt.Errorf("%w; put it back, or move %s and %s away to %s", damage, p.Store.URL(p.snapshotPath(latest)), p.Store.URL(p.hintPath("LATEST")), outcome)
 }
 
 // findEarliest goes back to the first gap, since expiry deletes in any order. It goes past that

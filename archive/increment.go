@@ -42,11 +42,12 @@ type increment struct {
 // UploadBucket writes a bucket's changes, and what the keys that they touched now hold. If one of
 // its older files is damaged, it writes all keys in place of them.
 func (r *Round) UploadBucket(ctx context.Context, s *Stretch, cut *bucket.Cut) (*Part, error) {
-	part := &Part{Position: s.Position, Reach: r.Reach(s.Position), Increments: r.Table.Producer == spec.None}
+	part := r.newPart(s)
+	part.Increments = r.Table.Producer == spec.None
 	in := &increment{Round: r, cut: cut, part: part, sequence: r.version * runsPerVersion, partitions: map[string]bool{}}
 	defer in.abort()
 	older := slices.Concat(r.filesOf(s.Position, dataFile), r.filesOf(s.Position, stateFile))
-	whole := s.Reverted || s.damaged(older...)
+	whole := s.Reverted || r.Reach(s.Position).Lost || s.damaged(older...)
 	if whole {
 		part.remove(older)
 	} else if err := in.survey(); err != nil {

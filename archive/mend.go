@@ -34,7 +34,22 @@ func (r *Round) mendLog(ctx context.Context, s *Stretch, part *Part) error {
 func (v *Version) RevertedTo(older *Version) *Version {
 	reverted := *older
 	reverted.snapshot.ID, reverted.snapshot.TimeMillis, reverted.snapshot.SchemaID = v.snapshot.ID, v.snapshot.TimeMillis, v.snapshot.SchemaID
+	reverted.ledger.Revived = append(slices.Clip(v.ledger.Revived), v.Number()+1)
 	return &reverted
+}
+
+// Abandon writes the version that follows one whose files are gone for good. It is empty, and
+// each of its shards is Lost.
+func (d *Dataset) Abandon(ctx context.Context, v *Version, shards int, definition []byte) (*Version, error) {
+	base, err := d.Open(ctx, &Version{snapshot: paimon.Snapshot{ID: v.Number(), TimeMillis: v.snapshot.TimeMillis}})
+	if err != nil {
+		return nil, err
+	}
+	parts := make([]*Part, shards)
+	for position := range parts {
+		parts[position] = &Part{Position: position, Reach: Reach{Lost: true}}
+	}
+	return base.NewRound(NewRoundID()).Commit(ctx, paimon.Overwrite, shards, parts, definition)
 }
 
 // Relist has Commit write all of the version's metadata again that is not sound.

@@ -3,9 +3,11 @@ package archive
 import (
 	"context"
 	"errors"
+	"maps"
 	"path"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tarnstore/tarn/archive/store"
 )
@@ -52,24 +54,39 @@ func (p Place) ensure(ctx context.Context, name, content string) error {
 	return err
 }
 
+// SoundTags are the tag files that were last found right, so that they need not be read again.
+type SoundTags map[string]soundTag
+
+type soundTag struct {
+	content  string
+	modified time.Time
+}
+
 // PublishTags makes the branch's tag files be these, which are snapshots by name.
-func (p Place) PublishTags(ctx context.Context, tags map[string]string) error {
-	dir := p.own() + "tag"
+func (p Place) PublishTags(ctx context.Context, tags map[string]string, sound SoundTags) error {
+	dir, listed := p.own()+"tag", map[string]time.Time{}
 	var dropped []string
 	for object, err := range p.Store.List(ctx, dir) {
 		if err != nil {
 			return err
 		} else if name, ok := strings.CutPrefix(path.Base(object.Name), "tag-"); ok && tags[name] == "" {
 			dropped = append(dropped, object.Name)
+		} else if ok && object.Size == int64(len(tags[name])) {
+			listed[name] = object.Modified
 		}
 	}
 	// They go first, since on some disks a name that differs only by case is the same file.
 	if err := p.Store.Delete(ctx, dropped...); err != nil {
 		return err
 	}
+	maps.DeleteFunc(sound, func(name string, t soundTag) bool { return t.content != tags[name] || !t.modified.Equal(listed[name]) })
 	for name, content := range tags {
-		if err := p.ensure(ctx, dir+"/tag-"+name, content); err != nil {
+		if _, known := sound[name]; known {
+			continue
+		} else if err := p.ensure(ctx, dir+"/tag-"+name, content); err != nil {
 			return err
+		} else if modified, was := listed[name]; was {
+			sound[name] = soundTag{content, modified}
 		}
 	}
 	return nil

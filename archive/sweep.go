@@ -24,7 +24,7 @@ type Family struct {
 	LastID uint64 // a dataset with a higher ID is newer than that catalog
 	// Members are the branches that are not dropped, by ID.
 	Members map[uint64]Member
-	// Roots are the earliest version of each, and all that are tagged.
+	// Roots are the earliest and latest version of each, and all that are tagged or revived.
 	Roots []*Version
 	// Pinned have expired, and are still being read.
 	Pinned []*Version

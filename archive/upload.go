@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/tarnstore/tarn/archive/paimon"
 	"github.com/tarnstore/tarn/log"
@@ -29,6 +30,16 @@ type Stretch struct {
 }
 
 var errEnough = errors.New("the round has enough")
+
+// newPart goes on from what the round's base has of the shard.
+func (r *Round) newPart(s *Stretch) *Part {
+	part := &Part{Position: s.Position, Reach: r.Reach(s.Position), Index: s.After}
+	if part.Reach.Lost {
+		hot := s.Shard.HotStart()
+		part.Reach, part.Index = Reach{Start: hot.End, End: hot.End, Time: hot.Time}, max(s.After, hot.Index)
+	}
+	return part
+}
 
 // each visits the entries, and makes sure that they go on from an offset.
 func (s *Stretch) each(ctx context.Context, from log.Offset, visit func(*log.Entry) error) error {
@@ -64,7 +75,12 @@ func errGap(archived, hot log.Offset) error {
 func (r *Round) UploadStream(ctx context.Context, s *Stretch, bytesMax int64) (*Part, error) {
 	w, rows := r.newLogWriter(ctx, s.Position), r.newOpener()
 	defer w.abort()
-	part := &Part{Position: s.Position, Reach: r.Reach(s.Position), Index: s.After}
+	part, lost := r.newPart(s), r.Reach(s.Position).Lost
+	// Either must reach as far as the version that it replaces, or another replica's log may not go on from it.
+	whole := lost || s.Reverted
+	if whole {
+		bytesMax = math.MaxInt64
+	}
 	if err := r.mendLog(ctx, s, part); err != nil {
 		return nil, err
 	}
@@ -100,7 +116,7 @@ func (r *Round) UploadStream(ctx context.Context, s *Stretch, bytesMax int64) (*
 			*part = before
 		}
 	}
-	if part.Index <= s.After && len(part.Files) == 0 {
+	if whole && err != nil || !lost && part.Index <= s.After && len(part.Files) == 0 {
 		return nil, err
 	}
 	return part, err

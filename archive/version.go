@@ -32,6 +32,9 @@ type ledger struct {
 	Format  int    `json:"format"`
 	Dataset uint64 `json:"dataset"`
 	Round   string `json:"round"`
+	Epoch   uint64 `json:"epoch"` // of the claim on the store that it was made under
+	// Revived are the versions that took up files again which earlier ones had let go.
+	Revived []int64 `json:"revived,omitempty"`
 
 	Definition         string `json:"definition"`
 	DefinitionChecksum uint32 `json:"definition_crc32c"`
@@ -47,6 +50,8 @@ type Reach struct {
 	Oldest log.Micros `json:"oldest,omitempty"` // when the row at Start arrived, if there is one
 	Time   log.Micros `json:"time,omitempty"`   // nothing that it holds arrived later
 	Rows   int64      `json:"rows,omitempty"`   // a bucket's current ones
+	// Lost means that the shard's files are gone. Its next round takes whatever its leader still has.
+	Lost bool `json:"lost,omitempty"`
 }
 
 // ParseVersion takes the content of a snapshot file. Nothing gives the zero Version.
@@ -86,6 +91,13 @@ func (v *Version) Number() int64 { return v.snapshot.ID }
 
 // Owner is the ID of the dataset that has the version.
 func (v *Version) Owner() uint64 { return v.ledger.Dataset }
+
+// Epoch is that of the Dataset that made the version.
+func (v *Version) Epoch() uint64 { return v.ledger.Epoch }
+
+// Revived returns the versions, up to this one, that have files which the one before each lacks,
+// and which it did not write.
+func (v *Version) Revived() []int64 { return v.ledger.Revived }
 
 // Time is when the version was made. It rises with the number.
 func (v *Version) Time() time.Time { return time.UnixMilli(v.snapshot.TimeMillis).UTC() }

@@ -182,6 +182,14 @@ func TestRecoveryNamesADamagedSnapshot(t *testing.T) {
 	// As the error advises.
 	a.Check(a.s3.direct.Delete(t.Context(), file, "default.db/s/snapshot/LATEST"))
 	rows := a.s3.files("/t/.*/data-")[0]
+	for _, needed := range []string{rows, a.s3.files(`/t/manifest/manifest-\d`)[0]} {
+		undo := a.s3.harm(needed, harms[0].do)
+		a.expect(a.serveOnce(append(a.s3.flags, "--recover")...), 1, needed, "t/snapshot/snapshot-2", "version 1")
+		undo()
+	}
+	if claims := a.s3.files("/owner-"); len(claims) != 1 {
+		t.Errorf("recoveries that failed have left the claims %v", claims)
+	}
 	undo := a.s3.harm(rows, harms[2].do)
 	a = a.recovered()
 	a.expectRange("s", 0, 10)

@@ -167,7 +167,8 @@ func TestANewReplicaDoesNotCopyArchivedRows(t *testing.T) {
 	a.Until("all three vote", func() bool { return len(a.Partitions("s")[0].Replicas) == 3 })
 	a.WaitHealthy()
 	first.Kill()
-	a.without(first).settled("SELECT count(*) FROM s")
+	a = a.without(first)
+	a.settled("SELECT count(*) FROM s")
 	a.expectRange("s", 0, rows+5)
 	for _, n := range joined {
 		n.Kill()

@@ -1,11 +1,15 @@
 package integration
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tarnstore/tarn/archive/paimon"
 )
 
 func (c *Cluster) removeFromArchive(pattern string) {
@@ -71,4 +75,28 @@ func TestASoleNodeLoadsItsLostRowsFromTheArchive(t *testing.T) {
 	if buckets := c.Must("sql", "SHOW BUCKETS FROM t"); !strings.Contains(buckets, `"rows":2,`) {
 		t.Errorf("the bucket counts its rows wrongly: %s", buckets)
 	}
+}
+
+func TestFilesThatAVersionTookUpAgainOutlastARecovery(t *testing.T) {
+	t.Parallel()
+	a := startArchiving(t, 1)
+	a.sql("CREATE STREAM s (k INT, n INT) WITH ('archive.interval' = '1h')")
+	for n := range 10 {
+		a.insert("s", n, n+1)
+		a.sql("ARCHIVE s")
+	}
+	// Version 11 has merged the ten files. With its manifests gone, version 12 lists them again.
+	a.Nodes[0].Kill()
+	a.Check(a.s3.direct.Delete(t.Context(), a.s3.files(`/manifest-list-\d+-11-`)...))
+	a.Nodes[0].Start()
+	a.insert("s", 10, 11)
+	a.settled("ARCHIVE s")
+	a = a.recovered()
+	var ledger struct{ Revived []int }
+	snapshot, err := paimon.DecodeSnapshot(a.s3.content("default.db/s/snapshot/snapshot-" + a.sql("ARCHIVE s")[0]))
+	a.Check(err)
+	if a.Check(json.Unmarshal([]byte(snapshot.Properties["tarn.ledger"]), &ledger)); !slices.Equal(ledger.Revived, []int{12}) {
+		t.Errorf("the latest version calls %v revived", ledger.Revived)
+	}
+	a.expectRange("s VERSION AS OF 12", 0, 11)
 }

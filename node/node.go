@@ -79,7 +79,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	}
 	n.site, err = site.New(site.Config{
 		Cluster: n.cluster, Location: config.Archive, Endpoint: config.S3Endpoint, Recovering: config.Recover, Report: config.Report,
-		Recover: history.Recover, Verify: history.Verify,
+		Recover: history.Recover, Verify: history.Verify, Salvage: history.Salvage, Newest: history.Newest,
 	})
 	if err == nil {
 		n.port, err = listen(address)
@@ -87,7 +87,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if err != nil {
 		return nil, errors.Join(err, n.cluster.Close(func() {}))
 	}
-	n.cluster.Address = cmp.Or(advertise, n.port.Addr().String())
+	n.cluster.Address, n.cluster.Network.Local = cmp.Or(advertise, n.port.Addr().String()), n.port.localAddress()
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.serveHTTP(config)
 	if err := n.cluster.Enter(ctx); err != nil {

@@ -21,6 +21,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/tarnstore/tarn/archive"
 	"github.com/tarnstore/tarn/archive/store"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/cluster"
@@ -32,8 +33,9 @@ import (
 
 const (
 	tickEvery = 100 * time.Millisecond
-	// choresMax datasets are archived or swept at once, beside those that a statement waits for.
-	choresMax = 8
+	// So many datasets are archived at once, beside those that a statement waits for, and so many
+	// are swept or checked.
+	roundsMax, choresMax = 8, 4
 
 	retryFirst = 500 * time.Millisecond
 	retryMax   = 10 * time.Second
@@ -66,10 +68,11 @@ type Config struct {
 type Archiver struct {
 	peerpb.UnimplementedArchiverServer
 	Config
-	// writing bounds the uploads, merges and loads that run at once, each with its buffers.
-	writing *semaphore.Weighted
-	chores  *semaphore.Weighted
-	counts  counts
+	// writing bounds the uploads and merges that run at once, each with its buffers. Loads have a
+	// bound of their own, since they wait for disk space, which only uploads can free.
+	writing, loading *semaphore.Weighted
+	rounds, chores   *semaphore.Weighted
+	counts           counts
 
 	mu      sync.Mutex // guards the rest, and each job's notes
 	jobs    map[catalog.DatasetID]*job
@@ -80,7 +83,8 @@ type Archiver struct {
 // job is what a coordinator remembers of a dataset. Losing it costs only time.
 type job struct {
 	id   catalog.DatasetID
-	turn chan struct{} // held during a round, and while the catalog's tags are published
+	turn chan struct{}     // held during a round, and while the catalog's tags are published
+	tags archive.SoundTags // guarded by turn
 
 	rounds, sweeps, checks pace
 	sweptAt                time.Time
@@ -109,23 +113,47 @@ func (p *pace) note(err error, retryMax time.Duration) {
 
 // New starts nothing.
 func New(config Config) *Archiver {
+	workers := int64(min(max(runtime.GOMAXPROCS(0), 2), 4))
 	return &Archiver{
-		Config: config, writing: semaphore.NewWeighted(int64(min(max(runtime.GOMAXPROCS(0), 2), 4))), chores: semaphore.NewWeighted(choresMax),
+		Config: config, writing: semaphore.NewWeighted(workers), loading: semaphore.NewWeighted(workers),
+		rounds: semaphore.NewWeighted(roundsMax), chores: semaphore.NewWeighted(choresMax),
 		jobs: map[catalog.DatasetID]*job{}, running: map[any]bool{}, seeding: map[raft.ShardID]error{},
 	}
 }
 
-func (a *Archiver) job(id catalog.DatasetID) *job {
+func (a *Archiver) job(id catalog.DatasetID) (j *job) {
+	if a.noting(func() { j = a.jobs[id] }); j != nil {
+		return j
+	}
+	since := a.lastRound(id)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.jobs[id] == nil {
 		// A new coordinator sweeps once soon, for the rounds that its predecessor left unfinished.
 		a.jobs[id] = &job{
-			id: id, turn: make(chan struct{}, 1), damage: map[string]error{},
-			rounds: pace{started: time.Now()}, sweptAt: time.Now().Add(firstSweepAfter - sweepEvery),
+			id: id, turn: make(chan struct{}, 1), tags: archive.SoundTags{}, damage: map[string]error{},
+			rounds: pace{started: since}, sweptAt: time.Now().Add(firstSweepAfter - sweepEvery),
 		}
 	}
 	return a.jobs[id]
+}
+
+// lastRound is a new coordinator's guess. If each counted from its own start, a dataset whose
+// leader changes more often than its interval would never be archived.
+func (a *Archiver) lastRound(id catalog.DatasetID) time.Time {
+	state, since := a.Cluster.Catalog(), time.Now()
+	if v := a.Library.Latest(state, id); v.Number() > 0 && v.Time().Before(since) {
+		return v.Time()
+	}
+	dataset := cmp.Or(state.Datasets[id], new(catalog.Dataset))
+	for position, id := range dataset.Shards {
+		if shard := a.Cluster.Host.Shard(id); shard != nil {
+			if _, arrived := backlog(state, dataset, position, shard); arrived > 0 && int64(arrived) < since.UnixMicro() {
+				since = time.UnixMicro(int64(arrived))
+			}
+		}
+	}
+	return since
 }
 
 func (a *Archiver) noting(do func()) {
@@ -219,19 +247,19 @@ func (a *Archiver) startChores(ctx context.Context, state *catalog.State, datase
 		check = now.After(j.checks.retryAt) && (len(j.damage) > 0 || j.checks.failure != nil)
 	})
 	if check {
-		spawn(checkKey(j.id), func() { a.chore(ctx, func() { a.check(ctx, j) }) })
+		spawn(checkKey(j.id), func() { within(ctx, a.chores, func() { a.check(ctx, j) }) })
 	}
 	if round {
-		spawn(roundKey(j.id), func() { a.chore(ctx, func() { _ = a.archive(ctx, j, scheduled) }) }) // the job has its error
+		spawn(roundKey(j.id), func() { within(ctx, a.rounds, func() { _ = a.archive(ctx, j, scheduled) }) }) // the job has its error
 	}
 	if sweep {
-		spawn(sweepKey(j.id), func() { a.chore(ctx, func() { a.clean(ctx, j) }) })
+		spawn(sweepKey(j.id), func() { within(ctx, a.chores, func() { a.clean(ctx, j) }) })
 	}
 }
 
-func (a *Archiver) chore(ctx context.Context, do func()) {
-	if a.chores.Acquire(ctx, 1) == nil {
-		defer a.chores.Release(1)
+func within(ctx context.Context, limit *semaphore.Weighted, do func()) {
+	if limit.Acquire(ctx, 1) == nil {
+		defer limit.Release(1)
 		do()
 	}
 }

@@ -41,7 +41,7 @@ type attempt struct {
 func writable(state *catalog.State, epoch uint64) error {
 	switch site := state.Site; {
 	case site.Fenced:
-		return catalog.ErrFenced
+		return site.Refusal()
 	case site.Epoch != epoch || time.Now().Before(site.FrozenUntil):
 		return errMoving
 	}
@@ -65,6 +65,7 @@ func (a *Archiver) begin(ctx context.Context, id catalog.DatasetID) (*attempt, e
 		at.files, err = history.DatasetIn(s, a.Library.Cache, &at.dataset.Definition)
 	}
 	if err == nil {
+		at.files.Epoch = epoch
 		at.latest, err = history.Parse(at.head.Latest())
 	}
 	if err == nil && state.AwaitsClearing(&at.dataset.Definition) {
@@ -126,11 +127,7 @@ func (at *attempt) commit(ctx context.Context, round *archive.Round, kind paimon
 	}
 	record := history.Record(v)
 	accountFor(record, at.head.Published, parts)
-	err = at.advance(ctx, func(head *catalog.Head) {
-		if head.Pending, head.Earliest = record, cmp.Or(head.Earliest, record.Number); at.reverted {
-			head.Revived = append(slices.Clip(head.Revived), record.Number)
-		}
-	})
+	err = at.advance(ctx, func(head *catalog.Head) { head.Pending, head.Earliest = record, cmp.Or(head.Earliest, record.Number) })
 	if err != nil {
 		return err
 	}

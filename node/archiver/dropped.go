@@ -19,7 +19,7 @@ func (a *Archiver) clearDropped(ctx context.Context, state *catalog.State, spawn
 	for id := range state.Dropped {
 		spawn(dropKey(id), func() {
 			var err error
-			a.chore(ctx, func() { err = a.clear(ctx, id) })
+			within(ctx, a.chores, func() { err = a.clear(ctx, id) })
 			if passing(err) {
 				sleep(ctx, retryFirst)
 			} else if err != nil && ctx.Err() == nil {

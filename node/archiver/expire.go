@@ -106,7 +106,6 @@ func (at *attempt) expire(ctx context.Context, j *job, retention time.Duration) 
 	}
 	err = at.edit(ctx, func(head *catalog.Head) error {
 		head.Earliest, head.Released = max(head.Earliest, earliest), head.Released+1
-		head.Revived = slices.DeleteFunc(slices.Clone(head.Revived), func(number int64) bool { return number <= head.Earliest })
 		return nil
 	})
 	if err == nil {
@@ -123,12 +122,12 @@ func (at *attempt) unpublish(ctx context.Context, j *job) error {
 		return err
 	}
 	defer giveBack()
-	return at.show(ctx)
+	return at.show(ctx, j)
 }
 
 // show is unpublish for a caller that has the job's turn. It also puts right what a coordinator
 // that was held up has written late.
-func (at *attempt) show(ctx context.Context) error {
+func (at *attempt) show(ctx context.Context, j *job) error {
 	state, err := at.mayDelete(ctx)
 	if err != nil {
 		return err
@@ -140,7 +139,7 @@ func (at *attempt) show(ctx context.Context) error {
 		tags[tag.Name] = tag.Snapshot
 	}
 	head := state.Heads[at.dataset.ID]
-	if err := at.files.PublishTags(ctx, tags); err != nil || head.Latest() == nil {
+	if err := at.files.PublishTags(ctx, tags, j.tags); err != nil || head.Latest() == nil {
 		return err
 	}
 	if head.Pending == nil {
@@ -214,15 +213,19 @@ func (at *attempt) family(ctx context.Context) (f *archive.Family, pinned bool, 
 		if err != nil {
 			return nil, false, err
 		}
-		member, kept := archive.Member{Branch: branch.Branch, Earliest: versions.Earliest}, []int64{versions.Earliest}
+		member, kept := archive.Member{Branch: branch.Branch, Earliest: versions.Earliest}, []int64{versions.Earliest, versions.Latest.Number()}
 		if head := at.state.Heads[branch.ID]; head != nil && head.Published != nil {
 			member.Latest = head.Published.Number
-			kept = append(kept, head.Revived...)
+		}
+		for _, number := range versions.Latest.Revived() {
+			kept = append(kept, max(number, versions.Earliest))
 		}
 		f.Members[uint64(branch.ID)] = member
 		for _, tag := range versions.Tags {
 			kept = append(kept, tag.Version)
 		}
+		slices.Sort(kept)
+		kept = slices.Compact(kept)
 		for i := 0; i < len(kept) && versions.Earliest > 0; i++ {
 			v, err := versions.Number(ctx, kept[i])
 			if err != nil {

@@ -90,7 +90,7 @@ func (a *Archiver) Survey(ctx context.Context, state *catalog.State) Condition {
 	asked.Go(func() { storeErr = a.Site.CheckOwner(ctx, state.Site.Epoch) })
 	all := a.gatherTroubles(ctx, state)
 	if asked.Wait(); state.Site.Fenced {
-		c.Problems = append(c.Problems, catalog.ErrFenced.Error())
+		c.Problems = append(c.Problems, state.Site.Refusal().Error())
 	} else if storeErr != nil {
 		c.Problems = append(c.Problems, fmt.Sprintf("the archive cannot be used, so rows stay on the nodes' disks: %v", storeErr))
 	}

@@ -66,6 +66,9 @@ func (a *Archiver) RestoreBucket(ctx context.Context, request *peerpb.RestoreBuc
 	} else if served.Bucket == nil {
 		return nil, pb.Refuse(pb.Code_CODE_INVALID, "%s is a stream, not a table", served.FullName())
 	}
+	if err := a.Streams.Admit(ctx, served.Shard, 0); err != nil {
+		return nil, err
+	}
 	ctx, cancel := whileLeading(ctx, leader)
 	defer cancel()
 	rows, err := a.restoreBucket(ctx, request, leader, served)
@@ -96,12 +99,12 @@ func (a *Archiver) restoreBucket(ctx context.Context, request *peerpb.RestoreBuc
 	}
 	contents, err := files.Open(ctx, v)
 	if err == nil {
-		err = a.writing.Acquire(ctx, 1)
+		err = a.loading.Acquire(ctx, 1)
 	}
 	if err != nil {
 		return 0, err
 	}
-	defer a.writing.Release(1)
+	defer a.loading.Release(1)
 	b, err := bucket.Lead(ctx, leader, served.Bucket)
 	if err != nil {
 		return 0, err
@@ -115,7 +118,7 @@ func (a *Archiver) restoreBucket(ctx context.Context, request *peerpb.RestoreBuc
 		}
 		items = a.assignedTo(ctx, served, table.Shards[served.Position%layout.Homes], files.Table, contents.Stored(ctx, related...))
 	}
-	return b.Restore(ctx, files.Table, items)
+	return b.Restore(ctx, files.Table, paced(items, func(bytes int) error { return a.Streams.Admit(ctx, served.Shard, bytes) }))
 }
 
 // assignedTo yields those rows of a source whose keys a home gives to a bucket.

@@ -131,7 +131,7 @@ func (a *Archiver) publishAll(ctx context.Context, j *job) error {
 		err = at.publish(ctx)
 	}
 	if err == nil {
-		err = at.show(ctx)
+		err = at.show(ctx, j)
 	}
 	return err
 }
@@ -163,7 +163,7 @@ func (a *Archiver) addRows(ctx context.Context, w *work) error {
 			return err
 		}
 	}
-	changed := slices.ContainsFunc(parts, func(p *archive.Part) bool { return len(p.Files) > 0 })
+	changed := slices.ContainsFunc(parts, func(p *archive.Part) bool { return len(p.Files) > 0 || at.latest.Reach(p.Position).Lost })
 	switch first := at.latest.Number() == 0; {
 	case changed || !first && at.latest.LastSchema() != at.dataset.SchemaID || first && (len(parts) > 0 || w.why == asked && failure == nil):
 		var base *archive.Contents

@@ -2,6 +2,7 @@ package archiver
 
 import (
 	"context"
+	"iter"
 	"time"
 
 	"google.golang.org/grpc"
@@ -44,10 +45,10 @@ func (a *Archiver) seed(ctx context.Context, leader *raft.Leader) error {
 	served, err := a.Streams.Define(leader.Shard())
 	if err != nil {
 		return err
-	} else if err := a.writing.Acquire(ctx, 1); err != nil {
+	} else if err := a.loading.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer a.writing.Release(1)
+	defer a.loading.Release(1)
 	source := a.Library.Of(served.Definition, leader.Shard())
 	if err := source.Refresh(ctx); err != nil {
 		return err
@@ -60,7 +61,7 @@ func (a *Archiver) seed(ctx context.Context, leader *raft.Leader) error {
 	}
 	producers, err := contents.Producers(ctx, served.Position)
 	if err == nil && served.Bucket != nil {
-		err = loadBucket(ctx, leader, served.Bucket, contents)
+		err = a.loadBucket(ctx, leader, served.Bucket, contents)
 	}
 	if err != nil {
 		return err
@@ -68,7 +69,7 @@ func (a *Archiver) seed(ctx context.Context, leader *raft.Leader) error {
 	return leader.Originate(ctx, producers)
 }
 
-func loadBucket(ctx context.Context, leader *raft.Leader, t *bucket.Table, contents *archive.Contents) error {
+func (a *Archiver) loadBucket(ctx context.Context, leader *raft.Leader, t *bucket.Table, contents *archive.Contents) error {
 	// The version was opened under the shard's latest definition, which the bucket must have too.
 	latest := *contents.Table
 	latest.Number = t.Number
@@ -76,7 +77,33 @@ func loadBucket(ctx context.Context, leader *raft.Leader, t *bucket.Table, conte
 	if err != nil {
 		return err
 	}
-	return b.Seed(ctx, contents.Table, contents.Stored(ctx, t.Number))
+	id := leader.Shard().ID()
+	// Starting over would write all that again to a disk that is short already.
+	return b.Seed(ctx, contents.Table, paced(contents.Stored(ctx, t.Number), func(bytes int) error {
+		for {
+			err := a.Streams.Admit(ctx, id, bytes)
+			a.noting(func() { a.seeding[id] = err })
+			if pb.ErrorOf(err).GetCode() != pb.Code_CODE_UNAVAILABLE || !sleep(ctx, retryFirst) {
+				return err
+			}
+		}
+	}))
+}
+
+// paced asks before each megabyte or so, as a producer's batches do.
+func paced(items iter.Seq2[bucket.Stored, error], admit func(bytes int) error) iter.Seq2[bucket.Stored, error] {
+	const stepBytes = 1 << 20
+	return func(yield func(bucket.Stored, error) bool) {
+		credit := 0
+		for item, err := range items {
+			if credit -= len(item.Key) + len(item.Row) + len(item.State); err == nil && credit < 0 {
+				err, credit = admit(stepBytes-credit), stepBytes
+			}
+			if !yield(item, err) || err != nil {
+				return
+			}
+		}
+	}
 }
 
 // AwaitSeed implements the Archiver service.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"math"
 	"slices"
 
 	"github.com/tarnstore/tarn/archive"
@@ -96,7 +95,7 @@ func (u *upload) run(ctx context.Context) (*archive.Part, error) {
 	}
 	// What a shard was seeded with is in the version already.
 	after := max(log.Index(u.request.After), shard.Origin())
-	if _, since := shard.Backlog(after); since == 0 && len(u.request.Damaged) == 0 && !u.request.Reverted {
+	if _, since := shard.Backlog(after); since == 0 && len(u.request.Damaged) == 0 && !u.request.Reverted && !base.Reach(position).Lost {
 		if after == log.Index(u.request.After) {
 			return nil, nil
 		}
@@ -116,9 +115,7 @@ func (u *upload) run(ctx context.Context) (*archive.Part, error) {
 		return nil, err
 	}
 	bytesMax := int64(roundBytesMax)
-	if u.request.Reverted {
-		bytesMax = math.MaxInt64 // the version must reach at least as far as the one that it replaces
-	} else if u.Disk.Level() > catalog.RoomAmple {
+	if u.Disk.Level() > catalog.RoomAmple {
 		bytesMax = min(max(u.Disk.Free()/8, roundBytesMin), bytesMax) // the archive may share the disk
 	}
 	return round.UploadStream(ctx, &u.stretch, bytesMax)

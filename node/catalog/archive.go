@@ -22,8 +22,10 @@ type Site struct {
 	Place
 	// Inside is the node whose data directory holds the archive, or 0.
 	Inside raft.NodeID `json:"inside,omitempty"`
-	// Fenced is set once another cluster has taken the archive over.
+	// Fenced is set once another cluster has taken the archive over, or with Outdated.
 	Fenced bool `json:"fenced,omitempty"`
+	// Outdated says what the archive has that this cluster wrote, and has forgotten.
+	Outdated string `json:"outdated,omitempty"`
 	// FrozenUntil holds back new versions and cleanup while a move finishes.
 	FrozenUntil time.Time `json:"frozen_until,omitzero"`
 	// Move is the lease of the one move that may run.
@@ -45,9 +47,18 @@ type Lease struct {
 	Until time.Time   `json:"until"`
 }
 
-// ErrFenced is what a cluster answers once its archive is no longer its own.
-var ErrFenced = errors.New("another cluster has recovered from this one's archive, so this one takes no more writes; " +
-	"use that cluster, or give this one an archive of its own with ALTER CLUSTER SET ('archive' = …)")
+// Refusal is what a cluster answers once its archive is no longer its own, and otherwise nil.
+func (s *Site) Refusal() error {
+	const wayOut = "or give this one an archive of its own with ALTER CLUSTER SET ('archive' = …)"
+	switch {
+	case s == nil || !s.Fenced:
+		return nil
+	case s.Outdated != "":
+		return fmt.Errorf("this cluster was started from an old copy of its data, since its archive has %s, so it takes no more writes; "+
+			"start a node with an empty --data and --recover, %s", s.Outdated, wayOut)
+	}
+	return errors.New("another cluster has recovered from this one's archive, so this one takes no more writes; use that cluster, " + wayOut)
+}
 
 // Head is how far a dataset is archived.
 type Head struct {
@@ -57,8 +68,6 @@ type Head struct {
 	Published *Version `json:"published,omitempty"`
 	// Pending is committed, and all its files exist, but its snapshot file may not yet.
 	Pending *Version `json:"pending,omitempty"`
-	// Revived are the versions that took up files again which earlier ones had let go.
-	Revived []int64 `json:"revived,omitempty"`
 	// Released rises whenever files may have lost their last user, and Swept follows it.
 	Released uint64 `json:"released,omitempty"`
 	Swept    uint64 `json:"swept,omitempty"`

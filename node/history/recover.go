@@ -39,7 +39,11 @@ func Recover(ctx context.Context, s store.Store, saved *catalog.State) (build fu
 	var all []recovered
 	for _, dataset := range catalog.InOrder(saved.Datasets) {
 		r := recovered{definition: dataset.Definition}
-		if err := r.find(ctx, s, saved); err != nil {
+		err := r.find(ctx, s, saved)
+		for attempt := 1; archive.IsDamage(err) && attempt < findsMax; attempt++ {
+			err = r.find(ctx, s, saved)
+		}
+		if err != nil {
 			return nil, nil, fmt.Errorf("%s %s: %w", dataset.Kind(), dataset.FullName(), err)
 		}
 		all, report = append(all, r), append(report, r.String())
@@ -55,9 +59,7 @@ func Recover(ctx context.Context, s store.Store, saved *catalog.State) (build fu
 func (r *recovered) find(ctx context.Context, s store.Store, saved *catalog.State) (err error) {
 	d := &r.definition
 	place := PlaceOf(s, d)
-	for attempt := 0; attempt == 0 || archive.IsDamage(err) && attempt < findsMax; attempt++ {
-		r.earliest, r.latest, err = place.FindVersions(ctx, uint64(d.ID))
-	}
+	r.earliest, r.latest, err = place.FindVersions(ctx, uint64(d.ID))
 	// A dataset publishes nothing until the directory is cleared, so what is missing was the dropped one's.
 	if errors.Is(err, store.ErrNotFound) && saved.AwaitsClearing(d) {
 		return nil
@@ -75,7 +77,11 @@ func (r *recovered) find(ctx context.Context, s store.Store, saved *catalog.Stat
 		*d = *then
 	}
 	d.Options.Partitions = max(d.Options.Partitions, r.latest.Shards())
-	return nil
+	files, err := DatasetIn(s, archive.NewCache(nil), d)
+	if err != nil {
+		return err
+	}
+	return files.CheckRecoverable(ctx, r.earliest, r.latest)
 }
 
 func (r *recovered) put(draft *catalog.State, placer *placement.Placer, saved *catalog.State) {
@@ -121,35 +127,4 @@ func (r *recovered) String() string {
 		line += "; the next offsets are " + strings.Join(ends, ", ")
 	}
 	return line
-}
-
-// Verify checks that a store has every file of each dataset's latest version, and of its tags.
-func Verify(ctx context.Context, s store.Store, state *catalog.State) error {
-	for id, dataset := range state.Datasets {
-		snapshots := []string{cmp.Or(state.Heads[id].Latest(), new(catalog.Version)).Snapshot}
-		for _, tag := range state.TagsOf(id) {
-			snapshots = append(snapshots, tag.Snapshot)
-		}
-		// The node's own cache would hide a manifest that is missing there.
-		files, err := DatasetIn(s, archive.NewCache(nil), &dataset.Definition)
-		for i := 0; i < len(snapshots) && err == nil; i++ {
-			err = verifyVersion(ctx, files, snapshots[i])
-		}
-		if err != nil {
-			return fmt.Errorf("%s %s: %w", dataset.Kind(), dataset.FullName(), err)
-		}
-	}
-	return nil
-}
-
-func verifyVersion(ctx context.Context, files *archive.Dataset, snapshot string) error {
-	v, err := archive.ParseVersion(snapshot)
-	if err != nil {
-		return err
-	}
-	contents, err := files.Open(ctx, v)
-	if err != nil {
-		return err
-	}
-	return contents.Verify(ctx)
 }

@@ -109,8 +109,15 @@ func (vs *Versions) At(ctx context.Context, t time.Time) (found *archive.Version
 	return found, err
 }
 
+// Summary is a version without what it has of each shard, which would be too much to keep of all.
+type Summary struct {
+	Number, Rows int64
+	Time         time.Time
+	Kind         string
+}
+
 // All returns them oldest first.
-func (vs *Versions) All(ctx context.Context) ([]*archive.Version, error) {
+func (vs *Versions) All(ctx context.Context) ([]Summary, error) {
 	var numbers []int64
 	for _, tag := range vs.Tags {
 		numbers = append(numbers, tag.Version)
@@ -120,12 +127,15 @@ func (vs *Versions) All(ctx context.Context) ([]*archive.Version, error) {
 	}
 	slices.Sort(numbers)
 	numbers = slices.Compact(numbers)
-	all := make([]*archive.Version, len(numbers))
+	all := make([]Summary, len(numbers))
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(readsMax)
 	for i, number := range numbers {
-		reads.Go(func() (err error) {
-			all[i], err = vs.Number(ctx, number)
+		reads.Go(func() error {
+			v, err := vs.Number(ctx, number)
+			if err == nil {
+				all[i] = Summary{number, v.Rows(vs.Dataset.Table != nil), v.Time(), v.Kind()}
+			}
 			return err
 		})
 	}

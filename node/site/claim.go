@@ -108,7 +108,9 @@ func (k *Keeper) CheckOwner(ctx context.Context, epoch uint64) error {
 }
 
 func (k *Keeper) owned(ctx context.Context, site *catalog.Site) (*found, error) {
-	if site.Fenced {
+	if site.Outdated != "" {
+		return nil, site.Refusal()
+	} else if site.Fenced {
 		return nil, ErrFenced
 	}
 	f, err := k.find(ctx, site)
@@ -125,7 +127,7 @@ func (k *Keeper) owned(ctx context.Context, site *catalog.Site) (*found, error) 
 	}
 	switch {
 	case err != nil:
-		return f, nil
+		return f, k.checkCurrent(ctx, f.store, site)
 	case next.Cluster == k.cluster.Network.Cluster:
 		return nil, ErrMoved
 	}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/tarnstore/tarn/archive/store"
+	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/node/catalog"
 )
 
@@ -98,7 +99,11 @@ func (k *Keeper) recoverFrom(ctx context.Context, f *found, cluster uint64, draf
 		return fmt.Errorf("%s holds no Tarn archive; check --archive", f.place.Location)
 	}
 	// The trial run finds an archive that cannot be read before the old cluster is fenced for it.
-	if _, err := k.plan(ctx, readOnly{f.store}); err != nil && !errors.Is(err, errReadOnly) {
+	trial, err := k.plan(ctx, readOnly{f.store})
+	if err == nil {
+		err = trial.checkSize(draft)
+	}
+	if err != nil && !errors.Is(err, errReadOnly) {
 		return err
 	}
 	if draft.Site, err = f.claimNext(ctx, v, owner, claim{Cluster: cluster, Recovery: true}); err != nil {
@@ -112,11 +117,7 @@ func (k *Keeper) recoverFrom(ctx context.Context, f *found, cluster uint64, draf
 	if err != nil {
 		return fmt.Errorf("%w; the old cluster is fenced already, so run this command again once that is mended", err)
 	}
-	draft.LastID = plan.saved.LastID
-	maps.Copy(draft.Databases, plan.saved.Databases)
-	maps.Copy(draft.Dropped, plan.saved.Dropped)
-	plan.build(draft)
-	if k.config.Report != nil {
+	if plan.fill(draft); k.config.Report != nil {
 		for _, line := range plan.report {
 			k.config.Report(line)
 		}
@@ -128,6 +129,23 @@ type recovery struct {
 	saved  *catalog.State
 	build  func(draft *catalog.State)
 	report []string
+}
+
+func (r recovery) fill(draft *catalog.State) {
+	draft.LastID = r.saved.LastID
+	maps.Copy(draft.Databases, r.saved.Databases)
+	maps.Copy(draft.Dropped, r.saved.Dropped)
+	r.build(draft)
+}
+
+// checkSize refuses a first catalog that would not fit the one entry that founds a cluster.
+func (r recovery) checkSize(draft *catalog.State) error {
+	draft = draft.Draft()
+	r.fill(draft)
+	if size := len(catalog.EncodeChange(0, new(catalog.State), draft)); size > log.PayloadBytesMax*15/16 {
+		return fmt.Errorf("the catalog takes %d MiB, which is more than a cluster can be founded with", size>>20)
+	}
+	return nil
 }
 
 func (k *Keeper) plan(ctx context.Context, s store.Store) (r recovery, err error) {

@@ -10,6 +10,8 @@
 //     neither a slow node nor a fenced cluster can hide a newer one.
 //  5. A store that a move fills has no saved catalog, and cannot be recovered from, until the
 //     cluster has switched to it. Only then is the former store marked as moved.
+//  6. A process changes nothing in a store before it has seen that the cluster knows all that it
+//     has written there, which one started from an old copy of its data does not.
 //
 // Its objects are JSON, sealed by package disk, except that a proof is empty:
 //
@@ -53,6 +55,10 @@ type Config struct {
 	Recover func(ctx context.Context, s store.Store, saved *catalog.State) (build func(draft *catalog.State), report []string, err error)
 	// Verify, if set, checks that a store has all that a catalog needs, before a move switches to it.
 	Verify func(ctx context.Context, s store.Store, state *catalog.State) error
+	// Salvage stands in for that if the loss of data is accepted. Its edit gives up what the store lacks.
+	Salvage func(ctx context.Context, s store.Store, epoch uint64, state *catalog.State) (edit func(draft *catalog.State), report []string, err error)
+	// Newest, if set, returns the last versions that a store got of a catalog's datasets under its epoch.
+	Newest func(ctx context.Context, s store.Store, state *catalog.State) (map[catalog.DatasetID]*catalog.Version, error)
 }
 
 // Keeper is one node's access to the archive. It implements cluster.Archive.
@@ -73,6 +79,7 @@ type Keeper struct {
 	observed  *catalog.State
 	changedAt uint64 // no version after it has changed what is saved
 	saved     savedMark
+	current   string // the claim under which the store was found to have nothing newer than the catalog
 }
 
 // New makes a cluster's Keeper, before it is entered. It touches no store.

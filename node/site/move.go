@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tarnstore/tarn/archive"
 	"github.com/tarnstore/tarn/archive/store"
 	"github.com/tarnstore/tarn/node/catalog"
 )
@@ -27,6 +28,8 @@ const (
 	markPatience = time.Hour
 )
 
+const adviseSalvage = "if that is lost for good, add 'accept-data-loss' = 'true' to go on without it"
+
 var errChanged = errors.New("datasets, tags or nodes kept changing; try again when they are quiet")
 
 type move struct {
@@ -34,14 +37,28 @@ type move struct {
 	lease  string
 	frozen atomic.Bool
 
+	acceptLoss bool
+	losses     []string
+
 	target *found
 	site   *catalog.Site // the claim on target
-	copier *copier       // nil if the old store is gone, and no dataset needs it
+	copier *copier       // nil if the old store is gone
 }
 
 // Move copies the archive to an unused store, verifies it, and switches the cluster to it. Until
 // that last step the cluster stays on the old one. Repeating a move keeps what it had copied.
 func (k *Keeper) Move(ctx context.Context, location, endpoint string) error {
+	return k.move(ctx, &move{Keeper: k}, location, endpoint)
+}
+
+// Salvage is Move for an archive that is not whole, or is gone. It says what it has given up.
+func (k *Keeper) Salvage(ctx context.Context, location, endpoint string) (losses []string, err error) {
+	m := &move{Keeper: k, acceptLoss: true}
+	err = k.move(ctx, m, location, endpoint)
+	return m.losses, err
+}
+
+func (k *Keeper) move(ctx context.Context, m *move, location, endpoint string) (err error) {
 	if _, err := store.Open(location, endpoint); err != nil {
 		return err
 	}
@@ -51,15 +68,13 @@ func (k *Keeper) Move(ctx context.Context, location, endpoint string) error {
 	if _, err := k.site(ctx); err != nil {
 		return err
 	}
-	target, err := k.open(location, endpoint)
-	if err != nil {
+	if m.target, err = k.open(location, endpoint); err != nil {
 		return err
 	}
 	if !k.moving.TryLock() {
 		return fmt.Errorf("%s is already moving the archive", k.cluster.Address)
 	}
 	defer k.moving.Unlock()
-	m := &move{Keeper: k, target: target}
 	if err := m.runLeased(ctx); err != nil {
 		return err
 	}
@@ -89,7 +104,9 @@ func (m *move) runLeased(parent context.Context) error {
 func (m *move) run(ctx context.Context) error {
 	state := m.cluster.Catalog()
 	if state.Site.Place == m.target.place && !state.Site.Fenced {
-		return nil
+		if err := holds(ctx, m.target.store, state.Site); !errors.Is(err, errNotHeld) {
+			return err
+		}
 	}
 	if err := m.prepare(ctx, state); err != nil {
 		return err
@@ -115,14 +132,16 @@ func (m *move) run(ctx context.Context) error {
 }
 
 func (m *move) prepare(ctx context.Context, state *catalog.State) error {
-	source, err := m.find(ctx, state.Site)
+	source, err := m.search(ctx, state.Site)
 	switch {
 	case err == nil && overlap(source.place, m.target.place):
 		return fmt.Errorf("%s and the present archive %s overlap; give a location apart from it", m.target.place.Location, source.place.Location)
 	case err == nil:
 		m.copier = &copier{from: source.store, to: m.target.store, copied: map[string]copied{}}
-	case hasVersions(state):
-		return fmt.Errorf("the present archive cannot be read: %w", err)
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case hasVersions(state) && !m.acceptLoss:
+		return fmt.Errorf("the present archive cannot be read: %w; %s", err, adviseSalvage)
 	}
 	if err := m.checkApart(m.target.place); err != nil {
 		return err
@@ -178,7 +197,7 @@ func (m *move) pass(ctx context.Context) (*catalog.State, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case m.copier == nil && hasVersions(state):
+	case m.copier == nil && hasVersions(state) && !m.acceptLoss:
 		return nil, errors.New("the present archive was away, and is in use again; repeat the statement")
 	case m.copier == nil:
 		return state, nil
@@ -206,13 +225,12 @@ func (m *move) finish(ctx context.Context) error {
 			return err
 		}
 	}
-	if m.config.Verify != nil {
-		if err := m.config.Verify(ctx, m.target.store, state); err != nil {
-			if now, _ := m.cluster.Sync(ctx); now != nil && !sameArchive(state, now) {
-				return errChanged
-			}
-			return fmt.Errorf("the copy in %s is not whole: %w", m.site.Location, err)
+	giveUp, err := m.verify(ctx, state)
+	if err != nil {
+		if now, _ := m.cluster.Sync(ctx); now != nil && !sameArchive(state, now) {
+			return errChanged
 		}
+		return err
 	}
 	next := *m.site
 	if next.Inside, err = m.collectProofs(ctx, state); err != nil {
@@ -224,16 +242,34 @@ func (m *move) finish(ctx context.Context) error {
 			return errLeaseLost
 		case !sameArchive(state, draft):
 			return errChanged
-		case !old.Fenced:
+		case !old.Fenced && old.Place != next.Place:
 			next.Former = &catalog.Site{Epoch: old.Epoch, Claim: old.Claim, Place: old.Place, Move: old.Move}
 		}
-		draft.Site = &next
+		if draft.Site = &next; giveUp != nil {
+			giveUp(draft)
+		}
 		return nil
 	})
 	if err == nil {
 		m.cluster.Logger.Info("moved the archive", "to", next.Location)
 	}
 	return err
+}
+
+// verify returns the edit, if any, that the catalog needs to do with what the target has.
+func (m *move) verify(ctx context.Context, state *catalog.State) (giveUp func(*catalog.State), err error) {
+	if m.acceptLoss {
+		giveUp, m.losses, err = m.config.Salvage(ctx, m.target.store, m.site.Epoch, state)
+	} else if m.config.Verify != nil {
+		err = m.config.Verify(ctx, m.target.store, state)
+	}
+	if archive.IsDamage(err) {
+		err = fmt.Errorf("%w; %s", err, adviseSalvage)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the copy in %s is not whole: %w", m.site.Location, err)
+	}
+	return giveUp, nil
 }
 
 // sameArchive reports whether what was copied and proved for one catalog is enough for another.

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
+	"github.com/tarnstore/tarn/archive"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/history"
 	"github.com/tarnstore/tarn/node/placement"
@@ -12,14 +14,23 @@ import (
 	"github.com/tarnstore/tarn/rpc/pb"
 )
 
-// tagsMax bounds a dataset's tags, each of which the catalog keeps a snapshot for.
-const tagsMax = 10_000
+// The catalog keeps a snapshot for each tag, and a recovery needs all of it in one entry.
+const tagBytesMax = 16 << 20
+
+func tagBytes(state *catalog.State) (bytes int) {
+	for _, tag := range state.Tags {
+		bytes += len(tag.Name) + len(tag.Snapshot)
+	}
+	return bytes
+}
 
 // checkLabel is for the name of a tag or branch.
 func checkLabel(name syntax.Ident) error {
 	// Tags are often named after releases or dates.
 	err := catalog.CheckName(strings.ReplaceAll(name.Name, ".", "_"))
-	if strings.Trim(name.Name, "0123456789") == "" {
+	if pb.ErrorOf(err).GetCode() == pb.Code_CODE_INVALID {
+		err = fmt.Errorf("the name %q must be letters, digits, _, - and dots, and not start with -", name.Name)
+	} else if strings.Trim(name.Name, "0123456789") == "" {
 		err = errors.New("the name cannot be all digits, which would be a version")
 	}
 	return at(name.Pos, err)
@@ -66,8 +77,8 @@ func (x *execution) createTag(s *syntax.CreateTag) error {
 	_, err = x.cluster.Update(x.ctx, func(draft *catalog.State) error {
 		if draft.Tags[key] != nil {
 			return alreadyHas(dataset, "tag", s.Tag, s.IfNotExists)
-		} else if len(draft.TagsOf(dataset.ID)) >= tagsMax {
-			return pb.Refuse(pb.Code_CODE_TOO_LARGE, "%s has the limit of %d tags", dataset.FullName(), tagsMax)
+		} else if tagBytes(draft) >= tagBytesMax {
+			return pb.Refuse(pb.Code_CODE_TOO_LARGE, "the cluster's %d tags have reached the limit of %d MiB; drop some", len(draft.Tags), tagBytesMax>>20)
 		}
 		draft.Tags[key] = &catalog.Tag{Dataset: dataset.ID, Name: s.Tag.Name, Version: held.Number(), Snapshot: held.Encode()}
 		draft.EditHead(dataset.ID, func(h *catalog.Head) { h.Released++ }) // so that its file is written, whatever happens here
@@ -120,6 +131,8 @@ func (x *execution) createBranch(s *syntax.CreateBranch) error {
 		}
 	}
 	var id catalog.DatasetID
+	// Whoever asks for an old version wants its rows, which the stream's retention would take at once.
+	keepAll := s.AsOf != nil && parent.Table == nil && archive.Keep{Now: time.Now(), For: parent.Keeping().Rows}.Overdue(from.Version)
 	state, err := x.cluster.Update(x.ctx, func(draft *catalog.State) error {
 		parent := draft.Datasets[parent.ID]
 		if id = 0; parent == nil {
@@ -128,10 +141,16 @@ func (x *execution) createBranch(s *syntax.CreateBranch) error {
 			return alreadyHas(parent, "branch", s.Branch, s.IfNotExists)
 		}
 		id = catalog.DatasetID(draft.NewID())
+		if keepAll {
+			parent = new(*parent)
+			parent.Options.Retention = "forever"
+		}
 		return x.putBranch(draft, parent, id, s, from)
 	})
 	if err != nil || id == 0 {
 		return err
+	} else if keepAll {
+		x.notice("the version has rows that are past the stream's retention, so the branch has 'retention' = 'forever'")
 	}
 	return x.awaitBranch(state.Datasets[id])
 }

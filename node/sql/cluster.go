@@ -3,6 +3,7 @@ package sql
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/tarnstore/tarn/log/suggest"
 	"github.com/tarnstore/tarn/node/catalog"
@@ -14,6 +15,7 @@ import (
 const (
 	archiveOption  = "archive"
 	endpointOption = "s3-endpoint"
+	lossOption     = "accept-data-loss"
 )
 
 func (x *execution) alterCluster(s *syntax.AlterCluster) error {
@@ -22,23 +24,35 @@ func (x *execution) alterCluster(s *syntax.AlterCluster) error {
 	if err != nil {
 		return err
 	}
-	to, err := archivePlace(s.Options, keeper.DefaultEndpoint())
+	to, acceptLoss, err := readClusterOptions(s.Options, keeper.DefaultEndpoint())
 	if err != nil {
 		return err
 	}
-	if err := x.patiently(func() error { return keeper.Move(x.ctx, to.Location, to.Endpoint) }); err != nil {
-		if pb.ErrorOf(err).GetCode() == pb.Code_CODE_UNAVAILABLE {
-			return err
+	var losses []string
+	err = x.patiently(func() (err error) {
+		if !acceptLoss {
+			return keeper.Move(x.ctx, to.Location, to.Endpoint)
 		}
+		losses, err = keeper.Salvage(x.ctx, to.Location, to.Endpoint)
+		return err
+	})
+	if pb.ErrorOf(err).GetCode() == pb.Code_CODE_UNAVAILABLE {
+		return err
+	} else if err != nil {
 		return fmt.Errorf("the archive stays where it is: %w", err)
 	}
 	after := x.cluster.Catalog()
-	if after.Site.Epoch == before.Site.Epoch {
-		x.notice(fmt.Sprintf("the archive is already at %s", after.Site.Location))
+	switch now := after.Site.Location; {
+	case after.Site.Epoch == before.Site.Epoch && acceptLoss:
+		return fmt.Errorf("the archive is at %s already; to give up what it lacks, move it to an empty location", now)
+	case after.Site.Epoch == before.Site.Epoch:
+		x.notice("the archive is already at " + now)
 		return nil
-	}
-	if !before.Site.Fenced {
-		x.notice(fmt.Sprintf("the archive is now at %s; the files at %s are no longer used, and can be deleted", after.Site.Location, before.Site.Location))
+	case len(losses) > 0:
+		x.notice(append([]string{"the archive is now at " + now}, losses...)...)
+		x.archiveRestarted(after)
+	case !before.Site.Fenced && now != before.Site.Location:
+		x.notice(fmt.Sprintf("the archive is now at %s; the files at %s are no longer used, and can be deleted", now, before.Site.Location))
 	}
 	for _, node := range catalog.InOrder(after.Nodes) {
 		if !x.cluster.Host.Alive(node.ID) {
@@ -48,26 +62,39 @@ func (x *execution) alterCluster(s *syntax.AlterCluster) error {
 	return nil
 }
 
-func archivePlace(options []syntax.Option, defaultEndpoint string) (catalog.Place, error) {
-	values := map[string]string{}
+// archiveRestarted fills the empty versions that datasets start again from.
+func (x *execution) archiveRestarted(state *catalog.State) {
+	for _, dataset := range catalog.InOrder(state.Datasets) {
+		if _, err := x.archiveFully(dataset); err != nil {
+			x.notice(fmt.Sprintf("%s is not archived yet: %v", dataset.FullName(), err))
+		}
+	}
+}
+
+func readClusterOptions(options []syntax.Option, defaultEndpoint string) (to catalog.Place, acceptLoss bool, err error) {
+	values, known := map[string]string{}, []string{archiveOption, endpointOption, lossOption}
 	for _, option := range options {
 		key := catalog.Fold(option.Key)
-		if key != archiveOption && key != endpointOption {
-			hint := suggest.Hint(key, []string{archiveOption, endpointOption})
-			return catalog.Place{}, at(option.Pos, fmt.Errorf("a cluster has the options 'archive' and 's3-endpoint', and not %q%s", syntax.Excerpt(option.Key), hint))
-		}
 		if _, repeated := values[key]; repeated {
-			return catalog.Place{}, at(option.Pos, fmt.Errorf("the option %q is given twice", key))
+			err = fmt.Errorf("the option %q is given twice", key)
+		} else if !slices.Contains(known, key) {
+			err = fmt.Errorf("a cluster has the options 'archive', 's3-endpoint' and 'accept-data-loss', and not %q%s", syntax.Excerpt(option.Key), suggest.Hint(key, known))
+		} else if value := catalog.Fold(option.Value); key == lossOption && value != "true" && value != "false" {
+			err = fmt.Errorf("'%s' is 'true' or 'false'", lossOption)
 		}
-		values[key] = option.Value
+		if values[key] = option.Value; err != nil {
+			return to, false, at(option.Pos, err)
+		}
 	}
-	location, given := values[archiveOption]
-	if !given {
-		return catalog.Place{}, errors.New("'s3-endpoint' goes with 'archive'; if only the server's address has changed, restart the nodes with --s3-endpoint")
-	}
+	location, located := values[archiveOption]
 	endpoint, given := values[endpointOption]
-	if !given && site.OnS3(location) {
+	switch {
+	case !located && given:
+		err = errors.New("'s3-endpoint' goes with 'archive'; if only the server's address has changed, restart the nodes with --s3-endpoint")
+	case !located:
+		err = fmt.Errorf("'%s' goes with 'archive'", lossOption)
+	case !given && site.OnS3(location):
 		endpoint = defaultEndpoint
 	}
-	return catalog.Place{Location: location, Endpoint: endpoint}, nil
+	return catalog.Place{Location: location, Endpoint: endpoint}, catalog.Fold(values[lossOption]) == "true", err
 }

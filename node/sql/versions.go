@@ -115,7 +115,7 @@ func (x *execution) showVersions(s *syntax.ShowVersions) error {
 			rows = nil
 			for i := 0; i < len(all) && err == nil; i++ {
 				v := all[i]
-				rows = append(rows, []any{v.Number(), v.Time(), rowsIn(dataset, v), vs.Place.Location(), v.Kind(), append([]string{}, tags[v.Number()]...)})
+				rows = append(rows, []any{v.Number, v.Time, v.Rows, vs.Place.Location(), v.Kind, append([]string{}, tags[v.Number]...)})
 			}
 			return err
 		})

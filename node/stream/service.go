@@ -87,8 +87,8 @@ func (s *Service) Open(ref *pb.ShardRef) (*raft.Leader, *Served, error) {
 
 // Admit returns once a shard may take a write of some size, or refuses that.
 func (s *Service) Admit(ctx context.Context, shard raft.ShardID, bytes int) error {
-	if site := s.cluster.Catalog().Site; site != nil && site.Fenced {
-		return pb.Refuse(pb.Code_CODE_INVALID, "%v", catalog.ErrFenced)
+	if err := s.cluster.Catalog().Site.Refusal(); err != nil {
+		return pb.Refuse(pb.Code_CODE_INVALID, "%v", err)
 	}
 	return s.room.Admit(ctx, shard, bytes)
 }
