@@ -15,9 +15,11 @@ import (
 	"github.com/tarnstore/tarn/log/row"
 )
 
+// touchedBytesMax bounds the keys that are gathered for one run. Tests lower it.
+var touchedBytesMax = 64 << 20
+
 const (
-	// touchedBytesMax bounds the keys that are gathered for one run. Each costs touchedKeyBytes more than its length.
-	touchedBytesMax = 64 << 20
+	// touchedKeyBytes is what a key costs beyond its length.
 	touchedKeyBytes = 56
 	// runsPerVersion leaves room between the sequence numbers of versions.
 	runsPerVersion = 1 << 20

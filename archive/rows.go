@@ -27,10 +27,16 @@ func (c *Contents) EachRecord(ctx context.Context, position int, from, to log.Of
 	reader, rows := c.Log(ctx, position), c.newOpener()
 	defer reader.Close()
 	reader.Filter = filter
+	within := func(r *logRow) error {
+		if r.offset < from || r.offset >= to {
+			return nil
+		}
+		return visit(r.offset, r.at, r.encoded)
+	}
 	for from, to = max(from, reader.reach.Start), min(to, reader.reach.End); from < to; {
 		run, next, err := reader.Read(from, readBytes)
 		for i := 0; i < len(run.Entries) && err == nil; i++ {
-			err = rows.each(&run.Entries[i], func(r *logRow) error { return visit(r.offset, r.at, r.encoded) })
+			err = rows.each(&run.Entries[i], within)
 		}
 		if from = next; err != nil {
 			return err
