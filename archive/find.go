@@ -69,11 +69,12 @@ func (p Place) FindVersions(ctx context.Context, dataset uint64) (earliest int64
 	}
 	for last := len(numbers) - 1; last >= 0; last-- {
 		latest, err = load(ctx, p, p.snapshotPath(numbers[last]), decodeVersion)
-		if IsDamage(err) {
+		switch {
+		case IsDamage(err):
 			return 0, nil, p.adviseFallBack(err, numbers[last], numbers[max(last-1, 0)])
-		} else if err != nil {
+		case err != nil:
 			return 0, nil, err
-		} else if latest.Owner() >= dataset {
+		case latest.Owner() >= dataset:
 			earliest, err = p.findEarliest(ctx, numbers[:last+1])
 			return earliest, latest, err
 		}

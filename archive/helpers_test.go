@@ -143,7 +143,8 @@ func (r *rig) bucket() *bucket.Leader {
 
 // write sends one batch, and returns when it arrived. A stream ignores the ops.
 func (r *rig) write(changes ...change) log.Micros {
-	data, err := make([]byte, batch.HeaderSize), error(nil)
+	var err error
+	data := make([]byte, batch.HeaderSize)
 	for _, c := range changes {
 		if r.Table != nil {
 			data = batch.AppendOp(data, c.op)
@@ -266,14 +267,14 @@ func (r *rig) decode(encoded []byte) (decoded record) {
 
 func (r *rig) read(c *Contents, filter *Filter) (rows []record) {
 	r.Helper()
-	add := func(encoded []byte) error {
+	add := func(_ log.Offset, _ log.Micros, encoded []byte) error {
 		rows = append(rows, r.decode(encoded))
 		return nil
 	}
 	if r.Table != nil {
-		check(r, c.EachRow(r.Context(), 0, filter, add))
+		check(r, c.EachRow(r.Context(), 0, filter, func(encoded []byte) error { return add(0, 0, encoded) }))
 	} else {
-		check(r, c.EachRecord(r.Context(), 0, 0, c.Reach(0).End, filter, func(_ log.Offset, _ log.Micros, encoded []byte) error { return add(encoded) }))
+		check(r, c.EachRecord(r.Context(), 0, 0, c.Reach(0).End, filter, add))
 	}
 	return rows
 }
@@ -302,7 +303,8 @@ func (r *rig) expect(v *Version, want []record) {
 	same(r, "rows", r.read(c, new(Filter)), want)
 	reader := c.Log(r.Context(), 0)
 	defer reader.Close()
-	for next, err := log.Offset(0), error(nil); r.Table != nil && next < c.Reach(0).End; {
+	var err error
+	for next := log.Offset(0); r.Table != nil && next < c.Reach(0).End; {
 		_, next, err = reader.Read(next, readBytes)
 		check(r, err)
 	}

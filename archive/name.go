@@ -55,7 +55,7 @@ type Round struct {
 
 // NewRound takes an ID from NewRoundID.
 func (c *Contents) NewRound(id string) *Round {
-	return &Round{Contents: c, stamp: stamp{c.Dataset.ID, c.Number() + 1, id}, writer: randomHex(4)}
+	return &Round{Contents: c, stamp: stamp{c.ID, c.Number() + 1, id}, writer: randomHex(4)}
 }
 
 func (r *Round) newName(kind, suffix string) string {

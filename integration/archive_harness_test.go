@@ -364,14 +364,12 @@ func (a *archiving) awaitProblem(text string) {
 	a.Until("the status says "+text, func() bool { return strings.Contains(strings.Join(a.Status().Problems, "\n"), text) })
 }
 
-func (a *archiving) await(what string, event chan string) string {
+func (a *archiving) await(what string, event chan string) {
 	a.Helper()
 	select {
-	case request := <-event:
-		return request
+	case <-event:
 	case <-time.After(patience):
 		a.Fatalf("gave up waiting for %s", what)
-		return ""
 	}
 }
 

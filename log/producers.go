@@ -45,7 +45,7 @@ type Receipt struct {
 type Producer struct {
 	Spread   uint16
 	Digest   uint32
-	Schema   uint32 // of its last batch; the digest is of rows in that schema
+	Schema   uint32    // of its last batch; the digest is of rows in that schema
 	receipts []Receipt // oldest first
 }
 

@@ -143,11 +143,12 @@ func (u *upload) bucket(ctx context.Context, base *archive.Version) (_ *archive.
 // round goes by the current catalog, whose schema is as new as any in the log or the version.
 func (u *upload) round(ctx context.Context, base *archive.Version) (*archive.Round, error) {
 	at, err := u.begin(ctx, u.served.ID)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	} else if at.epoch != u.request.Epoch {
+	case at.epoch != u.request.Epoch:
 		return nil, errMoving
-	} else if at.latest.Number() != base.Number() {
+	case at.latest.Number() != base.Number():
 		return nil, errOvertaken
 	}
 	contents, err := at.files.Open(ctx, base)

@@ -60,12 +60,13 @@ func (r *recovered) find(ctx context.Context, s store.Store, saved *catalog.Stat
 	d := &r.definition
 	place := PlaceOf(s, d)
 	r.earliest, r.latest, err = place.FindVersions(ctx, uint64(d.ID))
-	// A dataset publishes nothing until the directory is cleared, so what is missing was the dropped one's.
-	if errors.Is(err, store.ErrNotFound) && saved.AwaitsClearing(d) {
+	switch {
+	case errors.Is(err, store.ErrNotFound) && saved.AwaitsClearing(d):
+		// A dataset publishes nothing until the directory is cleared, so what is missing was the dropped one's.
 		return nil
-	} else if err != nil || r.latest == nil {
+	case err != nil || r.latest == nil:
 		return err
-	} else if r.latest.Owner() > uint64(d.ID) {
+	case r.latest.Owner() > uint64(d.ID):
 		return errors.New("its versions are of a later dataset of that name, which the archived catalog lacks")
 	}
 	// The catalog is saved before each version is published, so this is only if its newest copy was lost.
