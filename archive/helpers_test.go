@@ -267,15 +267,17 @@ func (r *rig) decode(encoded []byte) (decoded record) {
 
 func (r *rig) read(c *Contents, filter *Filter) (rows []record) {
 	r.Helper()
-	add := func(_ log.Offset, _ log.Micros, encoded []byte) error {
+	if r.Table != nil {
+		check(r, c.EachRow(r.Context(), 0, filter, func(encoded []byte) error {
+			rows = append(rows, r.decode(encoded))
+			return nil
+		}))
+		return rows
+	}
+	check(r, c.EachRecord(r.Context(), 0, 0, c.Reach(0).End, filter, func(_ log.Offset, _ log.Micros, encoded []byte) error {
 		rows = append(rows, r.decode(encoded))
 		return nil
-	}
-	if r.Table != nil {
-		check(r, c.EachRow(r.Context(), 0, filter, func(encoded []byte) error { return add(0, 0, encoded) }))
-	} else {
-		check(r, c.EachRecord(r.Context(), 0, 0, c.Reach(0).End, filter, add))
-	}
+	}))
 	return rows
 }
 

@@ -53,6 +53,7 @@ func TestADamagedFileIsAnErrorThatNamesIt(t *testing.T) {
 	// The later versions have none of the second one's manifests, or of its table's files.
 	a.churn(a.churn(30))
 	a.awaitCold("s")
+	a.awaitCold("t")
 	oldStream, oldTable := []string{"sql", "SELECT count(*) FROM s VERSION AS OF 2"}, []string{"sql", "SELECT count(*) FROM t VERSION AS OF 2"}
 	live := a.s3.listedBy("default.db/s", a.s3.content("default.db/s/snapshot/snapshot-"+a.sql("ARCHIVE s")[0]))
 	for name := range a.s3.listedBy("default.db/t", a.s3.content("default.db/t/snapshot/snapshot-"+a.sql("ARCHIVE t")[0])) {

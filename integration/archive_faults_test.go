@@ -199,9 +199,7 @@ func TestWhileTheStoreIsAway(t *testing.T) {
 	leader.Kill()
 	leader.Start()
 	a.settled("SELECT * FROM t; SELECT * FROM s WHERE _offset >= 10")
-	if e := a.extents("s")[0]; e != (extent{10, 10, 20}) {
-		t.Errorf("the partition has %+v", e)
-	}
+	a.Until("the new leader has trimmed what is archived, and no more", func() bool { return a.extents("s")[0] == extent{10, 10, 20} })
 	a.expectRange("t", 0, 20)
 	a.expectRange("s WHERE _offset >= 10", 10, 20)
 	// A time after the archive's last row needs no archive.

@@ -313,7 +313,7 @@ func (a *archiving) expectSame(what string, got, want []string) {
 	}
 }
 
-// extent is a row of SHOW PARTITIONS.
+// extent is a row of SHOW PARTITIONS or SHOW BUCKETS.
 type extent struct {
 	Hot      int64 `json:"hot_offset"`
 	Archived int64 `json:"archived_offset"`
@@ -322,7 +322,11 @@ type extent struct {
 
 func (a *archiving) extents(stream string) []extent {
 	a.Helper()
-	return Decode[extent](a.Cluster, a.Must("sql", "SHOW PARTITIONS FROM "+stream))
+	show := a.Run("", "sql", "SHOW PARTITIONS FROM "+stream)
+	if show.Code != 0 {
+		show.Out = a.Must("sql", "SHOW BUCKETS FROM "+stream)
+	}
+	return Decode[extent](a.Cluster, show.Out)
 }
 
 func (a *archiving) awaitCold(stream string) {

@@ -45,8 +45,8 @@ func TestArchivingGoesOnAfterTheLatestManifestsAreLost(t *testing.T) {
 			c.Must("sql", `ALTER STREAM s SET ('hot.retention' = '0s', 'version.retention' = '0s'); ALTER STREAM s CREATE TAG sound;
 				ALTER TABLE t SET ('hot.retention' = '0s', 'version.retention' = '0s'); ALTER TABLE t CREATE TAG sound`)
 			c.Until("the damaged versions are swept", func() bool {
-				lists, _ := filepath.Glob(filepath.Join(c.Archive, "default.db/*/manifest/manifest-list-*"))
-				return len(lists) == 4
+				lists, _ := filepath.Glob(filepath.Join(c.Archive, "default.db/*/manifest/manifest-list-[0-9]-[12]-*"))
+				return len(lists) == 0
 			})
 			c.Nodes[0].Kill()
 			c.Nodes[0].Start()
