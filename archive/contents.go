@@ -153,8 +153,11 @@ func (c *Contents) filesOf(position int, kind string) (files []*paimon.Entry) {
 	return files
 }
 
-// Verify asks the store whether every file of the version is there in full.
-func (c *Contents) Verify(ctx context.Context) error { return c.verify(ctx, c.files()) }
+// Verify asks the store whether the version's files are there in full. It passes over those of
+// producers, which hold no rows, and which the next round writes again.
+func (c *Contents) Verify(ctx context.Context) error {
+	return c.verify(ctx, slices.DeleteFunc(c.files(), func(e *paimon.Entry) bool { return kindOf(e.File.Name) == producersFile }))
+}
 
 func (c *Contents) files() (files []*paimon.Entry) {
 	for _, some := range c.shards {

@@ -103,6 +103,19 @@ func (p Place) adviseFallBack(damage error, latest, older int64) error {
 	return fmt.Errorf("%w; put it back, or move %s and %s away to %s", damage, p.Store.URL(p.snapshotPath(latest)), p.Store.URL(p.hintPath("LATEST")), outcome)
 }
 
+// givenUpHint is a file by which an admin accepts that a dataset's versions are all lost.
+const givenUpHint = "GIVEN-UP"
+
+// CheckGivenUp is for a dataset that has had versions, of which FindVersions finds none.
+func (p Place) CheckGivenUp(ctx context.Context) error {
+	_, err := p.Store.Stat(ctx, p.hintPath(givenUpHint))
+	if errors.Is(err, store.ErrNotFound) {
+		return fmt.Errorf("it was archived, and %s has none of its versions; put them back, or make an empty file %s to recover it without rows and have its files deleted",
+			p.Store.URL(p.own()+"snapshot"), p.Store.URL(p.hintPath(givenUpHint)))
+	}
+	return err
+}
+
 // findEarliest goes back to the first gap, since expiry deletes in any order. It goes past that
 // if the hint does, which is written before: one lost file must not cost all the older versions.
 func (p Place) findEarliest(ctx context.Context, numbers []int64) (int64, error) {
@@ -117,9 +130,19 @@ func (p Place) findEarliest(ctx context.Context, numbers []int64) (int64, error)
 	return numbers[first], err
 }
 
-// Republish writes the latest version's snapshot file and hint again, if they are not as they
-// should be, and stillLatest, which is asked then, agrees.
-func (p Place) Republish(ctx context.Context, v *Version, stillLatest func() error) error {
+// Republish writes the latest version's snapshot file, hint and schemas again, if they are not as
+// they should be, and stillLatest, which is asked then, agrees.
+func (d *Dataset) Republish(ctx context.Context, v *Version, stillLatest func() error) error {
+	p := d.Place
+	sound, err := d.hasSchemas(ctx, v.LastSchema())
+	if err == nil && !sound {
+		if err = stillLatest(); err == nil {
+			err = d.publishSchemas(ctx, 0, v.LastSchema())
+		}
+	}
+	if err != nil {
+		return err
+	}
 	for _, file := range [][2]string{{p.snapshotPath(v.Number()), v.Encode()}, {p.hintPath("LATEST"), strconv.FormatInt(v.Number(), 10)}} {
 		found, err := p.Store.Get(ctx, file[0])
 		if errors.Is(err, store.ErrNotFound) || err == nil && string(found) != file[1] {

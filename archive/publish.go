@@ -33,7 +33,7 @@ func (d *Dataset) Publish(ctx context.Context, previous, v *Version, stillOwner 
 		}
 	}
 	if err == nil && previous.Number() == 0 {
-		err = d.hint(ctx, "EARLIEST", v.Number())
+		err = errors.Join(d.hint(ctx, "EARLIEST", v.Number()), d.Store.Delete(ctx, d.hintPath(givenUpHint)))
 	}
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package archive
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,10 +23,32 @@ func (d *Dataset) publishSchemas(ctx context.Context, first, last uint32) error 
 	for id := first; id <= last && err == nil; id++ {
 		var schema *paimon.Schema
 		if schema, err = d.paimonSchema(id, options); err == nil {
-			err = d.Store.Put(ctx, d.own()+"schema/schema-"+strconv.Itoa(int(id)), schema.Encode())
+			err = d.Store.Put(ctx, d.schemaPath(id), schema.Encode())
 		}
 	}
 	return err
+}
+
+func (d *Dataset) schemaPath(id uint32) string {
+	return d.own() + "schema/schema-" + strconv.Itoa(int(id))
+}
+
+// hasSchemas reads only the last, since there may be hundreds.
+func (d *Dataset) hasSchemas(ctx context.Context, last uint32) (bool, error) {
+	listed := map[string]bool{}
+	for object, err := range d.Store.List(ctx, d.own()+"schema") {
+		if err != nil {
+			return false, err
+		}
+		listed[object.Name] = object.Size > 0
+	}
+	for id := range last + 1 {
+		if !listed[d.schemaPath(id)] {
+			return false, nil
+		}
+	}
+	content, err := d.Store.Get(ctx, d.schemaPath(last))
+	return json.Valid(content), err
 }
 
 func (d *Dataset) paimonSchema(id uint32, options map[string]string) (*paimon.Schema, error) {

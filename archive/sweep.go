@@ -97,7 +97,7 @@ func (s *sweep) judge(object store.Object) {
 	}
 	origin, stamped := parseStamp(name)
 	switch m, live := s.Members[origin.dataset]; {
-	case s.needed[name]:
+	case s.needed[name], path.Base(path.Dir(object.Name)) == "tag": // a tag's name can look like a stamp
 	case !stamped:
 		if holdsFiles(path.Dir(strings.TrimPrefix(object.Name, s.root()))) && time.Since(object.Modified) > strayAge {
 			s.garbage = append(s.garbage, object.Name)

@@ -137,3 +137,53 @@ func TestABranchOfAnOldVersionKeepsItsRows(t *testing.T) {
 	a.expect(a.Run("", "sql", "ALTER STREAM s CREATE BRANCH b AS OF VERSION 1; ARCHIVE s@b"), 0, "'retention' = 'forever'")
 	a.expectRange("s@b", 0, 10)
 }
+
+func TestRecoveryDoesNotTakeLostSnapshotsForNone(t *testing.T) {
+	t.Parallel()
+	a := startArchiving(t, 1)
+	a.createBoth(onRequest)
+	a.insertBoth(0, 10)
+	a.sql("ARCHIVE t; ARCHIVE s; ALTER STREAM s CREATE TAG keep")
+	a.Nodes[0].Kill()
+	a.Check(a.s3.direct.Delete(t.Context(), a.s3.files("/s/snapshot/")...))
+	const hint = "default.db/s/snapshot/GIVEN-UP"
+	a.expect(a.serveOnce(append(a.s3.flags, "--recover")...), 1, "stream s: it was archived", hint)
+	a.Check(a.s3.direct.Put(t.Context(), hint, nil))
+	a = a.recovered()
+	if log := a.Nodes[0].Log(); !strings.Contains(log, "were given up") || !strings.Contains(log, "lost its tag keep") {
+		t.Errorf("the recovery said:\n%s", log)
+	}
+	a.expectRange("t", 0, 10)
+	a.sql("INSERT INTO s VALUES (1, 1); ARCHIVE s")
+	a.expectSame("hints", a.s3.files("GIVEN-UP"), nil)
+}
+
+func TestARefusedMoveListsEveryLossAndProducersAreNone(t *testing.T) {
+	t.Parallel()
+	a := startArchiving(t, 1)
+	for _, name := range []string{"x", "y", "z"} {
+		a.sql("CREATE STREAM %s (n INT) WITH (%s)", name, onRequest)
+		a.Must("write", name, a.File("rows.jsonl", numbers(0, 10)), "--idempotency-key", "k")
+		a.sql("ARCHIVE %s", name)
+		a.awaitCold(name)
+	}
+	a.Check(a.s3.direct.Delete(t.Context(), a.s3.files("/[xz]/.*/data-|/y/.*/producers-")...))
+	move := "ALTER CLUSTER SET ('archive' = '" + filepath.Join(t.TempDir(), "archive") + "'"
+	a.expect(a.Run("", "sql", move+")"), 1, "stream x would lose all its versions", "stream z would lose")
+	a.sql("%s, 'accept-data-loss' = 'true')", move)
+	a.expectSame("the rows of y", a.sql("SELECT count(*) FROM y"), []string{"10"})
+}
+
+func TestSchemaFilesAndOddlyNamedTagsStayInPlace(t *testing.T) {
+	t.Parallel()
+	a := startArchiving(t, 1)
+	a.createBoth(onRequest)
+	a.sql("INSERT INTO s VALUES (1, 1); ALTER STREAM s CREATE TAG `a-1-1-aaaaaaaaaaaa-bbbbbbbb-1`; ALTER STREAM s ADD COLUMN c INT; ARCHIVE s")
+	files := a.s3.files("/s/(schema|tag)/")
+	a.Check(a.s3.direct.Delete(t.Context(), a.s3.files("/s/schema/")...))
+	a.sql("ARCHIVE s; ALTER STREAM s SET (%s); INSERT INTO s VALUES (2, 2, 2); ARCHIVE s", forgetful)
+	a.Until("the second version is swept", func() bool { return len(a.s3.files(`/s/manifest/manifest-list-\d+-2-`)) == 0 })
+	if a.expectSame("the schemas and tags", a.s3.files("/s/(schema|tag)/"), files); len(files) != 3 {
+		t.Errorf("there were only %v", files)
+	}
+}

@@ -73,6 +73,8 @@ func (a *Archiver) noteDamage(j *job, errs ...error) {
 		if damage, ok := errors.AsType[*archive.DamageError](err); ok {
 			if before, known := j.damage[damage.Name()]; before == nil && (known || len(j.damage) < damageMax) {
 				j.damage[damage.Name()], j.rounds.started = damage, time.Time{}
+			} else if known {
+				j.damage[damage.Name()] = damage // the archive may have moved
 			}
 		}
 	}

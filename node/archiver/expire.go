@@ -64,6 +64,9 @@ func (a *Archiver) clean(ctx context.Context, j *job) {
 		} else {
 			err = at.sweep(ctx, j)
 		}
+		if archive.IsDamage(err) && at.othersReleased(ctx) {
+			err = errOvertaken
+		}
 	}
 	a.noting(func() {
 		if err != nil && !passing(err) && j.sweeps.failure == nil && ctx.Err() == nil {
@@ -75,6 +78,16 @@ func (a *Archiver) clean(ctx context.Context, j *job) {
 		if j.sweeps.note(err, sweepRetryMax); grace > 0 {
 			j.sweeps.retryAt = time.Now().Add(grace)
 		}
+	})
+}
+
+// othersReleased reports whether another branch has let files go since the attempt began, which
+// would explain one that is missing.
+func (at *attempt) othersReleased(ctx context.Context) bool {
+	now, err := at.Cluster.Sync(ctx)
+	return err == nil && slices.ContainsFunc(at.state.Family(at.dataset.Main()), func(d *catalog.Dataset) bool {
+		before, after := at.state.Heads[d.ID], now.Heads[d.ID]
+		return d.ID != at.dataset.ID && before != nil && (after == nil || after.Released != before.Released)
 	})
 }
 

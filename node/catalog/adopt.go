@@ -16,17 +16,19 @@ type adoption struct {
 	from                *Definition
 	usedHere, usedThere map[int]bool
 	forkNames           map[int]string // by ID, in the last schema that both had
+	inherited           map[int]bool   // they have these from us, and did not add them as we did
 	taken               map[int]bool
 	notices             []string
 }
 
 // AdoptColumns makes a shallow copy of a definition hold the rows of another branch of its
 // family. By ID it takes that one's added columns, with their options and comments, its renames
-// and its widenings, and drops what that one has dropped. It keeps its own added columns, and
+// and its widenings, and drops what that one has dropped since they forked. It keeps its own added columns, and
 // leaves out those that it has dropped itself. After an error d is as it was. The caller raises
 // the revision.
 func (d *Definition) AdoptColumns(from *Definition) (changed bool, notices []string, err error) {
 	a := &adoption{from: from, usedHere: d.History.Used(d.Schema), usedThere: from.History.Used(from.Schema), forkNames: forkNames(d, from), taken: map[int]bool{}}
+	a.inherited = inherited(d, from)
 	next, theirs := *d, from.Schema.Fields()
 	fields, err := a.mergeFields(d.Schema.Fields(), theirs, "")
 	if err == nil {
@@ -54,6 +56,19 @@ func (d *Definition) AdoptColumns(from *Definition) (changed bool, notices []str
 	return changed, a.notices, nil
 }
 
+func inherited(a, b *Definition) map[int]bool {
+	ids, fork := map[int]bool{}, min(a.SchemaID, b.SchemaID)
+	for _, d := range []*Definition{a, b} {
+		if d.Branch != "" {
+			fork = min(fork, d.ForkSchema)
+		}
+	}
+	if schema, err := b.SchemaAt(fork); err == nil {
+		evolve.Each(schema.Fields(), func(f *row.Field) { ids[f.ID] = true })
+	}
+	return ids
+}
+
 func forkNames(a, b *Definition) map[int]string {
 	fieldsAt := func(d *Definition, id int) []row.Field {
 		if schema, err := d.SchemaAt(uint32(id)); err == nil {
@@ -69,7 +84,13 @@ func forkNames(a, b *Definition) map[int]string {
 
 // mergeFields may change ours.
 func (a *adoption) mergeFields(ours, theirs []row.Field, prefix string) ([]row.Field, error) {
-	ours = slices.DeleteFunc(ours, func(f row.Field) bool { return a.usedThere[f.ID] && evolve.Position(theirs, f.ID) < 0 })
+	ours = slices.DeleteFunc(ours, func(f row.Field) bool {
+		dropped := a.inherited[f.ID] && evolve.Position(theirs, f.ID) < 0
+		if dropped {
+			a.notices = append(a.notices, fmt.Sprintf("column %q is dropped, as in %s; only earlier versions still have its values", prefix+f.Name, a.from.FullName()))
+		}
+		return dropped
+	})
 	next := 0 // where a field that is taken goes
 	for _, f := range theirs {
 		switch at := evolve.Position(ours, f.ID); {

@@ -40,7 +40,7 @@ func (f *family) check(err error) {
 
 func (f *family) branch() *Dataset {
 	d := *f.Datasets[1]
-	d.ID, d.Branch, d.BranchOf = DatasetID(f.NewID()), "dev", 1
+	d.ID, d.Branch, d.BranchOf, d.ForkSchema = DatasetID(f.NewID()), "dev", 1, d.SchemaID
 	f.Datasets[d.ID] = &d
 	return &d
 }
@@ -114,7 +114,7 @@ func TestAdoptingTakesABranchsChangesAndKeepsOurOwn(t *testing.T) {
 	f.check(err)
 	got := fmt.Sprint(changed, notices, row.Type{Kind: row.KindStruct, Fields: f.main.Schema.Fields()}, f.main.Comments, f.main.Table.PrimaryKey,
 		f.main.Table.Options["fields.total.aggregate-function"], " ", f.main.Table.Options["fields.theirs.aggregate-function"])
-	const want = `true [column "b" of t@dev is left out, since it was dropped here] STRUCT<id: INT NOT NULL, g: BIGINT, total: DOUBLE, ours: INT, theirs: INT> map[theirs:new] [id]sum max`
+	const want = `true [column "old" is dropped, as in t@dev; only earlier versions still have its values column "b" of t@dev is left out, since it was dropped here] STRUCT<id: INT NOT NULL, g: BIGINT, total: DOUBLE, ours: INT, theirs: INT> map[theirs:new] [id]sum max`
 	if got != want {
 		t.Fatalf("got  %s\nwant %s", got, want)
 	}
@@ -122,6 +122,17 @@ func TestAdoptingTakesABranchsChangesAndKeepsOurOwn(t *testing.T) {
 	f.check(err)
 	if changed, _, err := f.main.AdoptColumns(&dev.Definition); changed || err != nil {
 		t.Fatalf("a second time it gave %t, %v", changed, err)
+	}
+}
+
+func TestAdoptingKeepsOurColumnThatABranchAddedTooAndDropped(t *testing.T) {
+	f := newFamily(t)
+	dev := f.branch()
+	f.add(f.main, "c", row.KindInt)
+	f.add(dev, "c", row.KindInt)
+	f.edit(dev, "c", nil)
+	if changed, notices, err := f.main.AdoptColumns(&dev.Definition); changed || err != nil {
+		t.Fatalf("it gave %t, %q, %v", changed, notices, err)
 	}
 }
 

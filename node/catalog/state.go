@@ -115,6 +115,8 @@ type Definition struct {
 	// Branch is empty on main. Any other branch has main's ID in BranchOf.
 	Branch   string    `json:"branch,omitempty"`
 	BranchOf DatasetID `json:"branch_of,omitempty"`
+	// ForkSchema is the ID of the schema that a branch began with.
+	ForkSchema uint32 `json:"fork_schema,omitempty"`
 	// Seeded is how many of the shards start from an archived version, and not empty.
 	Seeded int `json:"seeded,omitempty"`
 	// Truncated is where each partition ended at the last TRUNCATE.

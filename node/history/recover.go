@@ -31,6 +31,7 @@ type recovered struct {
 	definition catalog.Definition
 	earliest   int64
 	latest     *archive.Version // nil if it has none
+	givenUp    bool
 }
 
 // Recover finds the latest version of each dataset in a saved catalog. It returns what puts them
@@ -47,6 +48,11 @@ func Recover(ctx context.Context, s store.Store, saved *catalog.State) (build fu
 			return nil, nil, fmt.Errorf("%s %s: %w", dataset.Kind(), dataset.FullName(), err)
 		}
 		all, report = append(all, r), append(report, r.String())
+		for _, tag := range saved.TagsOf(dataset.ID) {
+			if !r.keeps(tag) {
+				report = append(report, fmt.Sprintf("%s %s has lost its tag %s, of version %d", dataset.Kind(), dataset.FullName(), tag.Name, tag.Version))
+			}
+		}
 	}
 	return func(draft *catalog.State) {
 		placer := placement.New(draft, func(raft.NodeID) bool { return true })
@@ -64,6 +70,9 @@ func (r *recovered) find(ctx context.Context, s store.Store, saved *catalog.Stat
 	case errors.Is(err, store.ErrNotFound) && saved.AwaitsClearing(d):
 		// A dataset publishes nothing until the directory is cleared, so what is missing was the dropped one's.
 		return nil
+	case err == nil && r.latest == nil && saved.Heads[d.ID] != nil:
+		r.givenUp = true
+		return place.CheckGivenUp(ctx)
 	case err != nil || r.latest == nil:
 		return err
 	case r.latest.Owner() > uint64(d.ID):
@@ -103,15 +112,21 @@ func (r *recovered) put(draft *catalog.State, placer *placement.Placer, saved *c
 	}
 	draft.Datasets[d.ID].HighestDroppedID = saved.Datasets[d.ID].HighestDroppedID
 	for _, tag := range saved.TagsOf(d.ID) {
-		if r.latest != nil && tag.Version <= r.latest.Number() {
+		if r.keeps(tag) {
 			draft.Tags[catalog.TagKey(d.ID, tag.Name)] = tag
 		}
 	}
 }
 
+func (r *recovered) keeps(tag *catalog.Tag) bool {
+	return r.latest != nil && tag.Version <= r.latest.Number()
+}
+
 func (r *recovered) String() string {
 	name := r.definition.Kind() + " " + r.definition.FullName()
-	if r.latest == nil {
+	if r.givenUp {
+		return name + ": its versions were given up, so it is empty"
+	} else if r.latest == nil {
 		return name + ": never archived, so it is empty"
 	}
 	var arrived log.Micros

@@ -1,7 +1,9 @@
 package history
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -13,8 +15,18 @@ import (
 )
 
 // Verify checks that a store has every file of each dataset's latest version, and of its tags.
+// Its error names all that Salvage would give up.
 func Verify(ctx context.Context, s store.Store, state *catalog.State) error {
-	return eachDamaged(ctx, s, state, func(_ *archive.Dataset, _ *catalog.Tag, damage error) error { return damage })
+	var losses []error
+	err := eachDamaged(ctx, s, state, func(files *archive.Dataset, tag *catalog.Tag, damage error) error {
+		d, loss := state.Datasets[catalog.DatasetID(files.ID)], "all its versions, and every row that is not on the nodes' disks"
+		if tag != nil {
+			loss = "its tag " + tag.Name
+		}
+		losses = append(losses, fmt.Errorf("%w, so %s %s would lose %s", damage, d.Kind(), d.FullName(), loss))
+		return nil
+	})
+	return cmp.Or(err, errors.Join(losses...))
 }
 
 // Salvage gives up what Verify would refuse. A dataset starts again from what its shards still

@@ -280,10 +280,11 @@ func TestSavingTheCatalog(t *testing.T) {
 	b.idle = true
 	b.start()
 	id := a.create("clicks")
+	a.publish(id, 1)
 	a.save()
 
 	a.onEach(func(op, url string) error { return errors.New("nothing needs saving") })
-	a.publish(id, 1)
+	a.publish(id, 2)
 	a.save()
 	a.onEach(nil)
 

@@ -28,7 +28,7 @@ const (
 	markPatience = time.Hour
 )
 
-const adviseSalvage = "if that is lost for good, add 'accept-data-loss' = 'true' to go on without it"
+const adviseSalvage = "if nothing can be put back, add 'accept-data-loss' = 'true' to accept that"
 
 var errChanged = errors.New("datasets, tags or nodes kept changing; try again when they are quiet")
 
@@ -141,7 +141,7 @@ func (m *move) prepare(ctx context.Context, state *catalog.State) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case hasVersions(state) && !m.acceptLoss:
-		return fmt.Errorf("the present archive cannot be read: %w; %s", err, adviseSalvage)
+		return fmt.Errorf("the present archive cannot be read: %w, so all versions and cold rows would be lost; %s", err, adviseSalvage)
 	}
 	if err := m.checkApart(m.target.place); err != nil {
 		return err

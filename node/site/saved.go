@@ -38,7 +38,18 @@ type savedMark struct {
 
 // savedPart is what a recovery cannot learn from the datasets' own files.
 func savedPart(s *catalog.State) *catalog.State {
-	return &catalog.State{Version: s.Version, LastID: s.LastID, Databases: s.Databases, Datasets: s.Datasets, Tags: s.Tags, Dropped: s.Dropped}
+	// An empty head tells that a dataset has versions, so that their loss does not pass for none.
+	heads := map[catalog.DatasetID]*catalog.Head{}
+	for id, head := range s.Heads {
+		if head.Published != nil {
+			heads[id] = new(catalog.Head)
+		}
+	}
+	return &catalog.State{Version: s.Version, LastID: s.LastID, Databases: s.Databases, Datasets: s.Datasets, Heads: heads, Tags: s.Tags, Dropped: s.Dropped}
+}
+
+func bothOrNeitherPublished(a, b *catalog.Head) bool {
+	return (a.Published == nil) == (b.Published == nil)
 }
 
 // Observe implements cluster.Archive. Comparing content at the time of a save would not do: it can
@@ -52,7 +63,8 @@ func (k *Keeper) Observe(state *catalog.State) {
 	}
 	k.observed = state
 	if state.Version != last.Version+1 || state.LastID != last.LastID || !maps.Equal(state.Databases, last.Databases) ||
-		!maps.Equal(state.Datasets, last.Datasets) || !maps.Equal(state.Tags, last.Tags) || !maps.Equal(state.Dropped, last.Dropped) {
+		!maps.Equal(state.Datasets, last.Datasets) || !maps.Equal(state.Tags, last.Tags) || !maps.Equal(state.Dropped, last.Dropped) ||
+		!maps.EqualFunc(state.Heads, last.Heads, bothOrNeitherPublished) {
 		k.changedAt = state.Version
 	} else if state.Site == last.Site {
 		return

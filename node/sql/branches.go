@@ -163,6 +163,7 @@ func (x *execution) putBranch(draft *catalog.State, parent *catalog.Dataset, id 
 		d.Options.Key = from.Definition.Options.Key
 	}
 	d.ID, d.Branch, d.BranchOf, d.Revision, d.Seeded, d.Truncated = id, s.Branch.Name, parent.Main(), 1, 0, nil
+	d.ForkSchema = d.SchemaID
 	placer := placement.New(draft, x.cluster.Host.Alive)
 	if from == nil {
 		if d.Table != nil {
