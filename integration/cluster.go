@@ -182,8 +182,9 @@ func (c *Cluster) Check(err error) {
 // Until polls a condition.
 func (c *Cluster) Until(what string, holds func() bool) {
 	c.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	// A poll often starts a process, so a long wait must not be a busy one.
+	for started := time.Now(); !holds(); time.Sleep(min(20*time.Millisecond+time.Since(started)/4, 400*time.Millisecond)) {
+		if time.Since(started) > patience {
 			c.Fatalf("gave up waiting until %s; status: %s", what, c.Run("", "status").Out)
 		}
 	}

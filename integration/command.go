@@ -5,11 +5,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -19,22 +21,38 @@ import (
 // Binary is the path of the tarn command, once Main has built it.
 var Binary string
 
-// Main builds tarn, with the race detector if the tests have it, and runs them.
-func Main(m *testing.M) error {
+// quickBinary never has the race detector, which takes longer to start than most commands to run.
+var quickBinary string
+
+// Main builds tarn with some flags, and with the race detector if the tests have it, and runs them.
+func Main(m *testing.M, buildFlags ...string) error {
+	// The tests mostly wait, so more of them than there are cores run at once.
+	if err := flag.Set("test.parallel", fmt.Sprint(2*runtime.GOMAXPROCS(0))); err != nil {
+		return err
+	}
 	dir, err := os.MkdirTemp("", "tarn-binary-")
 	if err != nil {
 		return err
 	}
-	Binary = filepath.Join(dir, "tarn")
-	info, _ := debug.ReadBuildInfo()
-	race := info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	output, err := exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", Binary, "github.com/tarnstore/tarn/cmd/tarn").CombinedOutput()
-	if err != nil {
-		err = fmt.Errorf("building tarn: %w\n%s", err, output)
-	} else {
+	quickBinary = filepath.Join(dir, "tarn")
+	Binary, err = quickBinary, Build(quickBinary, buildFlags...)
+	if info, _ := debug.ReadBuildInfo(); err == nil && info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		Binary = filepath.Join(dir, "race", "tarn")
+		err = Build(Binary, append(buildFlags, "-race")...)
+	}
+	if err == nil {
 		m.Run()
 	}
 	return errors.Join(err, os.RemoveAll(dir))
+}
+
+// Build compiles the tarn command.
+func Build(path string, flags ...string) error {
+	output, err := exec.Command("go", slices.Concat([]string{"build", "-o", path}, flags, []string{"github.com/tarnstore/tarn/cmd/tarn"})...).CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("building tarn: %w\n%s", err, output)
+	}
+	return nil
 }
 
 // Outcome is how a command ended.
@@ -47,7 +65,11 @@ type Outcome struct {
 func (c *Cluster) Command(args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(c.Context(), 10*patience)
 	c.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, Binary, args...)
+	binary := Binary
+	if len(args) > 0 && args[0] == "status" || len(args) > 1 && args[0] == "sql" {
+		binary = quickBinary
+	}
+	cmd := exec.CommandContext(ctx, binary, args...)
 	// The race detector otherwise sleeps for a second at each exit.
 	cmd.Env = append(os.Environ(), "TARN_SERVER="+c.Addresses(), "GORACE=atexit_sleep_ms=0")
 	return cmd

@@ -42,6 +42,9 @@ func TestTablesAgreeWithTheModel(t *testing.T) { runTrials(t, *modelTables, fals
 func TestArchivedTablesAgreeWithTheModel(t *testing.T) { runTrials(t, *archived, true) }
 
 func runTrials(t *testing.T, count uint64, archives bool) {
+	if testing.Short() {
+		count = (count + 4) / 5
+	}
 	end := *modelSeed + count
 	for first := *modelSeed; first < end; first += tablesPerNode {
 		var trials []*trial
