@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/tarnstore/tarn/archive/paimon"
 	"github.com/tarnstore/tarn/archive/store"
 	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/disk"
+	"github.com/tarnstore/tarn/log/outside"
 	"github.com/tarnstore/tarn/log/row"
 )
 
@@ -42,7 +42,7 @@ func (p *Part) remove(files []*paimon.Entry) {
 func (r *Round) Commit(ctx context.Context, kind paimon.CommitKind, shards int, parts []*Part, definition []byte) (*Version, error) {
 	v := &Version{ledger: r.ledger, snapshot: paimon.Snapshot{
 		ID: r.version, SchemaID: int64(r.SchemaID), CommitUser: "tarn", CommitIdentifier: r.version, CommitKind: kind,
-		TimeMillis: max(time.Now().UnixMilli(), r.snapshot.TimeMillis+1),
+		TimeMillis: max(outside.Now().UnixMilli(), r.snapshot.TimeMillis+1),
 	}}
 	l, s := &v.ledger, &v.snapshot
 	l.Format, l.Dataset, l.Round, l.Epoch = ledgerVersion, r.dataset, r.round, r.Dataset.Epoch

@@ -149,7 +149,7 @@ func (b *Bucket) follow() {
 }
 
 func (b *Bucket) catchUp() error {
-	for b.applied.index < b.shard.LastChange() && b.ctx.Err() == nil {
+	for b.applied.index < max(b.shard.LastChange(), b.shard.AuditDue()) && b.ctx.Err() == nil {
 		run, err := b.shard.Entries(b.applied.index+1, applyBytes)
 		if errors.Is(err, log.ErrAbsent) {
 			err = b.reload()
@@ -163,6 +163,10 @@ func (b *Bucket) catchUp() error {
 			if mutations, tip, entries, err = decodeSome(entries); err == nil {
 				err = b.apply(mutations, tip)
 			}
+			if err == nil && tip.Index == b.shard.AuditDue() {
+				rows := export{b.store.db.NewSnapshot(), b, b.space}
+				b.follower.Go(func() { b.shard.FinishAudit(tip.Index, rows) })
+			}
 			if err != nil {
 				return err
 			}
@@ -172,9 +176,13 @@ func (b *Bucket) catchUp() error {
 }
 
 // decodeSome goes by the size of the mutations, which compression can make far more than that of the entries.
+// It stops after an audit.
 func decodeSome(entries []log.Entry) (mutations []mutation, tip log.Tip, rest []log.Entry, err error) {
 	for size := 0; len(entries) > 0 && size < applyBytes && err == nil; entries = entries[1:] {
-		if tip = entries[0].Tip(); entries[0].Kind == log.KindChanges {
+		switch tip = entries[0].Tip(); entries[0].Kind {
+		case log.KindAudit:
+			size = applyBytes
+		case log.KindChanges:
 			known := len(mutations)
 			mutations, err = decodeMutations(mutations, entries[0].Payload)
 			for _, m := range mutations[min(known, len(mutations)):] {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/tarnstore/tarn/bucket/spec"
 	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/cell"
+	"github.com/tarnstore/tarn/log/outside"
 	"github.com/tarnstore/tarn/log/row"
 )
 
@@ -65,7 +65,7 @@ func (l *Leader) build(ctx context.Context, fill func(*draft) error) (*draft, er
 	return d, err
 }
 
-func now() log.Micros { return log.Micros(time.Now().UnixMicro()) }
+func now() log.Micros { return log.Micros(outside.Now().UnixMicro()) }
 
 // get reads a key as it will be once all that is proposed is applied.
 func (d *draft) get(key []byte) (_ []byte, err error) {

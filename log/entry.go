@@ -31,6 +31,7 @@ const (
 	KindCommand  Kind = 5 // for the shard's state machine
 	KindChanges  Kind = 6 // a bucket's results, after the header of the batch that caused them
 	KindOrigin   Kind = 7 // ends the seeding from an archived version, and holds its resumable producers
+	KindAudit    Kind = 8 // has every replica hash its state here
 )
 
 const (
@@ -87,6 +88,9 @@ func NewEntry(h Header, payload []byte) Entry {
 	return Entry{Header: h, Payload: payload, checksum: disk.Checksum(payload)}
 }
 
+// Checksum is that of the payload.
+func (e *Entry) Checksum() uint32 { return e.checksum }
+
 // Size is the length of the entry's frame.
 func (e *Entry) Size() int { return frameHeaderSize + len(e.Payload) }
 
@@ -129,7 +133,7 @@ func parseFrameHeader(data []byte) (Entry, int, error) {
 		Offset: Offset(le.Uint64(data[36:])),
 		Time:   Micros(le.Uint64(data[44:])),
 	}}
-	if e.Kind > KindOrigin {
+	if e.Kind > KindAudit {
 		return Entry{}, 0, fmt.Errorf("entry %d is of kind %d, %w", e.Index, e.Kind, disk.ErrNewer)
 	}
 	size := le.Uint32(data[12:])

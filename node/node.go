@@ -113,6 +113,9 @@ func Version() string {
 // Address is where clients reach the node.
 func (n *Node) Address() string { return n.cluster.Address }
 
+// Removed is closed once the cluster has let the node go. It then serves nothing.
+func (n *Node) Removed() <-chan struct{} { return n.cluster.Removed() }
+
 func (n *Node) ready() bool { return n.serving.Load() && n.cluster.Ready() }
 
 // WaitReady returns once the node can serve requests.

@@ -5,12 +5,14 @@ import (
 	"path/filepath"
 
 	"github.com/tarnstore/tarn/archive/store"
+	"github.com/tarnstore/tarn/node/admin"
 	"github.com/tarnstore/tarn/node/archiver"
 	"github.com/tarnstore/tarn/node/cluster"
 	"github.com/tarnstore/tarn/node/group"
 	"github.com/tarnstore/tarn/node/health"
 	"github.com/tarnstore/tarn/node/history"
 	"github.com/tarnstore/tarn/node/room"
+	"github.com/tarnstore/tarn/node/scrub"
 	"github.com/tarnstore/tarn/node/sql"
 	"github.com/tarnstore/tarn/node/sql/local"
 	"github.com/tarnstore/tarn/node/stream"
@@ -32,6 +34,8 @@ type services struct {
 	*group.Coordinator
 	*health.Inspector
 	*sql.Executor
+	*admin.Admin
+	*scrub.Scrubber
 	member *cluster.Cluster
 }
 
@@ -47,13 +51,14 @@ func (n *Node) serveGRPC() error {
 	}
 	library, disk := history.New(c, n.site, files), room.New(c)
 	c.SetReloader(library.Reload)
-	s := &services{Service: stream.New(c, library, disk), Coordinator: group.New(c), member: c}
+	s := &services{Service: stream.New(c, library, disk), Coordinator: group.New(c), Scrubber: scrub.New(c), member: c}
 	archive := archiver.New(archiver.Config{Cluster: c, Site: n.site, Disk: disk, Library: library, Streams: s.Service})
-	s.Inspector = &health.Inspector{Cluster: c, Streams: s.Service, Groups: s.Coordinator, Archive: archive}
+	s.Inspector = &health.Inspector{Cluster: c, Streams: s.Service, Groups: s.Coordinator, Archive: archive, Scrubber: s.Scrubber}
 	s.Keeper, s.Runner = &table.Keeper{Cluster: c, Streams: s.Service}, &local.Runner{Shards: s.Service}
-	s.Executor = sql.New(s.Inspector, n.ownClient)
+	s.Executor, s.Admin = sql.New(s.Inspector, n.ownClient), admin.New(s.Inspector)
 	n.metrics.watch(c, s.Service)
 	n.metrics.MustRegister(table.Metrics{Keeper: s.Keeper}, archive, disk)
+	n.metrics.MustRegister(s.Scrubber.Metrics()...)
 
 	n.grpc = wire.NewServer()
 	pb.RegisterTarnServer(n.grpc, s)
@@ -63,7 +68,7 @@ func (n *Node) serveGRPC() error {
 	peerpb.RegisterReplicationServer(n.grpc, &peer.Server{Network: c.Network, Host: c.Host})
 	n.port.grpc.open.Store(true)
 	n.workers.Go(func() { _ = n.grpc.Serve(n.port.grpc) }) // it ends only when Close ends it
-	for _, run := range []func(context.Context){s.Sweep, s.Upkeep, archive.Run, disk.Run} {
+	for _, run := range []func(context.Context){s.Sweep, s.Upkeep, archive.Run, disk.Run, s.Scrubber.Run} {
 		n.workers.Go(func() { run(n.ctx) })
 	}
 	return nil

@@ -42,12 +42,6 @@ func (s *Shard) Origin() log.Index {
 	return s.state.origin
 }
 
-func (s *Shard) lastRows() log.Index {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.state.lastRows
-}
-
 // arrival is when the first entry with rows or changes after some index arrived.
 type arrival struct {
 	after, index log.Index

@@ -12,7 +12,7 @@ import (
 // Deliver hands a message to its replica and returns the answer.
 func (h *Host) Deliver(ctx context.Context, m *Message) (Reply, error) {
 	s := h.Shard(m.Shard)
-	if s == nil || s.self.Replica != m.To {
+	if s == nil || s.self.Replica != m.To || s.shuns(m.From) {
 		return Reply{}, ErrNoReplica
 	}
 	reply, err := s.answer(ctx, m)
@@ -65,6 +65,13 @@ func (s *Shard) answer(ctx context.Context, m *Message) (Reply, error) {
 		return Reply{Term: term, OK: true}, nil
 	case KindTerm:
 		return Reply{Term: term, OK: true}, nil
+	case KindAudit:
+		return s.answerAudit(m.Index), nil
+	case KindDiverged:
+		if s.answerAudit(m.Index).OK {
+			s.stopDiverged()
+		}
+		return Reply{}, nil
 	case KindCampaign:
 		if m.Term != term || !s.mayCampaign() {
 			return Reply{Term: term}, nil

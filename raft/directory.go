@@ -47,7 +47,7 @@ func (h *Host) Create(ref Ref, founders []Member, base log.Tip) error {
 	if err != nil {
 		return err
 	}
-	v := &votes{fs: h.FS, path: h.FS.PathJoin(dir, voteFile)}
+	v := &votes{fs: h.FS, path: h.FS.PathJoin(dir, voteFile), wait: h.onDisk}
 	if len(founders) > 0 {
 		v.term = 1
 		first := log.Header{Kind: log.KindMembers, Index: 1, Term: 1, Offset: base.End, Time: base.Time}

@@ -29,7 +29,8 @@
 //
 // A replica's directory, named SHARD-REPLICA, holds:
 //
-//	vote          the current term and the vote cast; it survives an image
+//	vote          the current term, the vote cast and the floor (force.go); it survives an image
+//	diverged      present once an audit has outvoted the replica (audit.go)
 //	log/          segments, or for the metadata group entries.bolt and its last index
 //	log/marker    the applied state as of some entry
 //	log.new/      an image being received; it replaces log/ by two renames

@@ -91,6 +91,8 @@ func (s *Shard) review() log.Term {
 		s.reopen("an election was not decided")
 	case isolated && troubled > isolationMax:
 		s.reopen("most voters are out of reach")
+	case role == hraft.Leader && s.host.DiskStalled() && s.replaceable():
+		s.reopen("the disk does not answer")
 	case role == hraft.Leader && s.stalled():
 		s.reopen("writes are not committing")
 	case role == hraft.Leader:
@@ -145,7 +147,7 @@ func (s *Shard) leaderless() bool {
 
 func (s *Shard) mayCampaign() bool {
 	self, _ := findMember(s.Members(), s.self.Replica)
-	return self.Voter && s.raft.State() == hraft.Follower && !s.host.leaving.Load()
+	return self.Voter && s.raft.State() == hraft.Follower && !s.host.unfit()
 }
 
 // seekElection campaigns only when a majority also misses the leader, so that a

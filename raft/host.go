@@ -12,13 +12,19 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/tarnstore/tarn/log"
 )
 
-// opensMax bounds how many replicas recover their logs at once.
-const opensMax = 8
+const (
+	// opensMax bounds how many replicas recover their logs at once.
+	opensMax = 8
+	// handOversMax keeps each shard's pause short, when a node leads hundreds.
+	handOversMax = 32
+	leaveRounds  = 2
+)
 
 // Config is what a Host needs.
 type Config struct {
@@ -34,22 +40,29 @@ type Config struct {
 	// Retain is asked about each shard of rows every few seconds, and before an image. If it
 	// is nil they keep everything.
 	Retain func(ShardID) Retention
+	// Removed, if set, names the nodes that are no longer watched. It must not call the Host.
+	Removed func(NodeID) bool
 
 	SegmentBytes int64 // 0 for the default
 	MarkerBytes  int   // applied between markers; 0 for the default
 
-	choresEvery time.Duration // for tests
+	choresEvery, diskStall time.Duration // for tests
 }
 
 // Host runs this node's replicas, at most one for each shard.
 type Host struct {
 	Config
-	started time.Time
-	budget  *semaphore.Weighted // bytes of proposals
-	opens   chan struct{}
-	changed chan struct{} // asks for a review now
-	leading chan struct{}
-	leaving atomic.Bool
+	// Copying paces the images that this node sends to replicas without a vote.
+	Copying Pace
+
+	auditing Pace
+	disk     diskWatch
+	started  time.Time
+	budget   *semaphore.Weighted // bytes of proposals
+	opens    chan struct{}
+	changed  chan struct{} // asks for a review now
+	leading  chan struct{}
+	leaving  atomic.Bool
 	// imageMovedAt is when any image last took bytes, by now.
 	imageMovedAt atomic.Int64
 
@@ -67,6 +80,7 @@ type Host struct {
 // NewHost returns a host that runs no replica yet.
 func NewHost(c Config) *Host {
 	c.MarkerBytes, c.choresEvery = cmp.Or(c.MarkerBytes, markerBytesDefault), cmp.Or(c.choresEvery, choresEveryDefault)
+	c.diskStall = cmp.Or(c.diskStall, diskStallDefault)
 	h := &Host{
 		Config: c, started: time.Now(),
 		budget:   semaphore.NewWeighted(proposalBytesMax),
@@ -80,6 +94,7 @@ func NewHost(c Config) *Host {
 		pulseChanged: make(chan struct{}),
 	}
 	h.ctx, h.cancel = context.WithCancel(context.Background())
+	h.auditing.SetRate(auditBytesPerSecond)
 	h.workers.Go(h.reviewShards)
 	return h
 }
@@ -137,22 +152,26 @@ func (h *Host) Failures() map[Ref]error {
 	return failures
 }
 
+func (h *Host) unfit() bool { return h.leaving.Load() || h.DiskStalled() }
+
 // Leave hands over every leadership that another voter can take, and seeks no more.
 func (h *Host) Leave(ctx context.Context) {
 	h.leaving.Store(true)
-	var handovers sync.WaitGroup
-	for _, s := range h.Shards() {
-		if l, err := s.Leader(); err == nil {
-			members := s.Members()
-			rand.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
-			handovers.Go(func() {
-				if err := l.HandOver(ctx, members); err != nil {
-					s.logger.Debug("no handover", "error", err)
-				}
-			})
+	// An election may have been under way, and a successor may have been leaving too.
+	for range leaveRounds {
+		var handovers errgroup.Group
+		handovers.SetLimit(handOversMax)
+		for _, s := range h.Shards() {
+			if l, err := s.Leader(); err == nil {
+				members := s.Members()
+				rand.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
+				handovers.Go(func() error { return l.HandOver(ctx, members) })
+			}
+		}
+		if err := handovers.Wait(); err != nil {
+			h.Logger.Debug("no handover", "error", err)
 		}
 	}
-	handovers.Wait()
 }
 
 // Close stops every replica, and returns the errors of closing them.

@@ -89,7 +89,14 @@ func (s *Shard) sendImage(ctx context.Context, to Member, term log.Term, marked 
 		defer export.Close() //nolint:errcheck // only read
 	}
 	m, write := s.image(to, term, base, export)
-	reply, err := s.host.Transport.DeliverImage(ctx, to.Node, m, func(w io.Writer) error { return write(watchedWriter{w, s.host, stuck}) })
+	// A voter may be needed for the next commit, and the catalog for everything.
+	pace := &s.host.Copying
+	if member, _ := findMember(s.Members(), to.Replica); member.Voter || s.retention().Unread {
+		pace = new(Pace)
+	}
+	reply, err := s.host.Transport.DeliverImage(ctx, to.Node, m, func(w io.Writer) error {
+		return write(watchedWriter{w, s.host, stuck, func(bytes int) error { return pace.Wait(ctx, bytes) }})
+	})
 	if err == nil && reply.OK {
 		s.noteProgress(to, term, m.Index, marked, time.Time{})
 	}
@@ -125,9 +132,15 @@ type watchedWriter struct {
 	io.Writer
 	host  *Host
 	stuck *time.Timer
+	wait  func(bytes int) error
 }
 
 func (w watchedWriter) Write(p []byte) (int, error) {
+	w.stuck.Stop()
+	if err := w.wait(len(p)); err != nil {
+		return 0, err
+	}
+	w.stuck.Reset(callTimeout)
 	n, err := w.Writer.Write(p)
 	if err == nil {
 		w.stuck.Reset(callTimeout)
@@ -169,8 +182,8 @@ func (s *Shard) image(to Member, term log.Term, base log.Tip, export Export) (*M
 // DeliverImage builds a new log beside a replica's own, and swaps it in. A read of image may
 // still be waiting when it returns; the caller must end that.
 func (h *Host) DeliverImage(ctx context.Context, m *Message, image io.Reader) (Reply, error) {
-	r := h.replica(Ref{m.Shard, m.To})
-	if r == nil || h.Shard(m.Shard) == nil || !r.receiving.TryLock() {
+	r, s := h.replica(Ref{m.Shard, m.To}), h.Shard(m.Shard)
+	if r == nil || s == nil || s.shuns(m.From) || !r.receiving.TryLock() {
 		return Reply{}, ErrNoReplica
 	}
 	defer r.receiving.Unlock()

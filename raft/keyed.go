@@ -22,7 +22,7 @@ type KeyedStore interface {
 
 // Keyed is one open replica's part of a KeyedStore.
 type Keyed interface {
-	// Changed tells that Shard.LastChange has risen. It must not block, nor call the shard.
+	// Changed tells that Shard.LastChange or AuditDue has risen. It must not block, nor call the shard.
 	Changed()
 	// Export captures the state as it is now.
 	Export() (Export, error)

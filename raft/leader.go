@@ -163,7 +163,7 @@ func (l *Leader) runRound(r *round) {
 func (l *Leader) HandOver(ctx context.Context, candidates []Member) error {
 	s := l.shard
 	candidates = slices.DeleteFunc(slices.Clone(candidates), func(m Member) bool {
-		return !m.Voter || m.Replica == s.self.Replica || !l.CaughtUp(m)
+		return !m.Voter || m.Replica == s.self.Replica || !l.CaughtUp(m) || !s.host.Fit(m.Node, 0)
 	})
 	l.pause(true)
 	defer l.pause(false)

@@ -22,10 +22,13 @@ const (
 
 // peer is what this node knows of another. Its fields are guarded by Host.mu.
 type peer struct {
-	life    context.Context // done while the node is silent
-	die     context.CancelFunc
-	revived chan struct{} // closed, and replaced, when life begins
-	leads   map[ShardID]log.Term
+	life     context.Context // done while the node is silent
+	die      context.CancelFunc
+	revived  chan struct{} // closed, and replaced, when life begins
+	since    time.Time     // of its life or silence
+	leads    map[ShardID]log.Term
+	unfit    bool
+	watching bool
 
 	// These bound what all shards together have in flight to it, and never change.
 	appends, images *semaphore.Weighted
@@ -55,15 +58,42 @@ func (h *Host) peer(node NodeID) *peer {
 func (h *Host) peerLocked(node NodeID) *peer {
 	p := h.peers[node]
 	if p == nil {
-		p = &peer{revived: make(chan struct{}), appends: semaphore.NewWeighted(appendBytesMax), images: semaphore.NewWeighted(imagesMax)}
+		p = &peer{since: time.Now(), revived: make(chan struct{}), appends: semaphore.NewWeighted(appendBytesMax), images: semaphore.NewWeighted(imagesMax)}
 		p.life, p.die = context.WithCancel(h.ctx)
 		p.die()
 		h.peers[node] = p
-		if h.ctx.Err() == nil {
-			h.workers.Go(func() { h.watch(node, p) })
-		}
+	}
+	if !p.watching && h.ctx.Err() == nil && !h.removed(node) {
+		p.watching = true
+		h.workers.Go(func() { h.watch(node, p) })
 	}
 	return p
+}
+
+func (h *Host) removed(node NodeID) bool { return h.Removed != nil && h.Removed(node) }
+
+// SilentFor is how long a node has not answered this one, or 0.
+func (h *Host) SilentFor(node NodeID) time.Duration {
+	if node == h.Node {
+		return 0
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if p := h.peerLocked(node); p.life.Err() != nil {
+		return time.Since(p.since)
+	}
+	return 0
+}
+
+// Fit reports whether a node is willing to lead, and has been answering for some time.
+func (h *Host) Fit(node NodeID, steadyFor time.Duration) bool {
+	if node == h.Node {
+		return !h.unfit()
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	p := h.peerLocked(node)
+	return p.life.Err() == nil && !p.unfit && time.Since(p.since) >= steadyFor
 }
 
 // Alive reports whether a node is answering this one.
@@ -84,7 +114,7 @@ func (h *Host) anyPeerSilent() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, p := range h.peers {
-		if p.life.Err() != nil {
+		if p.watching && p.life.Err() != nil {
 			return true
 		}
 	}
@@ -92,7 +122,13 @@ func (h *Host) anyPeerSilent() bool {
 }
 
 func (h *Host) watch(node NodeID, p *peer) {
-	for known := uint64(0); h.ctx.Err() == nil; {
+	defer func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		p.die()
+		p.watching, p.leads = false, nil
+	}()
+	for known := uint64(0); h.ctx.Err() == nil && !h.removed(node); {
 		ctx, cancel := context.WithTimeout(h.ctx, silenceMax)
 		pulse, err := h.Transport.Pulse(ctx, node, known)
 		cancel()
@@ -110,7 +146,9 @@ func (h *Host) notePulse(node NodeID, p *peer, pulse Pulse, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	wasAlive := p.life.Err() == nil
-	p.leads = pulse.Leads
+	if p.leads, p.unfit = pulse.Leads, pulse.Unfit; wasAlive != (err == nil) {
+		p.since = time.Now()
+	}
 	switch {
 	case err != nil && wasAlive:
 		p.die()
@@ -177,7 +215,8 @@ func (h *Host) Pulse(ctx context.Context, known uint64) (Pulse, error) {
 func (h *Host) reviewShards() {
 	ticker := time.NewTicker(reviewEvery)
 	defer ticker.Stop()
-	for {
+	for stuck := false; ; {
+		stuck = h.reviewDisk(stuck)
 		leads := map[ShardID]log.Term{}
 		for _, s := range h.Shards() {
 			if term := s.review(); term != 0 {
@@ -185,8 +224,8 @@ func (h *Host) reviewShards() {
 			}
 		}
 		h.mu.Lock()
-		if !maps.Equal(leads, h.pulse.Leads) {
-			h.pulse = Pulse{Version: h.pulse.Version + 1, Leads: leads}
+		if unfit := h.unfit(); unfit != h.pulse.Unfit || !maps.Equal(leads, h.pulse.Leads) {
+			h.pulse = Pulse{Version: h.pulse.Version + 1, Unfit: unfit, Leads: leads}
 			close(h.pulseChanged)
 			h.pulseChanged = make(chan struct{})
 		}

@@ -45,7 +45,7 @@ func (st *state) encode() []byte {
 		machine = st.machine.Encode()
 	}
 	body := disk.AppendUints(encodeTip(st.tip), uint64(st.membersIndex), uint64(st.settingsIndex), uint64(st.lastChange))
-	body = disk.AppendUints(body, uint64(st.lastRows), uint64(st.origin))
+	body = disk.AppendUints(body, uint64(st.lastRows), uint64(st.origin), st.hash)
 	for _, part := range [][]byte{st.members, st.settings, st.producers.Encode(nil), machine} {
 		body = disk.AppendBytes(body, part)
 	}
@@ -57,7 +57,7 @@ func (st *state) decode(body []byte) (err error) {
 	f := disk.ReadFields(body)
 	st.tip, st.membersIndex, st.settingsIndex = readTip(f), log.Index(f.Uint()), log.Index(f.Uint())
 	st.lastChange, st.lastRows, st.origin = log.Index(f.Uint()), log.Index(f.Uint()), log.Index(f.Uint())
-	st.members, st.settings = f.Bytes(), f.Bytes()
+	st.hash, st.members, st.settings = f.Uint(), f.Bytes(), f.Bytes()
 	producers, machine := f.Bytes(), f.Bytes()
 	if err := f.Finish(markerFormat.Name); err != nil {
 		return err

@@ -56,10 +56,11 @@ func encodeMembers(members []Member) []byte {
 }
 
 // Members is the latest configuration in this replica's log, committed or not.
-func (s *Shard) Members() []Member {
-	servers := s.raft.GetConfiguration().Configuration().Servers
-	members := make([]Member, len(servers))
-	for i, server := range servers {
+func (s *Shard) Members() []Member { return decodeMembers(s.raft.GetConfiguration().Configuration()) }
+
+func decodeMembers(c hraft.Configuration) []Member {
+	members := make([]Member, len(c.Servers))
+	for i, server := range c.Servers {
 		members[i] = memberAt(server.Address)
 		members[i].Voter = server.Suffrage == hraft.Voter
 	}
@@ -119,7 +120,7 @@ func (s *Shard) membersIndex() (log.Index, bool) {
 func (l *Leader) StepToward(want []Member) bool {
 	s := l.shard
 	index, settled := s.membersIndex()
-	if !settled {
+	if !settled || slices.ContainsFunc(want, s.shuns) {
 		return false
 	}
 	have, previous := s.Members(), uint64(index)

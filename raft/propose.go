@@ -8,6 +8,7 @@ import (
 
 	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/batch"
+	"github.com/tarnstore/tarn/log/outside"
 )
 
 const (
@@ -116,7 +117,7 @@ func (l *Leader) producerLocked(id batch.ProducerID) pendingProducer {
 // mayHaveForgottenLocked reports whether an earlier attempt could have been stored
 // and its producer pushed out since.
 func (l *Leader) mayHaveForgottenLocked(inDoubt time.Duration) bool {
-	firstSent := log.Micros(time.Now().Add(-inDoubt - clockSkewMax).UnixMicro())
+	firstSent := log.Micros(outside.Now().Add(-inDoubt - clockSkewMax).UnixMicro())
 	return inDoubt > 0 && l.shard.state.producers.Forgotten() >= firstSent
 }
 
@@ -200,11 +201,10 @@ func (l *Leader) propose(ctx context.Context, size int, decide func() (Pending, 
 
 // enqueueLocked gives an entry its term, offset and time.
 func (l *Leader) enqueueLocked(e log.Entry, reserved int) *proposal {
-	now := time.Now()
 	if len(l.pending) == 0 {
-		l.waitingSince = now
+		l.waitingSince = time.Now()
 	}
-	l.time = max(l.time, log.Micros(now.UnixMicro()))
+	l.time = max(l.time, log.Micros(outside.Now().UnixMicro()))
 	e.Term, e.Offset, e.Time = l.term, l.end, l.time
 	l.end += log.Offset(e.Count)
 	l.shard.tickets++

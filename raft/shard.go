@@ -39,6 +39,7 @@ type Shard struct {
 	dir    string
 	logger *slog.Logger
 	opened time.Time
+	floor  ReplicaID
 
 	store entryStore
 	keyed Keyed
@@ -68,6 +69,7 @@ type Shard struct {
 	state         state
 	unapplied     []summary // every stored entry after state.tip
 	marked        marker
+	audit         audit
 	unmarkedBytes int
 	leader        *Leader
 	tickets       uint64
@@ -88,8 +90,8 @@ func (h *Host) openShard(ref Ref, undecided *atomic.Int32) (*Shard, error) {
 		watchers:  map[chan<- struct{}]int{},
 	}
 	s.ctx, s.fail = context.WithCancelCause(context.Background())
-	s.votes = &votes{fs: h.FS, path: h.FS.PathJoin(s.dir, voteFile), fail: s.fail}
-	if err := errors.Join(finishSwap(h.FS, s.dir), s.votes.load()); err != nil {
+	s.votes = &votes{fs: h.FS, path: h.FS.PathJoin(s.dir, voteFile), fail: s.fail, wait: h.onDisk}
+	if err := errors.Join(finishSwap(h.FS, s.dir), s.votes.load(), s.checkNotDiverged()); err != nil {
 		return nil, err
 	}
 	var err error
@@ -97,6 +99,9 @@ func (h *Host) openShard(ref Ref, undecided *atomic.Int32) (*Shard, error) {
 		return nil, err
 	}
 	if err = s.loadState(); err == nil {
+		err = s.finishForce()
+	}
+	if err == nil {
 		if h.Keyed != nil && s.Machine() == nil {
 			s.keyed = h.Keyed.Open(s)
 		}
@@ -155,6 +160,13 @@ func (s *Shard) Applied() log.Tip {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.state.tip
+}
+
+// LastRows is the index of the latest applied entry with rows or changes.
+func (s *Shard) LastRows() log.Index {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.state.lastRows
 }
 
 // Start is the offset of the first row on this replica's disk.

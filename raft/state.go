@@ -32,6 +32,7 @@ type state struct {
 	lastChange    log.Index
 	lastRows      log.Index // of the last entry with rows or changes
 	origin        log.Index
+	hash          uint64 // of all the entries
 	producers     *log.Producers
 	machine       Machine // nil for a shard of rows
 }
@@ -40,13 +41,14 @@ type state struct {
 type summary struct {
 	log.Header
 	size     int
+	checksum uint32
 	batch    batch.Header // of rows or changes
 	payload  []byte       // of any other kind
 	proposal *proposal    // on the leader that made it
 }
 
 func summarize(e *log.Entry) (summary, error) {
-	s := summary{Header: e.Header, size: e.Size()}
+	s := summary{Header: e.Header, size: e.Size(), checksum: e.Checksum()}
 	var err error
 	switch e.Kind {
 	case log.KindRows:
@@ -86,7 +88,7 @@ func (st *state) apply(e *summary) error {
 			return fmt.Errorf("entry %d: %w", e.Index, err)
 		}
 	}
-	st.tip = e.Tip()
+	st.tip, st.hash = e.Tip(), mix(st.hash, uint64(e.Kind), uint64(e.Term), uint64(e.Tip().End), uint64(e.Time), uint64(e.checksum))
 	return nil
 }
 
@@ -101,7 +103,9 @@ func (s *Shard) applyThrough(index log.Index) {
 			s.fail(err)
 			break
 		}
-		s.unmarkedBytes += e.size
+		if s.unmarkedBytes += e.size; e.Kind == log.KindAudit {
+			s.beginAuditLocked(e)
+		}
 		if e.proposal != nil {
 			e.proposal.leader.committedLocked(e.proposal, e.Index)
 		}

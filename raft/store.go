@@ -96,7 +96,7 @@ func (ls logStore) StoreLogs(references []*hraft.Log) error {
 	}
 	entries, summaries, err := s.redeem(references)
 	if err == nil {
-		err = s.store.Append(entries)
+		err = s.host.onDisk(func() error { return s.store.Append(entries) })
 	}
 	if err != nil {
 		s.fail(err)

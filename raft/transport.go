@@ -35,14 +35,16 @@ type MessageKind uint32
 
 // The kinds, as sent. Index and LogTerm name an entry, as noted.
 const (
-	KindAppend   MessageKind = 1 // store Frames after that entry
-	KindVote     MessageKind = 2 // vote for a log that ends there
-	KindPreVote  MessageKind = 3 // the library's own trial vote
-	KindCanvass  MessageKind = 4 // is the leader gone, and would a log that ends there get a vote?
-	KindTerm     MessageKind = 5 // report the current term
-	KindCampaign MessageKind = 6 // the leader hands over: start an election now
-	KindImage    MessageKind = 7 // an image that ends there follows
-	KindWithdraw MessageKind = 8 // the sender's canvass failed: forget any promise to it
+	KindAppend   MessageKind = 1  // store Frames after that entry
+	KindVote     MessageKind = 2  // vote for a log that ends there
+	KindPreVote  MessageKind = 3  // the library's own trial vote
+	KindCanvass  MessageKind = 4  // is the leader gone, and would a log that ends there get a vote?
+	KindTerm     MessageKind = 5  // report the current term
+	KindCampaign MessageKind = 6  // the leader hands over: start an election now
+	KindImage    MessageKind = 7  // an image that ends there follows
+	KindWithdraw MessageKind = 8  // the sender's canvass failed: forget any promise to it
+	KindAudit    MessageKind = 9  // report the hash as of that entry
+	KindDiverged MessageKind = 10 // that hash was outvoted: stop for good
 )
 
 // Message is a request from one replica to another.
@@ -64,12 +66,14 @@ type Reply struct {
 	OK       bool
 	Term     log.Term
 	Last     log.Index // the end of the replica's log
-	Mismatch bool      // an append failed only because the logs differ
+	Mismatch bool      // an append failed only because the logs differ, or an audit was missed
+	Hash     uint64
 }
 
 // Pulse tells that a node is alive, and which shards it leads.
 type Pulse struct {
 	Version uint64
+	Unfit   bool                 // to lead: it is stopping, or its disk has stalled
 	Leads   map[ShardID]log.Term // nil if the asker knows Version already
 }
 

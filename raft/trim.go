@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tarnstore/tarn/log"
+	"github.com/tarnstore/tarn/log/outside"
 )
 
 const (
@@ -104,7 +105,7 @@ func (s *Shard) trimArchived(segments *log.Log, r Retention) error {
 	archived := s.archived(r)
 	through := archived
 	if !r.Urgent && r.Hot > 0 {
-		now := time.Now()
+		now := outside.Now()
 		if err := segments.Roll(log.Micros(now.Add(-max(r.Hot/slackShare, slackMin)).UnixMicro()), archived); err != nil {
 			return err
 		}
@@ -153,7 +154,7 @@ func (s *Shard) discard(segments *log.Log, through log.Index) error {
 // that its last rows are committed.
 func (s *Shard) announce(archived log.Index) {
 	l, err := s.Leader()
-	if err != nil || archived <= s.announced || archived < s.lastRows() || len(s.Members()) == 1 {
+	if err != nil || archived <= s.announced || archived < s.LastRows() || len(s.Members()) == 1 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(s.ctx, enqueueTimeout)

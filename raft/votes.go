@@ -20,11 +20,13 @@ type votes struct {
 	fs   vfs.FS
 	path string
 	fail func(error)
+	wait func(call func() error) error // Host.onDisk
 
 	mu             sync.Mutex
 	term, voteTerm uint64
 	candidate      []byte
 	nextVoteTerm   uint64
+	floor          ReplicaID // see Host.Force
 }
 
 func (v *votes) load() error {
@@ -33,12 +35,20 @@ func (v *votes) load() error {
 		return disk.MissingIsCorrupt(err)
 	}
 	f := disk.ReadFields(body)
-	v.term, v.voteTerm, v.candidate = f.Uint(), f.Uint(), f.Bytes()
+	v.term, v.voteTerm, v.floor, v.candidate = f.Uint(), f.Uint(), ReplicaID(f.Uint()), f.Bytes()
 	return f.Finish(voteFormat.Name)
 }
 
 func (v *votes) storeLocked() error {
-	return voteFormat.Store(v.fs, v.path, disk.AppendBytes(disk.AppendUints(nil, v.term, v.voteTerm), v.candidate))
+	body := disk.AppendBytes(disk.AppendUints(nil, v.term, v.voteTerm, uint64(v.floor)), v.candidate)
+	return v.wait(func() error { return voteFormat.Store(v.fs, v.path, body) })
+}
+
+func (v *votes) raiseFloor(floor ReplicaID) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.term, v.floor = v.term+termLeap, floor
+	return v.storeLocked()
 }
 
 // raiseTerm stores term if it is the highest yet, and returns the highest.

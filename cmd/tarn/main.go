@@ -68,7 +68,7 @@ func run(ctx context.Context) int {
 
 func newRoot() *cobra.Command {
 	root := parent("tarn", "Tarn is a replicated store of typed streams and primary-key tables",
-		newServe(), newDemo(), newSQL(), newWrite(), newRead(), newChanges(), newGet(), newStatus(), newNode(), newBench())
+		newServe(), newDemo(), newSQL(), newWrite(), newRead(), newChanges(), newGet(), newStatus(), newNode(), newScrub(), newBench())
 	root.Example = `  tarn demo
   tarn serve
   tarn sql "CREATE STREAM clicks (ts TIMESTAMP, page STRING)"

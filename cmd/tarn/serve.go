@@ -20,7 +20,7 @@ func newServe() *cobra.Command {
 		Use:   "serve",
 		Short: "Run a node",
 		Long: `Run a node. Without --join it starts a new cluster, or resumes the one in --data.
-Streams gain replicas by themselves as nodes join. Restarting with the same flags always
+Replicas and leaders spread by themselves as nodes join. Restarting with the same flags always
 works, and so does restarting under a new address. SIGTERM hands over leadership first.
 
 Every node has to see the same archive: a shared directory, or S3 with the usual AWS
@@ -41,7 +41,7 @@ The one port serves clients, other nodes, /healthz, /readyz and /metrics.`,
 	f.StringVar(&config.Listen, "listen", client.DefaultAddress, "`ADDR` to listen on")
 	f.StringVar(&config.Advertise, "advertise", "", "`ADDR` at which clients and nodes reach this one (default --listen)")
 	f.StringSliceVar(&config.Join, "join", nil, "`ADDR,…` of members of the cluster to join")
-	f.StringVar(&config.Zone, "zone", "", "`NAME` of a failure domain; new replicas are spread over zones")
+	f.StringVar(&config.Zone, "zone", "", "`NAME` of a failure domain; each shard's replicas are spread over zones")
 	f.StringVar(&config.Archive, "archive", "", "`LOCATION` of the archive, DIR or s3://BUCKET/PREFIX (default the cluster's, or <data>/archive)")
 	f.StringVar(&config.S3Endpoint, "s3-endpoint", "", "`URL` of an S3 server other than Amazon's")
 	f.BoolVar(&config.Recover, "recover", false, "if --data is empty, rebuild a lost cluster from --archive")
@@ -91,8 +91,12 @@ func serve(ctx context.Context, config node.Config) error {
 	} else if err != nil {
 		return err
 	}
-	<-ctx.Done()
-	config.Logger.Info("stopping")
+	select {
+	case <-ctx.Done():
+		config.Logger.Info("stopping")
+	case <-n.Removed():
+		config.Logger.Info("stopping, since this node was removed from its cluster; its data directory can be deleted", "data", config.Dir)
+	}
 	n.Leave()
 	return n.Close()
 }

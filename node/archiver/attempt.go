@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"time"
 
 	"github.com/tarnstore/tarn/archive"
 	"github.com/tarnstore/tarn/archive/paimon"
+	"github.com/tarnstore/tarn/log/outside"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/history"
 	"github.com/tarnstore/tarn/rpc/pb"
@@ -42,7 +42,7 @@ func writable(state *catalog.State, epoch uint64) error {
 	switch site := state.Site; {
 	case site.Fenced:
 		return site.Refusal()
-	case site.Epoch != epoch || time.Now().Before(site.FrozenUntil):
+	case site.Epoch != epoch || outside.Now().Before(site.FrozenUntil):
 		return errMoving
 	}
 	return nil

@@ -21,7 +21,7 @@ type reliefKey catalog.DatasetID
 
 // backlog is what a replica on this node holds that no published version has.
 func backlog(state *catalog.State, dataset *catalog.Dataset, position int, shard *raft.Shard) (bytes int64, since log.Micros) {
-	if position < dataset.Seeded && shard.Origin() == 0 {
+	if dataset.Seeds(position) && shard.Origin() == 0 {
 		return 0, 0
 	}
 	var archived log.Index

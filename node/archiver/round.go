@@ -15,6 +15,7 @@ import (
 	"github.com/tarnstore/tarn/archive"
 	"github.com/tarnstore/tarn/archive/paimon"
 	"github.com/tarnstore/tarn/log"
+	"github.com/tarnstore/tarn/log/outside"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/rpc/pb"
 	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
@@ -264,7 +265,7 @@ func (a *Archiver) tidy(ctx context.Context, w *work, started time.Time) error {
 }
 
 func keepOf(dataset *catalog.Dataset) archive.Keep {
-	return archive.Keep{Now: time.Now(), For: dataset.Keeping().Rows, Truncated: dataset.Truncated}
+	return archive.Keep{Now: outside.Now(), For: dataset.Keeping().Rows, Truncated: dataset.Truncated}
 }
 
 func (a *Archiver) tidyOnce(ctx context.Context, w *work) (*archive.Tidying, error) {

@@ -20,7 +20,10 @@ type seedKey raft.ShardID
 // seedShards has the leaders of a new branch, or of a recovered dataset, load what its latest
 // version holds of their shards. Until then they serve nothing, so that part cannot have changed.
 func (a *Archiver) seedShards(ctx context.Context, dataset *catalog.Dataset, spawn spawner) {
-	for _, id := range dataset.Shards[:dataset.Seeded] {
+	for position, id := range dataset.Shards {
+		if !dataset.Seeds(position) {
+			continue
+		}
 		leader, err := a.Cluster.Host.Leader(id)
 		if err != nil || leader.Shard().Origin() > 0 {
 			continue

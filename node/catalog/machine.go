@@ -39,12 +39,14 @@ func unseal(format disk.Format, data []byte, v any) error {
 // change is the difference between two states: in its maps, null deletes.
 type change struct {
 	ID uint64 `json:"id"`
+	// Leap is how many versions are skipped.
+	Leap uint64 `json:"leap,omitempty"`
 	State
 }
 
 // EncodeChange returns the command that turns base into draft, or nil if they are the same.
 func EncodeChange(id uint64, base, draft *State) []byte {
-	c := change{ID: id, State: State{
+	c := change{ID: id, Leap: draft.Version - base.Version, State: State{
 		Version: base.Version, LastID: draft.LastID, LastNode: draft.LastNode,
 		Nodes: difference(base.Nodes, draft.Nodes), Databases: difference(base.Databases, draft.Databases),
 		Datasets: difference(base.Datasets, draft.Datasets), Shards: difference(base.Shards, draft.Shards),
@@ -54,7 +56,10 @@ func EncodeChange(id uint64, base, draft *State) []byte {
 	if draft.Site != base.Site {
 		c.Site = draft.Site
 	}
-	if c.Site == nil && len(c.Nodes)+len(c.Databases)+len(c.Datasets)+len(c.Shards)+len(c.Retired)+len(c.Heads)+len(c.Tags)+len(c.Dropped) == 0 {
+	if draft.Tuning != base.Tuning {
+		c.Tuning = draft.Tuning
+	}
+	if c.Site == nil && c.Tuning == nil && len(c.Nodes)+len(c.Databases)+len(c.Datasets)+len(c.Shards)+len(c.Retired)+len(c.Heads)+len(c.Tags)+len(c.Dropped) == 0 {
 		return nil
 	}
 	return seal(changeFormat, c)
@@ -102,7 +107,7 @@ func (m *Machine) Apply(command []byte) error {
 		return err
 	}
 	next := m.state.Draft()
-	next.Version, next.LastID, next.LastNode = c.Version+1, c.LastID, c.LastNode
+	next.Version, next.LastID, next.LastNode = c.Version+1+c.Leap, c.LastID, c.LastNode
 	next.Recent = slices.Concat(next.Recent[max(0, len(next.Recent)+1-recentMax):], []uint64{c.ID})
 	patch(next.Nodes, c.Nodes)
 	patch(next.Databases, c.Databases)
@@ -112,7 +117,7 @@ func (m *Machine) Apply(command []byte) error {
 	patch(next.Heads, c.Heads)
 	patch(next.Tags, c.Tags)
 	patch(next.Dropped, c.Dropped)
-	next.Site = cmp.Or(c.Site, next.Site)
+	next.Site, next.Tuning = cmp.Or(c.Site, next.Site), cmp.Or(c.Tuning, next.Tuning)
 	m.state = next
 	m.publish(next)
 	return nil

@@ -173,12 +173,11 @@ func oneOf(value string, allowed ...string) (string, error) {
 }
 
 func partitionsFor(throughput string) (int, error) {
-	parts := throughputForm.FindStringSubmatch(throughput)
-	if parts == nil {
-		return 0, errors.New("write it like 20MB/s, in KB, MB or GB")
+	rate, err := parseRate(throughput)
+	if err != nil {
+		return 0, err
 	}
-	amount, _ := strconv.ParseFloat(parts[1], 64) // too large gives infinity, refused below
-	partitions := math.Ceil(amount * throughputUnits[parts[2]] / PartitionBytesPerSecond)
+	partitions := math.Ceil(rate / PartitionBytesPerSecond)
 	if partitions < 1 || partitions > PartitionsMax {
 		return 0, fmt.Errorf("it must be above 0 and, at 5MB/s for each, within the limit of %d partitions", PartitionsMax)
 	}

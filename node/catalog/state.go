@@ -52,6 +52,8 @@ type State struct {
 	Shards    map[raft.ShardID]*Shard     `json:"shards,omitempty"`
 	Retired   map[raft.ReplicaID]*Retired `json:"retired,omitempty"`
 
+	Tuning *Tuning `json:"tuning,omitempty"`
+
 	Site    *Site                  `json:"site,omitempty"`
 	Heads   map[DatasetID]*Head    `json:"heads,omitempty"`
 	Tags    map[string]*Tag        `json:"tags,omitempty"`
@@ -60,28 +62,6 @@ type State struct {
 	// Recent names the latest changes, so that one whose answer was lost is not made twice.
 	Recent []uint64 `json:"recent,omitempty"`
 }
-
-// Node is a member of the cluster.
-type Node struct {
-	ID      raft.NodeID `json:"id"`
-	Token   string      `json:"token"` // from its data directory
-	Address string      `json:"address"`
-	Starts  uint64      `json:"starts"`
-	Zone    string      `json:"zone,omitempty"`
-	Version string      `json:"version"`
-	Room    Room        `json:"room,omitempty"`
-}
-
-// Room is how much space a node's disk has left.
-type Room uint8
-
-// From the most to the least.
-const (
-	RoomAmple Room = iota
-	RoomShort      // its shards are archived and trimmed at once
-	RoomLow        // writers are slowed too
-	RoomNone       // writes are refused
-)
 
 // Database is a namespace of datasets.
 type Database struct {
@@ -119,8 +99,15 @@ type Definition struct {
 	ForkSchema uint32 `json:"fork_schema,omitempty"`
 	// Seeded is how many of the shards start from an archived version, and not empty.
 	Seeded int `json:"seeded,omitempty"`
+	// Reseeded are the positions of shards that did so later, having lost all their replicas.
+	Reseeded []int `json:"reseeded,omitempty"`
 	// Truncated is where each partition ended at the last TRUNCATE.
 	Truncated []log.Offset `json:"truncated,omitempty"`
+}
+
+// Seeds reports whether the shard at a position starts from an archived version.
+func (d *Definition) Seeds(position int) bool {
+	return position < d.Seeded || slices.Contains(d.Reseeded, position)
 }
 
 // Watermark declares a stream's event time, and how late it may run.
@@ -136,6 +123,12 @@ type Shard struct {
 	Replicas []raft.Member `json:"replicas"`
 	// Leaving replicas keep running until the group has removed them.
 	Leaving []raft.Member `json:"leaving,omitempty"`
+	// Damaged are those of them that cannot be taken back.
+	Damaged []raft.ReplicaID `json:"damaged,omitempty"`
+	// Lead is the node that should lead a dataset's shard, while it is able to.
+	Lead raft.NodeID `json:"lead,omitempty"`
+	// Floor is set once the shard has lost its majority: see raft.Host.Force. One replica at most is below it.
+	Floor raft.ReplicaID `json:"floor,omitempty"`
 	// Founders is the first configuration, which only they store by themselves. The
 	// first of them leads at first, if it is up.
 	Founders []raft.Member `json:"founders"`
@@ -145,8 +138,9 @@ type Shard struct {
 
 // Retired is a replica that its node has yet to delete.
 type Retired struct {
-	Shard raft.ShardID `json:"shard"`
-	Node  raft.NodeID  `json:"node"`
+	Shard   raft.ShardID `json:"shard"`
+	Node    raft.NodeID  `json:"node"`
+	Damaged bool         `json:"damaged,omitempty"` // so it is kept for a while
 }
 
 // Draft returns a copy whose maps can be changed.
@@ -212,7 +206,7 @@ func (s *State) forget(dataset *Dataset) {
 	delete(s.Heads, dataset.ID)
 	for _, id := range dataset.Shards {
 		shard := s.Shards[id]
-		s.Retire(id, slices.Concat(shard.Replicas, shard.Leaving))
+		s.Retire(id, shard.Members())
 		delete(s.Shards, id)
 	}
 	delete(s.Datasets, dataset.ID)

@@ -10,11 +10,13 @@
 //	shards/      one directory for each replica
 //	tables/      the current rows of all buckets
 //	set-aside/   replicas that the catalog does not know; never deleted by Tarn
+//	damaged/     replicas that have been rebuilt; kept for a week, if there is room
 //	cache/       copies of archived files; emptied at each start
 //	archive/     the archive, unless the cluster was given another
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +29,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/tarnstore/tarn/bucket"
+	"github.com/tarnstore/tarn/log/outside"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/pb"
@@ -52,17 +55,22 @@ type Cluster struct {
 	Host    *raft.Host
 	Tables  *bucket.Store
 	Archive Archive // set before Enter
+	FS      vfs.FS
+	// Rebuilt counts the damaged replicas that this process has had replaced.
+	Rebuilt atomic.Int64
 
-	fs       vfs.FS
-	lock     io.Closer
-	founding []byte      // the catalog's first change, until register has committed it
-	synced   atomic.Bool // the catalog has been current at least once
-	reloader atomic.Pointer[Reloader]
-	short    atomic.Bool   // of disk space
-	updating chan struct{} // held by the one update that this node has in flight
-	ctx      context.Context
-	cancel   context.CancelFunc
-	workers  sync.WaitGroup
+	removed   chan struct{}
+	offered   atomic.Uint64             // the latest replica of the metadata group that this node has been told is its own
+	snubbedAt map[raft.NodeID]time.Time // when each last failed to take over a shard; only steering uses it
+	lock      io.Closer
+	founding  []byte      // the catalog's first change, until register has committed it
+	synced    atomic.Bool // the catalog has been current at least once
+	reloader  atomic.Pointer[Reloader]
+	short     atomic.Bool   // of disk space
+	updating  chan struct{} // held by the one update that this node has in flight
+	ctx       context.Context
+	cancel    context.CancelFunc
+	workers   sync.WaitGroup
 
 	identityMu sync.Mutex // held while storing too
 	identity   identity
@@ -75,7 +83,8 @@ type Cluster struct {
 // Open locks the data directory. Nothing runs until Enter.
 func Open(config Config) (*Cluster, error) {
 	c := &Cluster{
-		Config: config, Network: new(peer.Network), fs: vfs.Default,
+		Config: config, Network: new(peer.Network), FS: outside.Disk(config.Dir),
+		removed: make(chan struct{}), snubbedAt: map[raft.NodeID]time.Time{},
 		updating: make(chan struct{}, 1), catalog: new(catalog.State), changed: make(chan struct{}),
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
@@ -90,10 +99,11 @@ func Open(config Config) (*Cluster, error) {
 func (c *Cluster) Enter(ctx context.Context) error {
 	fresh := c.identity.Node == 0
 	var metadata raft.ReplicaID
+	var superseded bool
 	var err error
 	switch {
 	case !fresh:
-		err = c.checkSeeds(ctx)
+		superseded, err = c.askAfterSelf(ctx)
 	case len(c.Seeds) == 0:
 		metadata, err = c.found(ctx)
 	default:
@@ -105,7 +115,7 @@ func (c *Cluster) Enter(ctx context.Context) error {
 	if c.founding, err = c.unfinishedFounding(); err != nil {
 		return fmt.Errorf("%s: %w", c.path(foundingFile), err)
 	}
-	if c.Tables, err = bucket.OpenStore(bucket.Options{FS: c.fs, Dir: c.path(tablesDir), Logger: c.Logger, Reload: c.reload}); err != nil {
+	if c.Tables, err = bucket.OpenStore(bucket.Options{FS: c.FS, Dir: c.path(tablesDir), Logger: c.Logger, Reload: c.reload}); err != nil {
 		return err
 	}
 	c.identity.Starts++
@@ -113,9 +123,9 @@ func (c *Cluster) Enter(ctx context.Context) error {
 	c.Network.Book.Learn(peer.Address{Node: c.identity.Node, Address: c.Address, Starts: c.identity.Starts})
 	c.Network.Book.Learn(c.identity.Addresses...)
 	c.Host = raft.NewHost(raft.Config{
-		FS: c.fs, Dir: c.path(shardsDir), Node: c.identity.Node,
+		FS: c.FS, Dir: c.path(shardsDir), Node: c.identity.Node,
 		Transport: c.Network, Logger: c.Logger, NewMachine: c.newMachine, Keyed: c.Tables,
-		Retain: c.retain,
+		Retain: c.retain, Removed: func(node raft.NodeID) bool { return c.Catalog().NodeRemoved(node) },
 	})
 	if fresh {
 		err = c.adoptMetadataReplica(metadata)
@@ -123,10 +133,10 @@ func (c *Cluster) Enter(ctx context.Context) error {
 	if err := errors.Join(err, c.remember(func(*identity) {})); err != nil {
 		return err
 	}
-	if err := c.startStored(); err != nil {
+	if err := c.startStored(superseded); err != nil {
 		return err
 	}
-	for _, work := range []func(){c.keepInTouch, c.keepMetadata, c.keepReplicas, c.steerShards} {
+	for _, work := range []func(){c.keepInTouch, c.keepMetadata, c.keepReplicas, c.steerShards, c.keepBalanced} {
 		c.workers.Go(work)
 	}
 	return nil
@@ -189,6 +199,25 @@ func (c *Cluster) Addresses() (addresses []string) {
 	}
 	return addresses
 }
+
+// AddressOf prefers the address book, which hears of a move first.
+func (c *Cluster) AddressOf(node *catalog.Node) string {
+	return cmp.Or(c.Network.Book.Lookup(node.ID), node.Address)
+}
+
+// Condition is a node's state in SHOW NODES.
+func (c *Cluster) Condition(node *catalog.Node) string {
+	switch {
+	case !c.Alive(node.ID):
+		return "down"
+	case node.Fate != catalog.Staying:
+		return "draining"
+	}
+	return "up"
+}
+
+// Removed is closed once the cluster has let this node go.
+func (c *Cluster) Removed() <-chan struct{} { return c.removed }
 
 // Close stops the replicas. It then calls drain, which returns once nothing else reads the
 // tables, and unlocks the data directory.

@@ -30,7 +30,7 @@ func (c *Cluster) found(ctx context.Context) (raft.ReplicaID, error) {
 	if err := c.Archive.Found(ctx, self.Cluster, draft); err != nil {
 		return 0, err
 	}
-	if err := disk.Replace(c.fs, c.path(foundingFile), catalog.EncodeChange(0, empty, draft)); err != nil {
+	if err := disk.Replace(c.FS, c.path(foundingFile), catalog.EncodeChange(0, empty, draft)); err != nil {
 		return 0, err
 	}
 	c.identity.Cluster, c.identity.Node = self.Cluster, self.Node
@@ -39,14 +39,14 @@ func (c *Cluster) found(ctx context.Context) (raft.ReplicaID, error) {
 
 // unfinishedFounding returns the first change, if this node may still have to commit it.
 func (c *Cluster) unfinishedFounding() ([]byte, error) {
-	change, err := disk.ReadFile(c.fs, c.path(foundingFile))
+	change, err := disk.ReadFile(c.FS, c.path(foundingFile))
 	switch {
 	case errors.Is(err, os.ErrNotExist):
 		return nil, nil
 	case err != nil:
 		return nil, err
 	case c.identity.Node != catalog.FirstNode:
-		return nil, c.fs.Remove(c.path(foundingFile)) // it began to found a cluster, and then joined one
+		return nil, c.FS.Remove(c.path(foundingFile)) // it began to found a cluster, and then joined one
 	}
 	return change, catalog.CheckChange(change)
 }
@@ -60,6 +60,6 @@ func (c *Cluster) commitFounding() error {
 		return err
 	}
 	c.founding = nil
-	c.warn("cannot delete a file that is no longer needed", c.fs.Remove(c.path(foundingFile)))
+	c.warn("cannot delete a file that is no longer needed", c.FS.Remove(c.path(foundingFile)))
 	return nil
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,7 +17,7 @@ import (
 const greetEvery = time.Second
 
 func (c *Cluster) greeting() *peerpb.Greeting {
-	g := &peerpb.Greeting{Cluster: c.Network.Cluster}
+	g := &peerpb.Greeting{Cluster: c.Network.Cluster, Node: uint64(c.Network.Self)}
 	for _, a := range c.Network.Book.All() {
 		g.Addresses = append(g.Addresses, &peerpb.Address{Node: uint64(a.Node), Address: a.Address, Starts: a.Starts})
 	}
@@ -37,7 +38,12 @@ func (c *Cluster) Greet(_ context.Context, g *peerpb.Greeting) (*peerpb.Greeting
 		return &peerpb.Greeting{Cluster: c.Network.Cluster}, nil
 	}
 	c.learn(decodeAddresses(g))
-	return c.greeting(), nil
+	answer, state := c.greeting(), c.Catalog()
+	if metadata := state.Shards[raft.MetadataShard]; metadata != nil {
+		answer.Version, answer.Floor = state.Version, uint64(metadata.Floor)
+		answer.Removed, answer.MetadataReplica = state.NodeRemoved(raft.NodeID(g.Node)), uint64(state.MetadataReplica(raft.NodeID(g.Node)))
+	}
+	return answer, nil
 }
 
 // greetAll returns the answers in the order of the addresses, nil for each that gave none.
@@ -56,10 +62,44 @@ func (c *Cluster) greetAll(ctx context.Context, addresses []string) []*peerpb.Gr
 	return answers
 }
 
+func (c *Cluster) errRemoved() error {
+	return fmt.Errorf("node %d, whose data is in %s, was removed from its cluster; to join again, give an empty --data", c.identity.Node, c.Dir)
+}
+
+// askAfterSelf keeps a node from voting, or leading, in a cluster that has gone on without it. It
+// reports whether that has forced its catalog, and so may have replaced any of this node's replicas.
+func (c *Cluster) askAfterSelf(ctx context.Context) (superseded bool, err error) {
+	self := c.identity
+	if self.Removed {
+		return false, c.errRemoved()
+	}
+	c.Network.Cluster, c.Network.Self = self.Cluster, self.Node
+	addresses := slices.Clone(c.Seeds)
+	for _, a := range self.Addresses {
+		if a.Node != self.Node {
+			addresses = append(addresses, a.Address)
+		}
+	}
+	answers, latest := c.greetAll(ctx, addresses), new(peerpb.Greeting)
+	for _, answer := range answers {
+		if answer.GetCluster() == self.Cluster && answer.Version > latest.Version {
+			latest = answer
+		}
+		if slices.ContainsFunc(decodeAddresses(answer), func(a peer.Address) bool { return a.Node == self.Node && a.Starts > self.Starts }) {
+			return false, fmt.Errorf("%s is an old copy of the data of node %d, and has forgotten its later votes and writes; join with an empty --data", c.Dir, self.Node)
+		}
+	}
+	// A node that has missed this one's forced catalog may tell of a removal that was lost with the old.
+	if latest.Removed && latest.Floor >= uint64(self.Floor) {
+		return false, c.errRemoved()
+	}
+	return latest.Floor > uint64(self.MetadataReplica) && latest.MetadataReplica != uint64(self.MetadataReplica), c.checkSeeds(answers[:len(c.Seeds)])
+}
+
 // checkSeeds fails only on evidence. A seed that is down must not keep a node from starting,
 // and neither must a member that was wiped, and has started a cluster of its own.
-func (c *Cluster) checkSeeds(ctx context.Context) (err error) {
-	for i, answer := range c.greetAll(ctx, c.Seeds) {
+func (c *Cluster) checkSeeds(answers []*peerpb.Greeting) (err error) {
+	for i, answer := range answers {
 		wasMember := slices.ContainsFunc(c.identity.Addresses, func(a peer.Address) bool { return a.Address == c.Seeds[i] && a.Node != c.identity.Node })
 		switch {
 		case answer == nil:
@@ -89,28 +129,44 @@ func (c *Cluster) learnCatalog(state *catalog.State) {
 	for _, node := range state.Nodes {
 		addresses = append(addresses, peer.Address{Node: node.ID, Address: node.Address, Starts: node.Starts})
 	}
+	if c.Network.Book.Forget(state.NodeRemoved) {
+		c.warn("cannot store the other nodes' addresses", c.remember(func(*identity) {}))
+	}
 	c.learn(addresses)
 }
 
-// keepInTouch swaps address books at the start, and for as long as any node is missing.
-// That is how nodes find each other after moving, even if all of them did.
+// heed takes in what another node's catalog says of this one, if that is the later.
+func (c *Cluster) heed(answer *peerpb.Greeting) (removed bool) {
+	if answer.Version <= c.Catalog().Version {
+		return false
+	}
+	c.offered.Store(max(c.offered.Load(), answer.MetadataReplica))
+	return answer.Removed
+}
+
+// keepInTouch swaps address books. That is how nodes find each other after moving, even if all of
+// them did, and how one that no longer gets the catalog learns why.
 func (c *Cluster) keepInTouch() {
 	var greeted time.Time
 	for {
 		state, changed := c.watchCatalog()
 		c.learnCatalog(state)
-		addresses, missing := slices.Clone(c.Seeds), greeted.IsZero()
-		for _, a := range c.Network.Book.All() {
-			addresses, missing = append(addresses, a.Address), !c.Host.Alive(a.Node) || missing
-		}
-		if missing && time.Since(greeted) >= greetEvery {
+		removed := state.NodeRemoved(c.Network.Self)
+		if time.Since(greeted) >= greetEvery {
 			greeted = time.Now()
-			slices.Sort(addresses)
-			for _, answer := range c.greetAll(c.ctx, slices.Compact(addresses)) {
+			for _, answer := range c.greetAll(c.ctx, slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.Seeds, c.Addresses()))))) {
 				if answer.GetCluster() == c.Network.Cluster {
 					c.learn(decodeAddresses(answer))
+					removed = c.heed(answer) || removed
 				}
 			}
+		}
+		if floor := cmp.Or(state.Shards[raft.MetadataShard], new(catalog.Shard)).Floor; removed || floor > c.self().Floor {
+			c.warn("cannot store the node's identity", c.remember(func(self *identity) { self.Removed, self.Floor = removed, floor }))
+		}
+		if removed {
+			close(c.removed)
+			return
 		}
 		if !pause(c.ctx, greetEvery, changed) {
 			return

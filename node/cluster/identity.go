@@ -21,12 +21,13 @@ const (
 	shardsDir    = "shards"
 	tablesDir    = "tables"
 	setAsideDir  = "set-aside"
+	damagedDir   = "damaged"
 	// CacheDir, in the data directory, is for copies of archived files.
 	CacheDir = "cache"
 )
 
 // OwnDirs are the parts of a data directory that a node fills and empties.
-var OwnDirs = []string{shardsDir, tablesDir, setAsideDir, CacheDir}
+var OwnDirs = []string{shardsDir, tablesDir, setAsideDir, damagedDir, CacheDir}
 
 // Its version stands for the layout of the whole directory.
 var identityFormat = disk.Format{Name: "the data directory", Magic: "TNOD", Version: 1}
@@ -37,8 +38,11 @@ type identity struct {
 	Cluster uint64      `json:"cluster"`
 	Node    raft.NodeID `json:"node"` // 0 until it has joined
 	Starts  uint64      `json:"starts"`
+	Removed bool        `json:"removed,omitempty"`
 
 	MetadataReplica raft.ReplicaID `json:"metadata_replica"`
+	// Floor is that of the metadata group, as last seen.
+	Floor raft.ReplicaID `json:"floor,omitempty"`
 	// CreatedThrough divides this node's other replicas. Those above it have never run,
 	// and can be made afresh. Any other that is missing is lost, with its votes.
 	CreatedThrough raft.ReplicaID `json:"created_through"`
@@ -46,13 +50,13 @@ type identity struct {
 	Addresses []peer.Address `json:"addresses"`
 }
 
-func (c *Cluster) path(name string) string { return c.fs.PathJoin(c.Dir, name) }
+func (c *Cluster) path(name string) string { return c.FS.PathJoin(c.Dir, name) }
 
 func (c *Cluster) openDirectory() error {
-	if err := disk.MakeDir(c.fs, c.Dir); err != nil {
+	if err := disk.MakeDir(c.FS, c.Dir); err != nil {
 		return fmt.Errorf("cannot make the data directory %s: %w", c.Dir, err)
 	}
-	lock, err := c.fs.Lock(c.path(lockFile))
+	lock, err := c.FS.Lock(c.path(lockFile))
 	var pathErr *os.PathError
 	if errors.As(err, &pathErr) || errors.Is(err, syscall.ENOLCK) {
 		return fmt.Errorf("cannot lock the data directory: %w", err)
@@ -60,13 +64,13 @@ func (c *Cluster) openDirectory() error {
 		return fmt.Errorf("the data directory %s is locked by another tarn process; stop that, or give another --data", c.Dir)
 	}
 	c.lock = lock
-	body, err := identityFormat.Load(c.fs, c.path(identityFile))
+	body, err := identityFormat.Load(c.FS, c.path(identityFile))
 	if err == nil {
 		return json.Unmarshal(body, &c.identity)
 	} else if !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
-	if replicas, _ := c.fs.List(c.path(shardsDir)); len(replicas) > 0 {
+	if replicas, _ := c.FS.List(c.path(shardsDir)); len(replicas) > 0 {
 		return fmt.Errorf("the data directory %s has shards but no identity file; restore it, or join with an empty directory", c.Dir)
 	}
 	return c.remember(func(id *identity) { id.Token = strings.ToLower(rand.Text()) })
@@ -91,7 +95,7 @@ func (c *Cluster) remember(edit func(*identity)) error {
 	next.Addresses = c.Network.Book.All()
 	body, err := json.Marshal(next)
 	if err == nil {
-		err = identityFormat.Store(c.fs, c.path(identityFile), body)
+		err = identityFormat.Store(c.FS, c.path(identityFile), body)
 	}
 	if err == nil {
 		c.identity = next

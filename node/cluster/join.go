@@ -113,15 +113,17 @@ func (c *Cluster) Join(ctx context.Context, request *peerpb.JoinRequest) (*peerp
 		return nil, err
 	}
 	state, err := c.Update(ctx, func(draft *catalog.State) error {
-		placer := placement.New(draft, c.Host.Alive)
 		switch {
+		case find(draft) == 0 && request.Cluster != 0:
+			return pb.Refuse(pb.Code_CODE_INVALID, "the node was removed from this cluster")
 		case find(draft) == 0:
 			if draft.Site.Claim != before.Site.Claim {
 				return pb.Refuse(pb.Code_CODE_UNAVAILABLE, "the archive has just moved")
 			}
-			placer.AddNode(catalog.Node{Token: request.Token, Address: request.Address, Starts: 1, Zone: request.Zone, Version: request.Version})
+			c.supersede(draft, request.Address)
+			placement.New(draft, c).AddNode(catalog.Node{Token: request.Token, Address: request.Address, Starts: 1, Zone: request.Zone, Version: request.Version})
 		case request.LostReplica != 0:
-			placer.Rebuild(raft.Ref{Shard: raft.MetadataShard, Replica: raft.ReplicaID(request.LostReplica)})
+			placement.New(draft, c).Rebuild(raft.Ref{Shard: raft.MetadataShard, Replica: raft.ReplicaID(request.LostReplica)})
 		}
 		return nil
 	})
@@ -129,13 +131,17 @@ func (c *Cluster) Join(ctx context.Context, request *peerpb.JoinRequest) (*peerp
 		return nil, err
 	}
 	c.learnCatalog(state)
-	response := &peerpb.JoinResponse{Greeting: c.greeting(), Node: uint64(find(state))}
-	for _, m := range state.Shards[raft.MetadataShard].Replicas {
-		if uint64(m.Node) == response.Node {
-			response.MetadataReplica = uint64(m.Replica)
+	return &peerpb.JoinResponse{Greeting: c.greeting(), Node: uint64(find(state)), MetadataReplica: uint64(state.MetadataReplica(find(state)))}, nil
+}
+
+// supersede starts to remove a node that is down, and whose address a new one has: it was wiped.
+// Like any removal, that waits for good on a shard that needs it for its quorum.
+func (c *Cluster) supersede(draft *catalog.State, address string) {
+	for _, node := range draft.Nodes {
+		if c.AddressOf(node) == address && !c.Alive(node.ID) && node.ID != draft.Site.Inside {
+			draft.EditNode(node.ID, func(node *catalog.Node) { node.Fate = catalog.Removing })
 		}
 	}
-	return response, nil
 }
 
 // adoptMetadataReplica makes the replica before it records it, so it has not run yet.
@@ -150,19 +156,22 @@ func (c *Cluster) adoptMetadataReplica(id raft.ReplicaID) error {
 	return c.remember(func(self *identity) { self.MetadataReplica = id })
 }
 
-// keepMetadata replaces a damaged replica of the metadata group. Without one this node
-// cannot edit the catalog, so it asks another to.
+// keepMetadata replaces a replica of the metadata group that is damaged, or that a forced catalog
+// has given up. Without one this node cannot edit the catalog, so it asks another to.
 func (c *Cluster) keepMetadata() {
-	for pause(c.ctx, time.Second, nil) {
+	for pause(c.ctx, balanceEvery, nil) {
 		ref := raft.Ref{Shard: raft.MetadataShard, Replica: c.self().MetadataReplica}
-		leader := c.otherLeader(ref.Shard)
-		if !errors.Is(c.Host.Failures()[ref], disk.ErrCorrupt) || leader == 0 {
-			continue
-		}
-		response, err := c.askToJoin(c.ctx, []string{c.Network.Book.Lookup(leader)}, ref.Replica, "")
-		if id := raft.ReplicaID(response.GetMetadataReplica()); err == nil && id > ref.Replica {
-			if err = c.adoptMetadataReplica(id); err == nil {
+		id, err := raft.ReplicaID(c.offered.Load()), error(nil)
+		if leader := c.otherLeader(ref.Shard); leader != 0 && errors.Is(c.Host.Failures()[ref], disk.ErrCorrupt) {
+			var response *peerpb.JoinResponse
+			response, err = c.askToJoin(c.ctx, []string{c.Network.Book.Lookup(leader)}, ref.Replica, "")
+			if id = raft.ReplicaID(response.GetMetadataReplica()); id > ref.Replica {
 				c.Logger.Warn("rebuilding a damaged replica", "shard", ref.Shard)
+				c.Rebuilt.Add(1)
+			}
+		}
+		if id > ref.Replica {
+			if err = c.adoptMetadataReplica(id); err == nil {
 				c.Host.Start(raft.Ref{Shard: ref.Shard, Replica: id})
 			}
 		}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/tarnstore/tarn/log/disk"
 	"github.com/tarnstore/tarn/node/catalog"
-	"github.com/tarnstore/tarn/node/placement"
 	"github.com/tarnstore/tarn/raft"
 )
 
@@ -17,12 +16,16 @@ import (
 const createsMax = 16
 
 // startStored runs before the catalog is known, so that rows can be served without it.
-func (c *Cluster) startStored() error {
+// If it is known to be superseded, the replicas wait for the new one.
+func (c *Cluster) startStored(superseded bool) error {
 	stored, err := c.Host.Stored()
 	if err != nil {
 		return err
 	}
 	self := c.self()
+	if superseded {
+		return nil
+	}
 	c.Host.Start(raft.Ref{Shard: raft.MetadataShard, Replica: self.MetadataReplica})
 	c.start(slices.DeleteFunc(stored, func(ref raft.Ref) bool { return ref.Replica > self.CreatedThrough }))
 	return nil
@@ -47,17 +50,18 @@ func (c *Cluster) keepReplicas() {
 			return
 		}
 	}
-	c.warn("cannot set aside an unknown replica", c.setAsideUnknown())
+	c.warn("cannot set aside an unknown replica", c.setAsideUnknown(c.Catalog()))
 	c.synced.Store(true)
 	for done := uint64(0); ; {
 		state, changed := c.watchCatalog()
 		if state.Version != done {
-			err := errors.Join(c.createAssigned(state), c.deleteRetired(state))
+			err := errors.Join(c.setAsideUnknown(state), c.createAssigned(state), c.forceAssigned(state), c.deleteRetired(state))
 			if c.warn("cannot make or delete a replica", err); err == nil {
 				done = state.Version
 			}
 		}
 		c.warn("cannot rebuild a replica yet", c.rebuildDamaged())
+		c.warn("cannot delete damaged replicas", c.expireDamaged())
 		if !pause(c.ctx, time.Second, changed) {
 			return
 		}
@@ -71,23 +75,25 @@ func (c *Cluster) register() error {
 		return err
 	}
 	_, err := c.Update(c.ctx, func(draft *catalog.State) error {
-		if known := draft.Nodes[node.ID]; known != nil {
-			if node.Room = known.Room; *known != node {
-				draft.Nodes[node.ID] = &node
-			}
-		}
+		draft.EditNode(node.ID, func(known *catalog.Node) {
+			known.Address, known.Starts, known.Zone, known.Version = node.Address, node.Starts, node.Zone, node.Version
+		})
 		return nil
 	})
 	return err
 }
 
 // setAsideUnknown moves, and never deletes, what no committed drop accounts for.
-func (c *Cluster) setAsideUnknown() error {
+func (c *Cluster) setAsideUnknown(state *catalog.State) error {
 	stored, err := c.Host.Stored()
-	state := c.Catalog()
-	assigned := state.ReplicasOn(c.Network.Self)
+	assigned := map[raft.Ref]bool{{Shard: raft.MetadataShard, Replica: c.self().MetadataReplica}: true}
+	for _, ref := range state.ReplicasOn(c.Network.Self) {
+		assigned[ref] = true
+	}
 	for _, ref := range stored {
-		if !slices.Contains(assigned, ref) && state.Retired[ref.Replica] == nil {
+		// The next replica of the catalog is made before this node's copy can tell of it.
+		awaited := ref.Shard == raft.MetadataShard && ref.Replica > c.self().MetadataReplica
+		if !assigned[ref] && !awaited && state.Retired[ref.Replica] == nil {
 			c.Logger.Warn("setting aside a replica that the catalog does not know", "replica", ref.String(), "into", c.path(setAsideDir))
 			err = errors.Join(err, c.Host.SetAside(ref, c.path(setAsideDir)))
 		}
@@ -121,13 +127,29 @@ func (c *Cluster) createAssigned(state *catalog.State) error {
 	return nil
 }
 
+// forceAssigned acts for the shards that are to go on from this node's replica alone.
+func (c *Cluster) forceAssigned(state *catalog.State) (err error) {
+	for _, ref := range state.ReplicasOn(c.Network.Self) {
+		if floor := state.Shards[ref.Shard].Floor; ref.Replica < floor && ref.Shard != raft.MetadataShard {
+			if failure := c.Host.Force(c.ctx, ref, floor); !errors.Is(c.Host.Failures()[ref], disk.ErrCorrupt) {
+				err = errors.Join(err, failure)
+			}
+		}
+	}
+	return err
+}
+
 func (c *Cluster) deleteRetired(state *catalog.State) error {
 	var deleted []raft.ReplicaID
 	for id, retired := range state.Retired {
 		if retired.Node != c.Network.Self {
 			continue
 		}
-		if err := errors.Join(c.Host.Delete(raft.Ref{Shard: retired.Shard, Replica: id}), c.ctx.Err()); err != nil {
+		discard := c.Host.Delete
+		if retired.Damaged {
+			discard = c.keepDamaged
+		}
+		if err := errors.Join(discard(raft.Ref{Shard: retired.Shard, Replica: id}), c.ctx.Err()); err != nil {
 			return err
 		}
 		deleted = append(deleted, id)
@@ -144,35 +166,4 @@ func (c *Cluster) deleteRetired(state *catalog.State) error {
 		return nil
 	})
 	return err
-}
-
-// rebuildDamaged gives up a damaged replica only while the others have a leader to copy
-// from. Its files stay until the new one has caught up.
-func (c *Cluster) rebuildDamaged() error {
-	var damaged []raft.Ref
-	for ref, err := range c.Host.Failures() {
-		if ref.Shard != raft.MetadataShard && errors.Is(err, disk.ErrCorrupt) && c.otherLeader(ref.Shard) != 0 {
-			c.Logger.Warn("rebuilding a damaged replica", "shard", ref.Shard)
-			damaged = append(damaged, ref)
-		}
-	}
-	if len(damaged) == 0 {
-		return nil
-	}
-	_, err := c.Update(c.ctx, func(draft *catalog.State) error {
-		placer := placement.New(draft, c.Host.Alive)
-		for _, ref := range damaged {
-			placer.Rebuild(ref)
-		}
-		return nil
-	})
-	return err
-}
-
-// otherLeader is 0 for this node too, whose own claim outlasts a failure by a moment.
-func (c *Cluster) otherLeader(shard raft.ShardID) raft.NodeID {
-	if leader := c.Host.LeaderOf(shard); leader != c.Network.Self {
-		return leader
-	}
-	return 0
 }

@@ -19,8 +19,8 @@ const (
 	steersMax    = 32
 )
 
-// steerShards brings each shard that this node leads to the settings and members that
-// the catalog gives it.
+// steerShards brings each shard that this node leads to the settings, members and leader
+// that the catalog gives it.
 func (c *Cluster) steerShards() {
 	for wait := steerBusy; ; {
 		state, changed := c.watchCatalog()
@@ -47,7 +47,8 @@ func (c *Cluster) steer(state *catalog.State) (pending, moved bool) {
 	var configures errgroup.Group
 	configures.SetLimit(steersMax)
 	var astray []*raft.Leader
-	released := map[raft.ShardID][]raft.Member{}
+	var handOvers []handOver
+	var released []*catalog.Shard
 	for _, s := range c.Host.Shards() {
 		leader, err := s.Leader()
 		want := state.Shards[s.ID()]
@@ -60,14 +61,22 @@ func (c *Cluster) steer(state *catalog.State) (pending, moved bool) {
 				return leader.Configure(ctx, dataset.EncodeSettings(slices.Index(dataset.Shards, s.ID())))
 			})
 		}
-		if !leader.Has(want.Replicas) {
+		switch {
+		case !leader.Has(want.Replicas):
 			astray = append(astray, leader)
-		} else if len(want.Leaving) > 0 {
-			released[s.ID()] = want.Leaving
+		case len(want.Leaving) > 0:
+			// A deposed leader's members may be out of date.
+			if _, err := leader.Confirm(ctx); err == nil {
+				released = append(released, want)
+			}
+		}
+		if heir, found := c.heir(state, leader); found && slices.Contains(s.Members(), heir) {
+			handOvers = append(handOvers, handOver{leader, heir})
 		}
 	}
 	failed := configures.Wait() != nil || c.release(ctx, released) != nil
-	return failed || len(astray) > 0, len(astray) > 0 && c.stepMembers(ctx, astray)
+	moved = len(astray) > 0 && c.stepMembers(ctx, astray)
+	return failed || len(astray)+len(handOvers) > 0, c.handOverSome(ctx, handOvers) || moved
 }
 
 // stepMembers works from a current catalog, or it could undo an earlier leader's steps.
@@ -84,14 +93,17 @@ func (c *Cluster) stepMembers(ctx context.Context, leaders []*raft.Leader) (move
 	return moved
 }
 
-func (c *Cluster) release(ctx context.Context, released map[raft.ShardID][]raft.Member) error {
+// release passes over a shard that has changed since its group was found to be as wanted.
+func (c *Cluster) release(ctx context.Context, released []*catalog.Shard) error {
 	if len(released) == 0 {
 		return nil
 	}
 	_, err := c.Update(ctx, func(draft *catalog.State) error {
-		placer := placement.New(draft, c.Host.Alive)
-		for shard, gone := range released {
-			placer.Release(shard, gone)
+		placer := placement.New(draft, c)
+		for _, shard := range released {
+			if draft.Shards[shard.ID] == shard {
+				placer.Release(shard.ID)
+			}
 		}
 		return nil
 	})

@@ -3,6 +3,7 @@ package health
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -14,9 +15,6 @@ import (
 	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
 )
 
-// namedMax keeps a problem of a thousand shards to one line.
-const namedMax = 3
-
 // Status implements the Tarn service. It answers without a quorum too, since that is when
 // it is needed most.
 func (in *Inspector) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.StatusResponse, error) {
@@ -24,25 +22,14 @@ func (in *Inspector) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.Statu
 	if err != nil {
 		state = in.Cluster.Catalog()
 	}
-	nodes := in.Cluster.Network.Book.All()
-	status := &pb.StatusResponse{Nodes: uint32(len(nodes))}
-	for _, node := range nodes {
-		if in.Cluster.Host.Alive(node.Node) {
-			status.NodesUp++
-		} else {
-			status.Problems = append(status.Problems, fmt.Sprintf("node %d at %s is down", node.Node, node.Address))
-		}
-	}
+	status := new(pb.StatusResponse)
 	archive := make(chan archiver.Condition, 1)
 	go func() { archive <- in.Archive.Survey(ctx, state) }()
 	survey := in.Survey(ctx)
-	for _, f := range survey.Failures {
-		where := in.Cluster.Network.Book.Lookup(raft.NodeID(f.Node))
-		status.Problems = append(status.Problems, fmt.Sprintf("the replica of %s at %s has stopped: %s", shardName(state, raft.ShardID(f.Shard)), where, f.Error))
-	}
-	survives, problems := judge(state, survey)
+	in.judgeNodes(state, survey, status)
+	status.Problems = append(status.Problems, in.judgeFailures(state, survey)...)
+	survives, problems := judge(state, survey, in.Cluster.Unsettled(state))
 	status.Survives, status.Problems = uint32(survives), append(status.Problems, problems...)
-	in.judgeDisks(state, status)
 	judgeArchive(<-archive, status)
 	status.Healthy = len(status.Problems) == 0
 	for _, dataset := range catalog.InOrder(state.Datasets) {
@@ -58,19 +45,28 @@ func (in *Inspector) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.Statu
 	return status, nil
 }
 
-func (in *Inspector) judgeDisks(state *catalog.State, status *pb.StatusResponse) {
-	for _, node := range catalog.InOrder(state.Nodes) {
-		disk := fmt.Sprintf("the disk of node %d at %s", node.ID, in.Cluster.Network.Book.Lookup(node.ID))
-		switch {
-		case !in.Cluster.Host.Alive(node.ID):
-		case node.Room == catalog.RoomShort:
-			status.Warnings = append(status.Warnings, disk+" is short of space, so its rows are archived and trimmed early")
-		case node.Room == catalog.RoomLow:
-			status.Problems = append(status.Problems, disk+" is nearly full, so writers are slowed")
-		case node.Room == catalog.RoomNone:
-			status.Problems = append(status.Problems, disk+" is full, so writes are refused")
+// judgeFailures gives a line for each node, since one full disk can stop all its replicas.
+func (in *Inspector) judgeFailures(state *catalog.State, survey *Survey) (problems []string) {
+	for _, node := range slices.Sorted(maps.Keys(survey.Nodes)) {
+		var stopped, disputed []raft.ShardID
+		var cause string
+		for _, f := range survey.Failures {
+			if raft.NodeID(f.Node) == node {
+				stopped, cause = append(stopped, raft.ShardID(f.Shard)), f.Error
+			}
+		}
+		if slices.Sort(stopped); len(stopped) > 0 {
+			problems = append(problems, fmt.Sprintf("the replica of %s at %s has stopped: %s; it is reopened or rebuilt if it can be, so if this lasts, check that node's disk",
+				state.ShardNames(stopped), in.Cluster.Network.Book.Lookup(node), cause))
+		}
+		for _, shard := range survey.Nodes[node].GetDisputed() {
+			disputed = append(disputed, raft.ShardID(shard))
+		}
+		if len(disputed) > 0 {
+			problems = append(problems, "replicas differ, and none has a majority: "+state.ShardNames(disputed)+"; bring up any that are down, so that they can decide")
 		}
 	}
+	return problems
 }
 
 func judgeArchive(c archiver.Condition, status *pb.StatusResponse) {
@@ -86,16 +82,16 @@ func judgeArchive(c archiver.Condition, status *pb.StatusResponse) {
 }
 
 // judge returns how many more nodes every shard can lose and keep a caught-up majority.
-func judge(state *catalog.State, survey *Survey) (survives int, problems []string) {
+func judge(state *catalog.State, survey *Survey, unsettled []raft.ShardID) (survives int, problems []string) {
 	if state.Version == 0 {
 		return 0, []string{"this node has no catalog yet"}
 	}
-	var leaderless, short []string
+	var leaderless, short, moving []raft.ShardID
 	survives = math.MaxInt
 	for _, shard := range catalog.InOrder(state.Shards) {
 		report := survey.Shards[shard.ID]
 		if report == nil {
-			survives, leaderless = 0, append(leaderless, shardName(state, shard.ID))
+			survives, leaderless = 0, append(leaderless, shard.ID)
 			continue
 		}
 		voters, sound, complete := 0, 0, len(report.Members) == len(shard.Replicas)
@@ -105,43 +101,28 @@ func judge(state *catalog.State, survey *Survey) (survives int, problems []strin
 			if complete = complete && wanted && m.CaughtUp && !failed; m.Voter {
 				voters++
 			}
-			if m.Voter && m.CaughtUp && !failed && (wanted || !leaving(shard, m)) {
+			if m.Voter && m.CaughtUp && !failed && !slices.Contains(shard.Damaged, raft.ReplicaID(m.Replica)) {
 				sound++
 			}
 		}
-		if survives = min(survives, max(0, sound-(voters/2+1))); !complete {
-			short = append(short, shardName(state, shard.ID))
+		survives = min(survives, max(0, sound-(voters/2+1)))
+		if _, moves := slices.BinarySearch(unsettled, shard.ID); moves {
+			moving = append(moving, shard.ID)
+		} else if !complete {
+			short = append(short, shard.ID)
 		}
 	}
-	if len(leaderless) > 0 {
-		problems = append(problems, "no leader, so no writes or reads: "+list(leaderless))
-	}
-	if len(short) > 0 {
-		problems = append(problems, "replicas missing, behind or being moved: "+list(short))
+	for _, problem := range []struct {
+		shards       []raft.ShardID
+		what, remedy string
+	}{
+		{leaderless, "no leader, so no writes or reads", "start the nodes that are down, or as a last resort run tarn node remove ADDR --accept-data-loss"},
+		{short, "replicas missing or behind", "they catch up by themselves once their nodes are up"},
+		{moving, "replicas being moved or rebuilt", "wait for that before stopping a node"},
+	} {
+		if len(problem.shards) > 0 {
+			problems = append(problems, fmt.Sprintf("%s: %s; %s", problem.what, state.ShardNames(problem.shards), problem.remedy))
+		}
 	}
 	return survives, problems
-}
-
-func leaving(shard *catalog.Shard, m *peerpb.MemberReport) bool {
-	return slices.ContainsFunc(shard.Leaving, func(l raft.Member) bool { return uint64(l.Replica) == m.Replica })
-}
-
-func shardName(state *catalog.State, id raft.ShardID) string {
-	switch shard := state.Shards[id]; {
-	case id == raft.MetadataShard:
-		return "the catalog"
-	case id == catalog.GroupShard:
-		return "the consumer groups"
-	case shard != nil:
-		dataset := state.Datasets[shard.Dataset]
-		return fmt.Sprintf("%s %s %d", dataset.FullName(), dataset.ShardKind(), slices.Index(dataset.Shards, id))
-	}
-	return fmt.Sprintf("shard %d", id)
-}
-
-func list(names []string) string {
-	if len(names) > namedMax {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:namedMax], ", "), len(names)-namedMax)
-	}
-	return strings.Join(names, ", ")
 }

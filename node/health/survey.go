@@ -10,11 +10,15 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
 
+	"github.com/tarnstore/tarn/log"
+	"github.com/tarnstore/tarn/log/outside"
 	"github.com/tarnstore/tarn/node/archiver"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/cluster"
 	"github.com/tarnstore/tarn/node/group"
+	"github.com/tarnstore/tarn/node/scrub"
 	"github.com/tarnstore/tarn/node/stream"
 	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/pb"
@@ -28,10 +32,11 @@ const (
 
 // Inspector answers for this node, and asks the others.
 type Inspector struct {
-	Cluster *cluster.Cluster
-	Streams *stream.Service
-	Groups  *group.Coordinator
-	Archive *archiver.Archiver
+	Cluster  *cluster.Cluster
+	Streams  *stream.Service
+	Groups   *group.Coordinator
+	Archive  *archiver.Archiver
+	Scrubber *scrub.Scrubber
 }
 
 // Survey is what the nodes that could be reached had to say.
@@ -40,6 +45,9 @@ type Survey struct {
 	Failures []*peerpb.Failure
 	Groups   []*peerpb.GroupReport
 	Traffic  map[catalog.DatasetID]*peerpb.Traffic
+	Nodes    map[raft.NodeID]*peerpb.NodeReport
+	Replicas map[raft.ReplicaID]*peerpb.ReplicaReport // only from SurveyReplicas
+	began    time.Time
 }
 
 // Inspect implements the Admin service.
@@ -47,7 +55,7 @@ func (in *Inspector) Inspect(ctx context.Context, request *peerpb.InspectRequest
 	if err := in.Cluster.Network.Admit(request.Addressee); err != nil {
 		return nil, err
 	}
-	response := &peerpb.InspectResponse{Traffic: in.Streams.Traffic()}
+	response := &peerpb.InspectResponse{Traffic: in.Streams.Traffic(), Node: in.reportNode()}
 	for ref, err := range in.Cluster.Host.Failures() {
 		response.Failures = append(response.Failures, &peerpb.Failure{
 			Shard: uint64(ref.Shard), Replica: uint64(ref.Replica), Node: request.Addressee.Node, Error: strings.ToValidUTF8(err.Error(), "?"),
@@ -58,6 +66,9 @@ func (in *Inspector) Inspect(ctx context.Context, request *peerpb.InspectRequest
 	var confirms errgroup.Group
 	confirms.SetLimit(confirmsMax)
 	for _, shard := range in.Cluster.Host.Shards() {
+		if request.WithReplicas {
+			response.Replicas = append(response.Replicas, in.reportReplica(shard))
+		}
 		leader, err := shard.Leader()
 		if _, asked := slices.BinarySearch(request.Shards, uint64(shard.ID())); err != nil || !asked && len(request.Shards) > 0 {
 			continue
@@ -76,6 +87,35 @@ func (in *Inspector) Inspect(ctx context.Context, request *peerpb.InspectRequest
 		})
 	}
 	return response, confirms.Wait()
+}
+
+func (in *Inspector) reportNode() *peerpb.NodeReport {
+	report := &peerpb.NodeReport{ClockMicros: outside.Now().UnixMicro(), DiskStalled: in.Cluster.Host.DiskStalled(), Disputed: in.Scrubber.Disputed()}
+	for _, other := range in.Cluster.Network.Book.All() {
+		if !in.Cluster.Alive(other.Node) {
+			report.Silent = append(report.Silent, uint64(other.Node))
+		}
+	}
+	return report
+}
+
+func (in *Inspector) reportReplica(shard *raft.Shard) *peerpb.ReplicaReport {
+	state, tip := in.Cluster.Catalog(), shard.Stored()
+	var reach catalog.Reach
+	if wanted := state.Shards[shard.ID()]; wanted != nil && wanted.Dataset != 0 {
+		reach = state.Heads[wanted.Dataset].Latest().Reach(slices.Index(state.Datasets[wanted.Dataset].Shards, shard.ID()))
+	}
+	report := &peerpb.ReplicaReport{
+		Shard: uint64(shard.ID()), Replica: uint64(shard.Replica()), Node: uint64(in.Cluster.Network.Self), Floor: uint64(shard.Floor()),
+		Index: uint64(tip.Index), Term: uint64(tip.Term), End: int64(tip.End), TimeMicros: int64(tip.Time),
+		Archived: uint64(reach.Index), ExtendsArchive: shard.Extends(log.Tip{Index: reach.Index, End: reach.End, Time: reach.Time}),
+	}
+	for _, m := range shard.Members() {
+		if m.Voter {
+			report.Voters = append(report.Voters, uint64(m.Replica))
+		}
+	}
+	return report
 }
 
 // report returns nil for a leader that a majority no longer follows.
@@ -110,32 +150,47 @@ func (in *Inspector) report(ctx context.Context, leader *raft.Leader, sizes bool
 // Survey asks every live node about some shards, or about all if none is given. It
 // brings the groups if it is asked about their shard by name.
 func (in *Inspector) Survey(ctx context.Context, shards ...raft.ShardID) *Survey {
+	request := &peerpb.InspectRequest{WithGroups: slices.Contains(shards, catalog.GroupShard)}
+	for _, shard := range shards {
+		request.Shards = append(request.Shards, uint64(shard))
+	}
+	return in.survey(ctx, request)
+}
+
+// SurveyReplicas is a Survey of all shards that has the followers too.
+func (in *Inspector) SurveyReplicas(ctx context.Context) *Survey {
+	return in.survey(ctx, &peerpb.InspectRequest{WithReplicas: true})
+}
+
+func (in *Inspector) survey(ctx context.Context, request *peerpb.InspectRequest) *Survey {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
+	survey := &Survey{
+		Shards: map[raft.ShardID]*peerpb.ShardReport{}, Traffic: map[catalog.DatasetID]*peerpb.Traffic{},
+		Nodes: map[raft.NodeID]*peerpb.NodeReport{}, Replicas: map[raft.ReplicaID]*peerpb.ReplicaReport{}, began: outside.Now(),
+	}
 	nodes := in.Cluster.Network.Book.All()
 	responses := make([]*peerpb.InspectResponse, len(nodes))
 	var calls sync.WaitGroup
 	for i, node := range nodes {
-		calls.Go(func() { responses[i] = in.ask(ctx, node.Node, shards) })
+		calls.Go(func() { responses[i] = in.ask(ctx, node.Node, proto.CloneOf(request)) })
 	}
 	calls.Wait()
-	survey := &Survey{Shards: map[raft.ShardID]*peerpb.ShardReport{}, Traffic: map[catalog.DatasetID]*peerpb.Traffic{}}
-	for _, response := range responses {
-		survey.add(response)
+	for i, response := range responses {
+		if response != nil {
+			survey.add(nodes[i].Node, response)
+		}
 	}
 	return survey
 }
 
 // ask returns nil for a node that does not answer, whose shards then show as leaderless.
-func (in *Inspector) ask(ctx context.Context, node raft.NodeID, shards []raft.ShardID) *peerpb.InspectResponse {
+func (in *Inspector) ask(ctx context.Context, node raft.NodeID, request *peerpb.InspectRequest) *peerpb.InspectResponse {
 	channel, addressee, err := in.Cluster.Network.To(node)
 	if err != nil || !in.Cluster.Host.Alive(node) {
 		return nil
 	}
-	request := &peerpb.InspectRequest{Addressee: addressee, WithGroups: slices.Contains(shards, catalog.GroupShard)}
-	for _, shard := range shards {
-		request.Shards = append(request.Shards, uint64(shard))
-	}
+	request.Addressee = addressee
 	ctx, cancel := in.Cluster.Host.WhileAlive(ctx, node)
 	defer cancel()
 	var response *peerpb.InspectResponse
@@ -150,7 +205,11 @@ func (in *Inspector) ask(ctx context.Context, node raft.NodeID, shards []raft.Sh
 	return response
 }
 
-func (s *Survey) add(response *peerpb.InspectResponse) {
+func (s *Survey) add(node raft.NodeID, response *peerpb.InspectResponse) {
+	s.Nodes[node] = response.Node
+	for _, report := range response.Replicas {
+		s.Replicas[raft.ReplicaID(report.Replica)] = report
+	}
 	s.Failures = append(s.Failures, response.GetFailures()...)
 	for _, report := range response.GetShards() {
 		if id := raft.ShardID(report.Shard); report.Term > s.Shards[id].GetTerm() {

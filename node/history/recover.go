@@ -16,7 +16,6 @@ import (
 	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/placement"
-	"github.com/tarnstore/tarn/raft"
 )
 
 const (
@@ -55,7 +54,7 @@ func Recover(ctx context.Context, s store.Store, saved *catalog.State) (build fu
 		}
 	}
 	return func(draft *catalog.State) {
-		placer := placement.New(draft, func(raft.NodeID) bool { return true })
+		placer := placement.New(draft, placement.AllWell{})
 		for _, r := range all {
 			r.put(draft, placer, saved)
 		}
@@ -97,7 +96,7 @@ func (r *recovered) find(ctx context.Context, s store.Store, saved *catalog.Stat
 func (r *recovered) put(draft *catalog.State, placer *placement.Placer, saved *catalog.State) {
 	d := r.definition
 	// Rows that were truncated and never archived are gone, and their offsets will be given out again.
-	d.Seeded, d.Truncated = 0, slices.Clone(d.Truncated)
+	d.Seeded, d.Reseeded, d.Truncated = 0, nil, slices.Clone(d.Truncated)
 	for position := range d.Truncated {
 		d.Truncated[position] = min(d.Truncated[position], cmp.Or(r.latest, new(archive.Version)).Reach(position).End)
 	}

@@ -57,7 +57,7 @@ func New(c *cluster.Cluster) *Watcher {
 		cluster: c, logger: c.Logger,
 		self:    func() raft.NodeID { return c.Network.Self },
 		alive:   func(node raft.NodeID) bool { return c.Host.Alive(node) },
-		measure: func() (vfs.DiskUsage, error) { return vfs.Default.GetDiskUsage(c.Dir) },
+		measure: func() (vfs.DiskUsage, error) { return c.FS.GetDiskUsage(c.Dir) },
 	}
 	w.sample()
 	return w
@@ -126,11 +126,7 @@ func (w *Watcher) publish(ctx context.Context) {
 		return
 	}
 	_, err := w.cluster.Update(ctx, func(draft *catalog.State) error {
-		if known := draft.Nodes[w.self()]; known != nil && known.Room != w.Level() {
-			node := *known
-			node.Room = w.Level()
-			draft.Nodes[node.ID] = &node
-		}
+		draft.EditNode(w.self(), func(node *catalog.Node) { node.Room = w.Level() })
 		return nil
 	})
 	if err != nil {

@@ -10,12 +10,15 @@ import (
 	"github.com/tarnstore/tarn/archive/store"
 	"github.com/tarnstore/tarn/log/disk"
 	"github.com/tarnstore/tarn/node/catalog"
+	"github.com/tarnstore/tarn/raft"
 )
 
 // checkCurrent fences a cluster that is behind its own archive, which it would overwrite.
 func (k *Keeper) checkCurrent(ctx context.Context, s store.Store, site *catalog.Site) error {
+	// A forced catalog may have lost its latest changes, as an old copy has.
+	life := fmt.Sprint(site.Claim, cmp.Or(k.cluster.Catalog().Shards[raft.MetadataShard], new(catalog.Shard)).Floor)
 	k.mu.Lock()
-	checked := k.current == site.Claim
+	checked := k.current == life
 	k.mu.Unlock()
 	if checked {
 		return nil
@@ -32,7 +35,7 @@ func (k *Keeper) checkCurrent(ctx context.Context, s store.Store, site *catalog.
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.current = site.Claim
+	k.current = life
 	return nil
 }
 

@@ -132,7 +132,7 @@ type recovery struct {
 }
 
 func (r recovery) fill(draft *catalog.State) {
-	draft.LastID = r.saved.LastID
+	draft.LastID, draft.Tuning = r.saved.LastID, r.saved.Tuning
 	maps.Copy(draft.Databases, r.saved.Databases)
 	maps.Copy(draft.Dropped, r.saved.Dropped)
 	r.build(draft)

@@ -79,7 +79,7 @@ type Keeper struct {
 	observed  *catalog.State
 	changedAt uint64 // no version after it has changed what is saved
 	saved     savedMark
-	current   string // the claim under which the store was found to have nothing newer than the catalog
+	current   string // the claim and floor under which the store was found to have nothing newer than the catalog
 }
 
 // New makes a cluster's Keeper, before it is entered. It touches no store.

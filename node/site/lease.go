@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tarnstore/tarn/log/outside"
 	"github.com/tarnstore/tarn/node/catalog"
 )
 
@@ -24,7 +25,7 @@ func (m *move) takeLease(ctx context.Context) error {
 		var held catalog.Lease
 		state, err := m.cluster.Update(ctx, func(draft *catalog.State) error {
 			site, self := *draft.Site, m.cluster.Network.Self
-			if held = site.Move; held.Node == self || held == seen || time.Now().After(held.Until) {
+			if held = site.Move; held.Node == self || held == seen || outside.Now().After(held.Until) {
 				site.Move, site.FrozenUntil = catalog.Lease{ID: m.lease, Node: self, Until: m.leaseEnd()}, time.Time{}
 				draft.Site = &site
 			}
@@ -47,7 +48,7 @@ func (m *move) takeLease(ctx context.Context) error {
 	}
 }
 
-func (m *move) leaseEnd() time.Time { return time.Now().Add(m.leaseFor).UTC() }
+func (m *move) leaseEnd() time.Time { return outside.Now().Add(m.leaseFor).UTC() }
 
 // renew extends the lease, and the freeze once there is one. It returns a current catalog.
 func (m *move) renew(ctx context.Context) (*catalog.State, error) {

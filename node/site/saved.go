@@ -45,7 +45,7 @@ func savedPart(s *catalog.State) *catalog.State {
 			heads[id] = new(catalog.Head)
 		}
 	}
-	return &catalog.State{Version: s.Version, LastID: s.LastID, Databases: s.Databases, Datasets: s.Datasets, Heads: heads, Tags: s.Tags, Dropped: s.Dropped}
+	return &catalog.State{Version: s.Version, LastID: s.LastID, Tuning: s.Tuning, Databases: s.Databases, Datasets: s.Datasets, Heads: heads, Tags: s.Tags, Dropped: s.Dropped}
 }
 
 func bothOrNeitherPublished(a, b *catalog.Head) bool {
@@ -62,7 +62,7 @@ func (k *Keeper) Observe(state *catalog.State) {
 		return
 	}
 	k.observed = state
-	if state.Version != last.Version+1 || state.LastID != last.LastID || !maps.Equal(state.Databases, last.Databases) ||
+	if state.Version != last.Version+1 || state.LastID != last.LastID || state.Tuning != last.Tuning || !maps.Equal(state.Databases, last.Databases) ||
 		!maps.Equal(state.Datasets, last.Datasets) || !maps.Equal(state.Tags, last.Tags) || !maps.Equal(state.Dropped, last.Dropped) ||
 		!maps.EqualFunc(state.Heads, last.Heads, bothOrNeitherPublished) {
 		k.changedAt = state.Version

@@ -162,9 +162,9 @@ func (x *execution) putBranch(draft *catalog.State, parent *catalog.Dataset, id 
 		d.Options = parent.Options
 		d.Options.Key = from.Definition.Options.Key
 	}
-	d.ID, d.Branch, d.BranchOf, d.Revision, d.Seeded, d.Truncated = id, s.Branch.Name, parent.Main(), 1, 0, nil
-	d.ForkSchema = d.SchemaID
-	placer := placement.New(draft, x.cluster.Host.Alive)
+	d.ID, d.Branch, d.BranchOf, d.Revision, d.ForkSchema = id, s.Branch.Name, parent.Main(), 1, d.SchemaID
+	d.Seeded, d.Reseeded, d.Truncated = 0, nil, nil
+	placer := placement.New(draft, x.cluster)
 	if from == nil {
 		if d.Table != nil {
 			_, layout, err := d.Compile()

@@ -1,9 +1,11 @@
 package sql
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tarnstore/tarn/log/suggest"
 	"github.com/tarnstore/tarn/node/catalog"
@@ -18,7 +20,38 @@ const (
 	lossOption     = "accept-data-loss"
 )
 
+func tunes(option syntax.Option) bool {
+	return catalog.Fold(option.Key) == catalog.OptRepairAfter || catalog.Fold(option.Key) == catalog.OptCopyRate
+}
+
 func (x *execution) alterCluster(s *syntax.AlterCluster) error {
+	if !slices.ContainsFunc(s.Options, tunes) {
+		return x.moveArchive(s)
+	}
+	_, err := x.cluster.Update(x.ctx, func(draft *catalog.State) error {
+		draft.Tuning = new(*cmp.Or(draft.Tuning, new(catalog.Tuning)))
+		for i, option := range s.Options {
+			key, err := catalog.Fold(option.Key), error(nil)
+			switch {
+			case !tunes(option):
+				err = fmt.Errorf("%q cannot be set together with '%s' or '%s'", syntax.Excerpt(option.Key), catalog.OptRepairAfter, catalog.OptCopyRate)
+			case slices.ContainsFunc(s.Options[:i], func(o syntax.Option) bool { return catalog.Fold(o.Key) == key }):
+				err = fmt.Errorf("the option %q is given twice", key)
+			default:
+				if err = draft.Tuning.Set(key, option.Value); err != nil {
+					err = fmt.Errorf("'%s' cannot be %q: %w", key, syntax.Excerpt(option.Value), err)
+				}
+			}
+			if err != nil {
+				return at(option.Pos, err)
+			}
+		}
+		return nil
+	})
+	return err
+}
+
+func (x *execution) moveArchive(s *syntax.AlterCluster) error {
 	keeper := site.Of(x.cluster)
 	before, err := x.cluster.Sync(x.ctx)
 	if err != nil {
@@ -72,13 +105,13 @@ func (x *execution) archiveRestarted(state *catalog.State) {
 }
 
 func readClusterOptions(options []syntax.Option, defaultEndpoint string) (to catalog.Place, acceptLoss bool, err error) {
-	values, known := map[string]string{}, []string{archiveOption, endpointOption, lossOption}
+	values, known := map[string]string{}, []string{archiveOption, endpointOption, lossOption, catalog.OptRepairAfter, catalog.OptCopyRate}
 	for _, option := range options {
 		key := catalog.Fold(option.Key)
 		if _, repeated := values[key]; repeated {
 			err = fmt.Errorf("the option %q is given twice", key)
 		} else if !slices.Contains(known, key) {
-			err = fmt.Errorf("a cluster has the options 'archive', 's3-endpoint' and 'accept-data-loss', and not %q%s", syntax.Excerpt(option.Key), suggest.Hint(key, known))
+			err = fmt.Errorf("a cluster has the options '%s', and not %q%s", strings.Join(known, "', '"), syntax.Excerpt(option.Key), suggest.Hint(key, known))
 		} else if value := catalog.Fold(option.Value); key == lossOption && value != "true" && value != "false" {
 			err = fmt.Errorf("'%s' is 'true' or 'false'", lossOption)
 		}

@@ -34,7 +34,7 @@ func (x *execution) alterColumns(s *syntax.AlterColumns) error {
 			return nil
 		}
 		dataset.Revision++
-		placement.New(draft, x.cluster.Host.Alive).PutDataset(dataset)
+		placement.New(draft, x.cluster).PutDataset(dataset)
 		return checkSize(&dataset.Definition)
 	})
 	if err != nil {

@@ -89,7 +89,7 @@ func (x *execution) create(name syntax.Name, ifNotExists bool, define func(nodes
 		}
 		id = catalog.DatasetID(draft.NewID())
 		definition.ID, definition.Database = id, database.Name
-		placement.New(draft, x.cluster.Host.Alive).PutDataset(catalog.Dataset{Definition: definition})
+		placement.New(draft, x.cluster).PutDataset(catalog.Dataset{Definition: definition})
 		return nil
 	})
 	if err != nil {
@@ -159,7 +159,7 @@ func (x *execution) alter(name syntax.Name, kind string, ifExists bool, change f
 			return err
 		}
 		dataset.Revision++
-		placement.New(draft, x.cluster.Host.Alive).PutDataset(dataset)
+		placement.New(draft, x.cluster).PutDataset(dataset)
 		return checkSize(&dataset.Definition)
 	})
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/health"
 	"github.com/tarnstore/tarn/node/sql/syntax"
+	"github.com/tarnstore/tarn/raft"
 )
 
 func column(name string, kind row.Kind) row.Field {
@@ -101,16 +102,15 @@ func (x *execution) showNodes() error {
 		}
 		x.notice("the catalog has no leader, so this list may be out of date")
 	}
+	leads := map[raft.NodeID]int{}
+	for id := range state.Shards {
+		leads[x.cluster.Host.LeaderOf(id)]++
+	}
 	var rows [][]any
 	for _, node := range catalog.InOrder(state.Nodes) {
-		condition := "down"
-		if x.cluster.Host.Alive(node.ID) {
-			condition = "up"
-		}
-		address := cmp.Or(x.cluster.Network.Book.Lookup(node.ID), node.Address)
-		rows = append(rows, []any{node.ID, address, condition, orNull(node.Zone), node.Version, len(state.ReplicasOn(node.ID))})
+		rows = append(rows, []any{node.ID, x.cluster.AddressOf(node), x.cluster.Condition(node), orNull(node.Zone), node.Version, len(state.ReplicasOn(node.ID)), leads[node.ID]})
 	}
-	return x.result([]row.Field{number("id"), text("address"), text("state"), text("zone"), text("version"), number("replicas")}, rows)
+	return x.result([]row.Field{number("id"), text("address"), text("state"), text("zone"), text("version"), number("replicas"), number("leads")}, rows)
 }
 
 func (x *execution) describe(s *syntax.Describe) error {

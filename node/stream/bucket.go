@@ -81,7 +81,7 @@ func (s *Service) grow(ctx context.Context, served *Served, buckets int) error {
 		if old := draft.Datasets[served.ID]; old != nil && old.Options.Partitions < buckets {
 			table := *old
 			table.Options.Partitions, table.Revision = buckets, old.Revision+1
-			placement.New(draft, s.cluster.Host.Alive).PutDataset(table)
+			placement.New(draft, s.cluster).PutDataset(table)
 		}
 		return nil
 	})

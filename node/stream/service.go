@@ -78,7 +78,7 @@ func (s *Service) Open(ref *pb.ShardRef) (*raft.Leader, *Served, error) {
 		return nil, nil, err
 	}
 	definition, err := s.Define(leader.Shard())
-	if err == nil && definition.Position < definition.Seeded && leader.Shard().Origin() == 0 {
+	if err == nil && definition.Seeds(definition.Position) && leader.Shard().Origin() == 0 {
 		e := pb.Refuse(pb.Code_CODE_NOT_LEADER, "%s is still being loaded from the archive", definition.FullName())
 		e.Leader, err = s.cluster.Address, e
 	}

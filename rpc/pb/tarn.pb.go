@@ -117,6 +117,62 @@ func (Code) EnumDescriptor() ([]byte, []int) {
 	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{0}
 }
 
+type NodeAction int32
+
+const (
+	NodeAction_NODE_ACTION_UNSPECIFIED NodeAction = 0
+	NodeAction_NODE_ACTION_DRAIN       NodeAction = 1
+	NodeAction_NODE_ACTION_UNDRAIN     NodeAction = 2
+	NodeAction_NODE_ACTION_REMOVE      NodeAction = 3
+	// Only tells how far the last action is.
+	NodeAction_NODE_ACTION_WATCH NodeAction = 4
+)
+
+// Enum value maps for NodeAction.
+var (
+	NodeAction_name = map[int32]string{
+		0: "NODE_ACTION_UNSPECIFIED",
+		1: "NODE_ACTION_DRAIN",
+		2: "NODE_ACTION_UNDRAIN",
+		3: "NODE_ACTION_REMOVE",
+		4: "NODE_ACTION_WATCH",
+	}
+	NodeAction_value = map[string]int32{
+		"NODE_ACTION_UNSPECIFIED": 0,
+		"NODE_ACTION_DRAIN":       1,
+		"NODE_ACTION_UNDRAIN":     2,
+		"NODE_ACTION_REMOVE":      3,
+		"NODE_ACTION_WATCH":       4,
+	}
+)
+
+func (x NodeAction) Enum() *NodeAction {
+	p := new(NodeAction)
+	*p = x
+	return p
+}
+
+func (x NodeAction) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (NodeAction) Descriptor() protoreflect.EnumDescriptor {
+	return file_rpc_pb_tarn_proto_enumTypes[1].Descriptor()
+}
+
+func (NodeAction) Type() protoreflect.EnumType {
+	return &file_rpc_pb_tarn_proto_enumTypes[1]
+}
+
+func (x NodeAction) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use NodeAction.Descriptor instead.
+func (NodeAction) EnumDescriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{1}
+}
+
 type Error struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Code    Code                   `protobuf:"varint,1,opt,name=code,proto3,enum=tarn.v1.Code" json:"code,omitempty"`
@@ -2808,6 +2864,291 @@ func (x *StatusResponse) GetWarnings() []string {
 	return nil
 }
 
+type ChangeNodeRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An address, or a node's ID in decimal.
+	Node           string     `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Action         NodeAction `protobuf:"varint,2,opt,name=action,proto3,enum=tarn.v1.NodeAction" json:"action,omitempty"`
+	DryRun         bool       `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	AcceptDataLoss bool       `protobuf:"varint,4,opt,name=accept_data_loss,json=acceptDataLoss,proto3" json:"accept_data_loss,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *ChangeNodeRequest) Reset() {
+	*x = ChangeNodeRequest{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeNodeRequest) ProtoMessage() {}
+
+func (x *ChangeNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeNodeRequest.ProtoReflect.Descriptor instead.
+func (*ChangeNodeRequest) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *ChangeNodeRequest) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *ChangeNodeRequest) GetAction() NodeAction {
+	if x != nil {
+		return x.Action
+	}
+	return NodeAction_NODE_ACTION_UNSPECIFIED
+}
+
+func (x *ChangeNodeRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *ChangeNodeRequest) GetAcceptDataLoss() bool {
+	if x != nil {
+		return x.AcceptDataLoss
+	}
+	return false
+}
+
+type ChangeNodeResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Id      uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Address string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	// up, down, draining or removed.
+	State string `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
+	// What the node has yet to give up.
+	Replicas uint32 `protobuf:"varint,4,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	Leads    uint32 `protobuf:"varint,5,opt,name=leads,proto3" json:"leads,omitempty"`
+	Done     bool   `protobuf:"varint,6,opt,name=done,proto3" json:"done,omitempty"`
+	// What may be gone, a line for each shard.
+	Losses        []string `protobuf:"bytes,7,rep,name=losses,proto3" json:"losses,omitempty"`
+	Notices       []string `protobuf:"bytes,8,rep,name=notices,proto3" json:"notices,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeNodeResponse) Reset() {
+	*x = ChangeNodeResponse{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeNodeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeNodeResponse) ProtoMessage() {}
+
+func (x *ChangeNodeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeNodeResponse.ProtoReflect.Descriptor instead.
+func (*ChangeNodeResponse) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *ChangeNodeResponse) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *ChangeNodeResponse) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *ChangeNodeResponse) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *ChangeNodeResponse) GetReplicas() uint32 {
+	if x != nil {
+		return x.Replicas
+	}
+	return 0
+}
+
+func (x *ChangeNodeResponse) GetLeads() uint32 {
+	if x != nil {
+		return x.Leads
+	}
+	return 0
+}
+
+func (x *ChangeNodeResponse) GetDone() bool {
+	if x != nil {
+		return x.Done
+	}
+	return false
+}
+
+func (x *ChangeNodeResponse) GetLosses() []string {
+	if x != nil {
+		return x.Losses
+	}
+	return nil
+}
+
+func (x *ChangeNodeResponse) GetNotices() []string {
+	if x != nil {
+		return x.Notices
+	}
+	return nil
+}
+
+type ScrubRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScrubRequest) Reset() {
+	*x = ScrubRequest{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScrubRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScrubRequest) ProtoMessage() {}
+
+func (x *ScrubRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScrubRequest.ProtoReflect.Descriptor instead.
+func (*ScrubRequest) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{39}
+}
+
+type ScrubResponse struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Replicas uint32                 `protobuf:"varint,1,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	Bytes    int64                  `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Shards   uint32                 `protobuf:"varint,3,opt,name=shards,proto3" json:"shards,omitempty"`
+	// Shards whose replicas all gave the same hash.
+	Agreed        uint32   `protobuf:"varint,4,opt,name=agreed,proto3" json:"agreed,omitempty"`
+	Findings      []string `protobuf:"bytes,5,rep,name=findings,proto3" json:"findings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScrubResponse) Reset() {
+	*x = ScrubResponse{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScrubResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScrubResponse) ProtoMessage() {}
+
+func (x *ScrubResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScrubResponse.ProtoReflect.Descriptor instead.
+func (*ScrubResponse) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *ScrubResponse) GetReplicas() uint32 {
+	if x != nil {
+		return x.Replicas
+	}
+	return 0
+}
+
+func (x *ScrubResponse) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *ScrubResponse) GetShards() uint32 {
+	if x != nil {
+		return x.Shards
+	}
+	return 0
+}
+
+func (x *ScrubResponse) GetAgreed() uint32 {
+	if x != nil {
+		return x.Agreed
+	}
+	return 0
+}
+
+func (x *ScrubResponse) GetFindings() []string {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
+}
+
 var File_rpc_pb_tarn_proto protoreflect.FileDescriptor
 
 const file_rpc_pb_tarn_proto_rawDesc = "" +
@@ -3030,7 +3371,28 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\aarchive\x18\v \x01(\tR\aarchive\x12,\n" +
 	"\x12archive_lag_micros\x18\f \x01(\x03R\x10archiveLagMicros\x12*\n" +
 	"\x11archive_lag_bytes\x18\r \x01(\x03R\x0farchiveLagBytes\x12\x1a\n" +
-	"\bwarnings\x18\x0e \x03(\tR\bwarnings*\xcd\x02\n" +
+	"\bwarnings\x18\x0e \x03(\tR\bwarnings\"\x97\x01\n" +
+	"\x11ChangeNodeRequest\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12+\n" +
+	"\x06action\x18\x02 \x01(\x0e2\x13.tarn.v1.NodeActionR\x06action\x12\x17\n" +
+	"\adry_run\x18\x03 \x01(\bR\x06dryRun\x12(\n" +
+	"\x10accept_data_loss\x18\x04 \x01(\bR\x0eacceptDataLoss\"\xcc\x01\n" +
+	"\x12ChangeNodeResponse\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x18\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +
+	"\x05state\x18\x03 \x01(\tR\x05state\x12\x1a\n" +
+	"\breplicas\x18\x04 \x01(\rR\breplicas\x12\x14\n" +
+	"\x05leads\x18\x05 \x01(\rR\x05leads\x12\x12\n" +
+	"\x04done\x18\x06 \x01(\bR\x04done\x12\x16\n" +
+	"\x06losses\x18\a \x03(\tR\x06losses\x12\x18\n" +
+	"\anotices\x18\b \x03(\tR\anotices\"\x0e\n" +
+	"\fScrubRequest\"\x8d\x01\n" +
+	"\rScrubResponse\x12\x1a\n" +
+	"\breplicas\x18\x01 \x01(\rR\breplicas\x12\x14\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12\x16\n" +
+	"\x06shards\x18\x03 \x01(\rR\x06shards\x12\x16\n" +
+	"\x06agreed\x18\x04 \x01(\rR\x06agreed\x12\x1a\n" +
+	"\bfindings\x18\x05 \x03(\tR\bfindings*\xcd\x02\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fCODE_INVALID\x10\x01\x12\x12\n" +
@@ -3047,7 +3409,14 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\x10CODE_ROW_REFUSED\x10\v\x12\x17\n" +
 	"\x13CODE_KEYS_ELSEWHERE\x10\f\x12\x19\n" +
 	"\x15CODE_RESULT_TOO_LARGE\x10\r\x12\x10\n" +
-	"\fCODE_ABORTED\x10\x0e2\x85\a\n" +
+	"\fCODE_ABORTED\x10\x0e*\x88\x01\n" +
+	"\n" +
+	"NodeAction\x12\x1b\n" +
+	"\x17NODE_ACTION_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11NODE_ACTION_DRAIN\x10\x01\x12\x17\n" +
+	"\x13NODE_ACTION_UNDRAIN\x10\x02\x12\x16\n" +
+	"\x12NODE_ACTION_REMOVE\x10\x03\x12\x15\n" +
+	"\x11NODE_ACTION_WATCH\x10\x042\x86\b\n" +
 	"\x04Tarn\x123\n" +
 	"\x04Ping\x12\x14.tarn.v1.PingRequest\x1a\x15.tarn.v1.PingResponse\x12@\n" +
 	"\rLookupDataset\x12\x1d.tarn.v1.LookupDatasetRequest\x1a\x10.tarn.v1.Dataset\x12@\n" +
@@ -3063,7 +3432,10 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\aCompact\x12\x17.tarn.v1.CompactRequest\x1a\x11.tarn.v1.Progress0\x01\x12B\n" +
 	"\tSyncGroup\x12\x19.tarn.v1.SyncGroupRequest\x1a\x1a.tarn.v1.SyncGroupResponse\x12>\n" +
 	"\aExecute\x12\x17.tarn.v1.ExecuteRequest\x1a\x18.tarn.v1.ExecuteResponse0\x01\x129\n" +
-	"\x06Status\x12\x16.tarn.v1.StatusRequest\x1a\x17.tarn.v1.StatusResponseB\"Z github.com/tarnstore/tarn/rpc/pbb\x06proto3"
+	"\x06Status\x12\x16.tarn.v1.StatusRequest\x1a\x17.tarn.v1.StatusResponse\x12E\n" +
+	"\n" +
+	"ChangeNode\x12\x1a.tarn.v1.ChangeNodeRequest\x1a\x1b.tarn.v1.ChangeNodeResponse\x128\n" +
+	"\x05Scrub\x12\x15.tarn.v1.ScrubRequest\x1a\x16.tarn.v1.ScrubResponse0\x01B\"Z github.com/tarnstore/tarn/rpc/pbb\x06proto3"
 
 var (
 	file_rpc_pb_tarn_proto_rawDescOnce sync.Once
@@ -3077,104 +3449,114 @@ func file_rpc_pb_tarn_proto_rawDescGZIP() []byte {
 	return file_rpc_pb_tarn_proto_rawDescData
 }
 
-var file_rpc_pb_tarn_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_rpc_pb_tarn_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
+var file_rpc_pb_tarn_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_rpc_pb_tarn_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_rpc_pb_tarn_proto_goTypes = []any{
 	(Code)(0),                      // 0: tarn.v1.Code
-	(*Error)(nil),                  // 1: tarn.v1.Error
-	(*ShardRef)(nil),               // 2: tarn.v1.ShardRef
-	(*PingRequest)(nil),            // 3: tarn.v1.PingRequest
-	(*PingResponse)(nil),           // 4: tarn.v1.PingResponse
-	(*LookupDatasetRequest)(nil),   // 5: tarn.v1.LookupDatasetRequest
-	(*Dataset)(nil),                // 6: tarn.v1.Dataset
-	(*Table)(nil),                  // 7: tarn.v1.Table
-	(*Partition)(nil),              // 8: tarn.v1.Partition
-	(*ProduceRequest)(nil),         // 9: tarn.v1.ProduceRequest
-	(*ProduceResponse)(nil),        // 10: tarn.v1.ProduceResponse
-	(*LookupProducerRequest)(nil),  // 11: tarn.v1.LookupProducerRequest
-	(*LookupProducerResponse)(nil), // 12: tarn.v1.LookupProducerResponse
-	(*LookupOffsetsRequest)(nil),   // 13: tarn.v1.LookupOffsetsRequest
-	(*LookupOffsetsResponse)(nil),  // 14: tarn.v1.LookupOffsetsResponse
-	(*SubscribeRequest)(nil),       // 15: tarn.v1.SubscribeRequest
-	(*Cursor)(nil),                 // 16: tarn.v1.Cursor
-	(*SubscribeResponse)(nil),      // 17: tarn.v1.SubscribeResponse
-	(*Placement)(nil),              // 18: tarn.v1.Placement
-	(*GetRequest)(nil),             // 19: tarn.v1.GetRequest
-	(*GetResponse)(nil),            // 20: tarn.v1.GetResponse
-	(*AssignKeysRequest)(nil),      // 21: tarn.v1.AssignKeysRequest
-	(*AssignKeysResponse)(nil),     // 22: tarn.v1.AssignKeysResponse
-	(*Statement)(nil),              // 23: tarn.v1.Statement
-	(*ScanRequest)(nil),            // 24: tarn.v1.ScanRequest
-	(*ColumnRanges)(nil),           // 25: tarn.v1.ColumnRanges
-	(*ColumnRange)(nil),            // 26: tarn.v1.ColumnRange
-	(*ScanResponse)(nil),           // 27: tarn.v1.ScanResponse
-	(*EditRequest)(nil),            // 28: tarn.v1.EditRequest
-	(*CompactRequest)(nil),         // 29: tarn.v1.CompactRequest
-	(*Progress)(nil),               // 30: tarn.v1.Progress
-	(*SyncGroupRequest)(nil),       // 31: tarn.v1.SyncGroupRequest
-	(*Lease)(nil),                  // 32: tarn.v1.Lease
-	(*SyncGroupResponse)(nil),      // 33: tarn.v1.SyncGroupResponse
-	(*ExecuteRequest)(nil),         // 34: tarn.v1.ExecuteRequest
-	(*ExecuteResponse)(nil),        // 35: tarn.v1.ExecuteResponse
-	(*StatusRequest)(nil),          // 36: tarn.v1.StatusRequest
-	(*StatusResponse)(nil),         // 37: tarn.v1.StatusResponse
+	(NodeAction)(0),                // 1: tarn.v1.NodeAction
+	(*Error)(nil),                  // 2: tarn.v1.Error
+	(*ShardRef)(nil),               // 3: tarn.v1.ShardRef
+	(*PingRequest)(nil),            // 4: tarn.v1.PingRequest
+	(*PingResponse)(nil),           // 5: tarn.v1.PingResponse
+	(*LookupDatasetRequest)(nil),   // 6: tarn.v1.LookupDatasetRequest
+	(*Dataset)(nil),                // 7: tarn.v1.Dataset
+	(*Table)(nil),                  // 8: tarn.v1.Table
+	(*Partition)(nil),              // 9: tarn.v1.Partition
+	(*ProduceRequest)(nil),         // 10: tarn.v1.ProduceRequest
+	(*ProduceResponse)(nil),        // 11: tarn.v1.ProduceResponse
+	(*LookupProducerRequest)(nil),  // 12: tarn.v1.LookupProducerRequest
+	(*LookupProducerResponse)(nil), // 13: tarn.v1.LookupProducerResponse
+	(*LookupOffsetsRequest)(nil),   // 14: tarn.v1.LookupOffsetsRequest
+	(*LookupOffsetsResponse)(nil),  // 15: tarn.v1.LookupOffsetsResponse
+	(*SubscribeRequest)(nil),       // 16: tarn.v1.SubscribeRequest
+	(*Cursor)(nil),                 // 17: tarn.v1.Cursor
+	(*SubscribeResponse)(nil),      // 18: tarn.v1.SubscribeResponse
+	(*Placement)(nil),              // 19: tarn.v1.Placement
+	(*GetRequest)(nil),             // 20: tarn.v1.GetRequest
+	(*GetResponse)(nil),            // 21: tarn.v1.GetResponse
+	(*AssignKeysRequest)(nil),      // 22: tarn.v1.AssignKeysRequest
+	(*AssignKeysResponse)(nil),     // 23: tarn.v1.AssignKeysResponse
+	(*Statement)(nil),              // 24: tarn.v1.Statement
+	(*ScanRequest)(nil),            // 25: tarn.v1.ScanRequest
+	(*ColumnRanges)(nil),           // 26: tarn.v1.ColumnRanges
+	(*ColumnRange)(nil),            // 27: tarn.v1.ColumnRange
+	(*ScanResponse)(nil),           // 28: tarn.v1.ScanResponse
+	(*EditRequest)(nil),            // 29: tarn.v1.EditRequest
+	(*CompactRequest)(nil),         // 30: tarn.v1.CompactRequest
+	(*Progress)(nil),               // 31: tarn.v1.Progress
+	(*SyncGroupRequest)(nil),       // 32: tarn.v1.SyncGroupRequest
+	(*Lease)(nil),                  // 33: tarn.v1.Lease
+	(*SyncGroupResponse)(nil),      // 34: tarn.v1.SyncGroupResponse
+	(*ExecuteRequest)(nil),         // 35: tarn.v1.ExecuteRequest
+	(*ExecuteResponse)(nil),        // 36: tarn.v1.ExecuteResponse
+	(*StatusRequest)(nil),          // 37: tarn.v1.StatusRequest
+	(*StatusResponse)(nil),         // 38: tarn.v1.StatusResponse
+	(*ChangeNodeRequest)(nil),      // 39: tarn.v1.ChangeNodeRequest
+	(*ChangeNodeResponse)(nil),     // 40: tarn.v1.ChangeNodeResponse
+	(*ScrubRequest)(nil),           // 41: tarn.v1.ScrubRequest
+	(*ScrubResponse)(nil),          // 42: tarn.v1.ScrubResponse
 }
 var file_rpc_pb_tarn_proto_depIdxs = []int32{
 	0,  // 0: tarn.v1.Error.code:type_name -> tarn.v1.Code
-	8,  // 1: tarn.v1.Dataset.partitions:type_name -> tarn.v1.Partition
-	7,  // 2: tarn.v1.Dataset.table:type_name -> tarn.v1.Table
-	2,  // 3: tarn.v1.ProduceRequest.shard:type_name -> tarn.v1.ShardRef
-	2,  // 4: tarn.v1.LookupProducerRequest.shard:type_name -> tarn.v1.ShardRef
-	2,  // 5: tarn.v1.LookupOffsetsRequest.shard:type_name -> tarn.v1.ShardRef
-	16, // 6: tarn.v1.SubscribeRequest.open:type_name -> tarn.v1.Cursor
-	2,  // 7: tarn.v1.Cursor.shard:type_name -> tarn.v1.ShardRef
-	1,  // 8: tarn.v1.SubscribeResponse.error:type_name -> tarn.v1.Error
-	18, // 9: tarn.v1.SubscribeResponse.placements:type_name -> tarn.v1.Placement
-	2,  // 10: tarn.v1.GetRequest.shard:type_name -> tarn.v1.ShardRef
-	2,  // 11: tarn.v1.AssignKeysRequest.shard:type_name -> tarn.v1.ShardRef
-	2,  // 12: tarn.v1.ScanRequest.shard:type_name -> tarn.v1.ShardRef
-	23, // 13: tarn.v1.ScanRequest.query:type_name -> tarn.v1.Statement
-	25, // 14: tarn.v1.ScanRequest.within:type_name -> tarn.v1.ColumnRanges
-	26, // 15: tarn.v1.ColumnRanges.ranges:type_name -> tarn.v1.ColumnRange
-	2,  // 16: tarn.v1.EditRequest.shard:type_name -> tarn.v1.ShardRef
-	23, // 17: tarn.v1.EditRequest.statement:type_name -> tarn.v1.Statement
-	2,  // 18: tarn.v1.CompactRequest.shard:type_name -> tarn.v1.ShardRef
-	2,  // 19: tarn.v1.SyncGroupRequest.shard:type_name -> tarn.v1.ShardRef
-	32, // 20: tarn.v1.SyncGroupRequest.leases:type_name -> tarn.v1.Lease
-	32, // 21: tarn.v1.SyncGroupResponse.leases:type_name -> tarn.v1.Lease
-	3,  // 22: tarn.v1.Tarn.Ping:input_type -> tarn.v1.PingRequest
-	5,  // 23: tarn.v1.Tarn.LookupDataset:input_type -> tarn.v1.LookupDatasetRequest
-	9,  // 24: tarn.v1.Tarn.Produce:input_type -> tarn.v1.ProduceRequest
-	11, // 25: tarn.v1.Tarn.LookupProducer:input_type -> tarn.v1.LookupProducerRequest
-	13, // 26: tarn.v1.Tarn.LookupOffsets:input_type -> tarn.v1.LookupOffsetsRequest
-	15, // 27: tarn.v1.Tarn.Subscribe:input_type -> tarn.v1.SubscribeRequest
-	19, // 28: tarn.v1.Tarn.Get:input_type -> tarn.v1.GetRequest
-	21, // 29: tarn.v1.Tarn.AssignKeys:input_type -> tarn.v1.AssignKeysRequest
-	24, // 30: tarn.v1.Tarn.Scan:input_type -> tarn.v1.ScanRequest
-	28, // 31: tarn.v1.Tarn.Edit:input_type -> tarn.v1.EditRequest
-	29, // 32: tarn.v1.Tarn.Compact:input_type -> tarn.v1.CompactRequest
-	31, // 33: tarn.v1.Tarn.SyncGroup:input_type -> tarn.v1.SyncGroupRequest
-	34, // 34: tarn.v1.Tarn.Execute:input_type -> tarn.v1.ExecuteRequest
-	36, // 35: tarn.v1.Tarn.Status:input_type -> tarn.v1.StatusRequest
-	4,  // 36: tarn.v1.Tarn.Ping:output_type -> tarn.v1.PingResponse
-	6,  // 37: tarn.v1.Tarn.LookupDataset:output_type -> tarn.v1.Dataset
-	10, // 38: tarn.v1.Tarn.Produce:output_type -> tarn.v1.ProduceResponse
-	12, // 39: tarn.v1.Tarn.LookupProducer:output_type -> tarn.v1.LookupProducerResponse
-	14, // 40: tarn.v1.Tarn.LookupOffsets:output_type -> tarn.v1.LookupOffsetsResponse
-	17, // 41: tarn.v1.Tarn.Subscribe:output_type -> tarn.v1.SubscribeResponse
-	20, // 42: tarn.v1.Tarn.Get:output_type -> tarn.v1.GetResponse
-	22, // 43: tarn.v1.Tarn.AssignKeys:output_type -> tarn.v1.AssignKeysResponse
-	27, // 44: tarn.v1.Tarn.Scan:output_type -> tarn.v1.ScanResponse
-	30, // 45: tarn.v1.Tarn.Edit:output_type -> tarn.v1.Progress
-	30, // 46: tarn.v1.Tarn.Compact:output_type -> tarn.v1.Progress
-	33, // 47: tarn.v1.Tarn.SyncGroup:output_type -> tarn.v1.SyncGroupResponse
-	35, // 48: tarn.v1.Tarn.Execute:output_type -> tarn.v1.ExecuteResponse
-	37, // 49: tarn.v1.Tarn.Status:output_type -> tarn.v1.StatusResponse
-	36, // [36:50] is the sub-list for method output_type
-	22, // [22:36] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	9,  // 1: tarn.v1.Dataset.partitions:type_name -> tarn.v1.Partition
+	8,  // 2: tarn.v1.Dataset.table:type_name -> tarn.v1.Table
+	3,  // 3: tarn.v1.ProduceRequest.shard:type_name -> tarn.v1.ShardRef
+	3,  // 4: tarn.v1.LookupProducerRequest.shard:type_name -> tarn.v1.ShardRef
+	3,  // 5: tarn.v1.LookupOffsetsRequest.shard:type_name -> tarn.v1.ShardRef
+	17, // 6: tarn.v1.SubscribeRequest.open:type_name -> tarn.v1.Cursor
+	3,  // 7: tarn.v1.Cursor.shard:type_name -> tarn.v1.ShardRef
+	2,  // 8: tarn.v1.SubscribeResponse.error:type_name -> tarn.v1.Error
+	19, // 9: tarn.v1.SubscribeResponse.placements:type_name -> tarn.v1.Placement
+	3,  // 10: tarn.v1.GetRequest.shard:type_name -> tarn.v1.ShardRef
+	3,  // 11: tarn.v1.AssignKeysRequest.shard:type_name -> tarn.v1.ShardRef
+	3,  // 12: tarn.v1.ScanRequest.shard:type_name -> tarn.v1.ShardRef
+	24, // 13: tarn.v1.ScanRequest.query:type_name -> tarn.v1.Statement
+	26, // 14: tarn.v1.ScanRequest.within:type_name -> tarn.v1.ColumnRanges
+	27, // 15: tarn.v1.ColumnRanges.ranges:type_name -> tarn.v1.ColumnRange
+	3,  // 16: tarn.v1.EditRequest.shard:type_name -> tarn.v1.ShardRef
+	24, // 17: tarn.v1.EditRequest.statement:type_name -> tarn.v1.Statement
+	3,  // 18: tarn.v1.CompactRequest.shard:type_name -> tarn.v1.ShardRef
+	3,  // 19: tarn.v1.SyncGroupRequest.shard:type_name -> tarn.v1.ShardRef
+	33, // 20: tarn.v1.SyncGroupRequest.leases:type_name -> tarn.v1.Lease
+	33, // 21: tarn.v1.SyncGroupResponse.leases:type_name -> tarn.v1.Lease
+	1,  // 22: tarn.v1.ChangeNodeRequest.action:type_name -> tarn.v1.NodeAction
+	4,  // 23: tarn.v1.Tarn.Ping:input_type -> tarn.v1.PingRequest
+	6,  // 24: tarn.v1.Tarn.LookupDataset:input_type -> tarn.v1.LookupDatasetRequest
+	10, // 25: tarn.v1.Tarn.Produce:input_type -> tarn.v1.ProduceRequest
+	12, // 26: tarn.v1.Tarn.LookupProducer:input_type -> tarn.v1.LookupProducerRequest
+	14, // 27: tarn.v1.Tarn.LookupOffsets:input_type -> tarn.v1.LookupOffsetsRequest
+	16, // 28: tarn.v1.Tarn.Subscribe:input_type -> tarn.v1.SubscribeRequest
+	20, // 29: tarn.v1.Tarn.Get:input_type -> tarn.v1.GetRequest
+	22, // 30: tarn.v1.Tarn.AssignKeys:input_type -> tarn.v1.AssignKeysRequest
+	25, // 31: tarn.v1.Tarn.Scan:input_type -> tarn.v1.ScanRequest
+	29, // 32: tarn.v1.Tarn.Edit:input_type -> tarn.v1.EditRequest
+	30, // 33: tarn.v1.Tarn.Compact:input_type -> tarn.v1.CompactRequest
+	32, // 34: tarn.v1.Tarn.SyncGroup:input_type -> tarn.v1.SyncGroupRequest
+	35, // 35: tarn.v1.Tarn.Execute:input_type -> tarn.v1.ExecuteRequest
+	37, // 36: tarn.v1.Tarn.Status:input_type -> tarn.v1.StatusRequest
+	39, // 37: tarn.v1.Tarn.ChangeNode:input_type -> tarn.v1.ChangeNodeRequest
+	41, // 38: tarn.v1.Tarn.Scrub:input_type -> tarn.v1.ScrubRequest
+	5,  // 39: tarn.v1.Tarn.Ping:output_type -> tarn.v1.PingResponse
+	7,  // 40: tarn.v1.Tarn.LookupDataset:output_type -> tarn.v1.Dataset
+	11, // 41: tarn.v1.Tarn.Produce:output_type -> tarn.v1.ProduceResponse
+	13, // 42: tarn.v1.Tarn.LookupProducer:output_type -> tarn.v1.LookupProducerResponse
+	15, // 43: tarn.v1.Tarn.LookupOffsets:output_type -> tarn.v1.LookupOffsetsResponse
+	18, // 44: tarn.v1.Tarn.Subscribe:output_type -> tarn.v1.SubscribeResponse
+	21, // 45: tarn.v1.Tarn.Get:output_type -> tarn.v1.GetResponse
+	23, // 46: tarn.v1.Tarn.AssignKeys:output_type -> tarn.v1.AssignKeysResponse
+	28, // 47: tarn.v1.Tarn.Scan:output_type -> tarn.v1.ScanResponse
+	31, // 48: tarn.v1.Tarn.Edit:output_type -> tarn.v1.Progress
+	31, // 49: tarn.v1.Tarn.Compact:output_type -> tarn.v1.Progress
+	34, // 50: tarn.v1.Tarn.SyncGroup:output_type -> tarn.v1.SyncGroupResponse
+	36, // 51: tarn.v1.Tarn.Execute:output_type -> tarn.v1.ExecuteResponse
+	38, // 52: tarn.v1.Tarn.Status:output_type -> tarn.v1.StatusResponse
+	40, // 53: tarn.v1.Tarn.ChangeNode:output_type -> tarn.v1.ChangeNodeResponse
+	42, // 54: tarn.v1.Tarn.Scrub:output_type -> tarn.v1.ScrubResponse
+	39, // [39:55] is the sub-list for method output_type
+	23, // [23:39] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_rpc_pb_tarn_proto_init() }
@@ -3196,8 +3578,8 @@ func file_rpc_pb_tarn_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rpc_pb_tarn_proto_rawDesc), len(file_rpc_pb_tarn_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   37,
+			NumEnums:      2,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -33,6 +33,8 @@ const (
 	Tarn_SyncGroup_FullMethodName      = "/tarn.v1.Tarn/SyncGroup"
 	Tarn_Execute_FullMethodName        = "/tarn.v1.Tarn/Execute"
 	Tarn_Status_FullMethodName         = "/tarn.v1.Tarn/Status"
+	Tarn_ChangeNode_FullMethodName     = "/tarn.v1.Tarn/ChangeNode"
+	Tarn_Scrub_FullMethodName          = "/tarn.v1.Tarn/Scrub"
 )
 
 // TarnClient is the client API for Tarn service.
@@ -73,6 +75,10 @@ type TarnClient interface {
 	Execute(ctx context.Context, in *ExecuteRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExecuteResponse], error)
 	// Status sums up the cluster's health, as this node sees it.
 	Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*StatusResponse, error)
+	// ChangeNode starts to drain or remove a node, and tells how far that is. It can be repeated.
+	ChangeNode(ctx context.Context, in *ChangeNodeRequest, opts ...grpc.CallOption) (*ChangeNodeResponse, error)
+	// Scrub reads every replica now, and compares those of each shard. Its last answer is the result.
+	Scrub(ctx context.Context, in *ScrubRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ScrubResponse], error)
 }
 
 type tarnClient struct {
@@ -265,6 +271,35 @@ func (c *tarnClient) Status(ctx context.Context, in *StatusRequest, opts ...grpc
 	return out, nil
 }
 
+func (c *tarnClient) ChangeNode(ctx context.Context, in *ChangeNodeRequest, opts ...grpc.CallOption) (*ChangeNodeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ChangeNodeResponse)
+	err := c.cc.Invoke(ctx, Tarn_ChangeNode_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *tarnClient) Scrub(ctx context.Context, in *ScrubRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ScrubResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Tarn_ServiceDesc.Streams[6], Tarn_Scrub_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ScrubRequest, ScrubResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Tarn_ScrubClient = grpc.ServerStreamingClient[ScrubResponse]
+
 // TarnServer is the server API for Tarn service.
 // All implementations must embed UnimplementedTarnServer
 // for forward compatibility.
@@ -303,6 +338,10 @@ type TarnServer interface {
 	Execute(*ExecuteRequest, grpc.ServerStreamingServer[ExecuteResponse]) error
 	// Status sums up the cluster's health, as this node sees it.
 	Status(context.Context, *StatusRequest) (*StatusResponse, error)
+	// ChangeNode starts to drain or remove a node, and tells how far that is. It can be repeated.
+	ChangeNode(context.Context, *ChangeNodeRequest) (*ChangeNodeResponse, error)
+	// Scrub reads every replica now, and compares those of each shard. Its last answer is the result.
+	Scrub(*ScrubRequest, grpc.ServerStreamingServer[ScrubResponse]) error
 	mustEmbedUnimplementedTarnServer()
 }
 
@@ -354,6 +393,12 @@ func (UnimplementedTarnServer) Execute(*ExecuteRequest, grpc.ServerStreamingServ
 }
 func (UnimplementedTarnServer) Status(context.Context, *StatusRequest) (*StatusResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Status not implemented")
+}
+func (UnimplementedTarnServer) ChangeNode(context.Context, *ChangeNodeRequest) (*ChangeNodeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ChangeNode not implemented")
+}
+func (UnimplementedTarnServer) Scrub(*ScrubRequest, grpc.ServerStreamingServer[ScrubResponse]) error {
+	return status.Error(codes.Unimplemented, "method Scrub not implemented")
 }
 func (UnimplementedTarnServer) mustEmbedUnimplementedTarnServer() {}
 func (UnimplementedTarnServer) testEmbeddedByValue()              {}
@@ -578,6 +623,35 @@ func _Tarn_Status_Handler(srv interface{}, ctx context.Context, dec func(interfa
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Tarn_ChangeNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ChangeNodeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TarnServer).ChangeNode(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Tarn_ChangeNode_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TarnServer).ChangeNode(ctx, req.(*ChangeNodeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Tarn_Scrub_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ScrubRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(TarnServer).Scrub(m, &grpc.GenericServerStream[ScrubRequest, ScrubResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Tarn_ScrubServer = grpc.ServerStreamingServer[ScrubResponse]
+
 // Tarn_ServiceDesc is the grpc.ServiceDesc for Tarn service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -617,6 +691,10 @@ var Tarn_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "Status",
 			Handler:    _Tarn_Status_Handler,
 		},
+		{
+			MethodName: "ChangeNode",
+			Handler:    _Tarn_ChangeNode_Handler,
+		},
 	},
 	Streams: []grpc.StreamDesc{
 		{
@@ -649,6 +727,11 @@ var Tarn_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Execute",
 			Handler:       _Tarn_Execute_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Scrub",
+			Handler:       _Tarn_Scrub_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -22,6 +22,7 @@ type Address struct {
 type Book struct {
 	mu        sync.Mutex
 	addresses map[raft.NodeID]Address
+	removed   func(raft.NodeID) bool
 }
 
 // Learn keeps the later of each node's addresses, and reports whether any was new.
@@ -32,11 +33,21 @@ func (b *Book) Learn(addresses ...Address) (changed bool) {
 		b.addresses = map[raft.NodeID]Address{}
 	}
 	for _, a := range addresses {
-		if a.Starts > b.addresses[a.Node].Starts {
+		if a.Starts > b.addresses[a.Node].Starts && (b.removed == nil || !b.removed(a.Node)) {
 			b.addresses[a.Node], changed = a, true
 		}
 	}
 	return changed
+}
+
+// Forget drops some nodes, and from now on learns nothing of them. It reports whether it had any.
+func (b *Book) Forget(removed func(raft.NodeID) bool) (changed bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	before := len(b.addresses)
+	b.removed = removed
+	maps.DeleteFunc(b.addresses, func(node raft.NodeID, _ Address) bool { return removed(node) })
+	return len(b.addresses) < before
 }
 
 // Lookup returns a node's address, or "".

@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/tarnstore/tarn/log/outside"
 	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/pb"
 	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
@@ -45,7 +46,11 @@ func (n *Network) channel(r route) (*grpc.ClientConn, error) {
 	if channel := n.channels[r]; channel != nil {
 		return channel, nil
 	}
-	channel, err := wire.Dial(r.address, wire.DialTCP)
+	dial := outside.DialPeer
+	if r.address == n.Local {
+		dial = wire.DialTCP
+	}
+	channel, err := wire.Dial(r.address, dial)
 	if err != nil {
 		return nil, err
 	}

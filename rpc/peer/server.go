@@ -90,7 +90,7 @@ func (s *Server) Pulse(ctx context.Context, request *peerpb.PulseRequest) (*peer
 		return nil, err
 	}
 	pulse, err := s.Host.Pulse(ctx, request.Known)
-	response := &peerpb.PulseResponse{Version: pulse.Version, Leads: make(map[uint64]uint64, len(pulse.Leads))}
+	response := &peerpb.PulseResponse{Version: pulse.Version, Unfit: pulse.Unfit, Leads: make(map[uint64]uint64, len(pulse.Leads))}
 	for shard, term := range pulse.Leads {
 		response.Leads[uint64(shard)] = uint64(term)
 	}

@@ -39,11 +39,11 @@ func decodeMessage(m *peerpb.Message) *raft.Message {
 }
 
 func encodeReply(r raft.Reply) *peerpb.Reply {
-	return &peerpb.Reply{Ok: r.OK, Term: uint64(r.Term), Last: uint64(r.Last), Mismatch: r.Mismatch}
+	return &peerpb.Reply{Ok: r.OK, Term: uint64(r.Term), Last: uint64(r.Last), Mismatch: r.Mismatch, Hash: r.Hash}
 }
 
 func decodeReply(r *peerpb.Reply, err error) (raft.Reply, error) {
-	return raft.Reply{OK: r.GetOk(), Term: log.Term(r.GetTerm()), Last: log.Index(r.GetLast()), Mismatch: r.GetMismatch()}, err
+	return raft.Reply{OK: r.GetOk(), Term: log.Term(r.GetTerm()), Last: log.Index(r.GetLast()), Mismatch: r.GetMismatch(), Hash: r.GetHash()}, err
 }
 
 // Deliver implements raft.Transport.
@@ -115,7 +115,7 @@ func (n *Network) Pulse(ctx context.Context, to raft.NodeID, known uint64) (raft
 	if err != nil {
 		return raft.Pulse{}, err
 	}
-	pulse := raft.Pulse{Version: response.Version, Leads: make(map[raft.ShardID]log.Term, len(response.Leads))}
+	pulse := raft.Pulse{Version: response.Version, Unfit: response.Unfit, Leads: make(map[raft.ShardID]log.Term, len(response.Leads))}
 	for shard, term := range response.Leads {
 		pulse.Leads[raft.ShardID(shard)] = log.Term(term)
 	}

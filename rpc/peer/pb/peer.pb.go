@@ -214,6 +214,7 @@ type Reply struct {
 	Term          uint64                 `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
 	Last          uint64                 `protobuf:"varint,3,opt,name=last,proto3" json:"last,omitempty"`
 	Mismatch      bool                   `protobuf:"varint,4,opt,name=mismatch,proto3" json:"mismatch,omitempty"`
+	Hash          uint64                 `protobuf:"fixed64,5,opt,name=hash,proto3" json:"hash,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -276,6 +277,13 @@ func (x *Reply) GetMismatch() bool {
 	return false
 }
 
+func (x *Reply) GetHash() uint64 {
+	if x != nil {
+		return x.Hash
+	}
+	return 0
+}
+
 type PulseRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Addressee     *Addressee             `protobuf:"bytes,1,opt,name=addressee,proto3" json:"addressee,omitempty"`
@@ -333,6 +341,7 @@ type PulseResponse struct {
 	Version uint64                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	// Terms, by shard.
 	Leads         map[uint64]uint64 `protobuf:"bytes,2,rep,name=leads,proto3" json:"leads,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Unfit         bool              `protobuf:"varint,3,opt,name=unfit,proto3" json:"unfit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -379,6 +388,13 @@ func (x *PulseResponse) GetLeads() map[uint64]uint64 {
 		return x.Leads
 	}
 	return nil
+}
+
+func (x *PulseResponse) GetUnfit() bool {
+	if x != nil {
+		return x.Unfit
+	}
+	return false
 }
 
 type Address struct {
@@ -443,9 +459,17 @@ func (x *Address) GetStarts() uint64 {
 }
 
 type Greeting struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Cluster       uint64                 `protobuf:"fixed64,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	Addresses     []*Address             `protobuf:"bytes,2,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Cluster   uint64                 `protobuf:"fixed64,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Addresses []*Address             `protobuf:"bytes,2,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	// Who greets.
+	Node uint64 `protobuf:"varint,3,opt,name=node,proto3" json:"node,omitempty"`
+	// In an answer: what a catalog of this version says of that node.
+	Version         uint64 `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
+	Removed         bool   `protobuf:"varint,5,opt,name=removed,proto3" json:"removed,omitempty"`
+	MetadataReplica uint64 `protobuf:"varint,6,opt,name=metadata_replica,json=metadataReplica,proto3" json:"metadata_replica,omitempty"`
+	// The floor of the metadata group. A node whose replica is below it has missed a forced recovery.
+	Floor         uint64 `protobuf:"varint,7,opt,name=floor,proto3" json:"floor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -492,6 +516,41 @@ func (x *Greeting) GetAddresses() []*Address {
 		return x.Addresses
 	}
 	return nil
+}
+
+func (x *Greeting) GetNode() uint64 {
+	if x != nil {
+		return x.Node
+	}
+	return 0
+}
+
+func (x *Greeting) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Greeting) GetRemoved() bool {
+	if x != nil {
+		return x.Removed
+	}
+	return false
+}
+
+func (x *Greeting) GetMetadataReplica() uint64 {
+	if x != nil {
+		return x.MetadataReplica
+	}
+	return 0
+}
+
+func (x *Greeting) GetFloor() uint64 {
+	if x != nil {
+		return x.Floor
+	}
+	return 0
 }
 
 type JoinRequest struct {
@@ -832,6 +891,86 @@ func (x *ProveArchiveResponse) GetInside() bool {
 	return false
 }
 
+type ForceCatalogRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Addressee     *Addressee             `protobuf:"bytes,1,opt,name=addressee,proto3" json:"addressee,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForceCatalogRequest) Reset() {
+	*x = ForceCatalogRequest{}
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForceCatalogRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForceCatalogRequest) ProtoMessage() {}
+
+func (x *ForceCatalogRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForceCatalogRequest.ProtoReflect.Descriptor instead.
+func (*ForceCatalogRequest) Descriptor() ([]byte, []int) {
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ForceCatalogRequest) GetAddressee() *Addressee {
+	if x != nil {
+		return x.Addressee
+	}
+	return nil
+}
+
+type ForceCatalogResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForceCatalogResponse) Reset() {
+	*x = ForceCatalogResponse{}
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForceCatalogResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForceCatalogResponse) ProtoMessage() {}
+
+func (x *ForceCatalogResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForceCatalogResponse.ProtoReflect.Descriptor instead.
+func (*ForceCatalogResponse) Descriptor() ([]byte, []int) {
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{13}
+}
+
 type SyncCatalogRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Addressee     *Addressee             `protobuf:"bytes,1,opt,name=addressee,proto3" json:"addressee,omitempty"`
@@ -842,7 +981,7 @@ type SyncCatalogRequest struct {
 
 func (x *SyncCatalogRequest) Reset() {
 	*x = SyncCatalogRequest{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[12]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -854,7 +993,7 @@ func (x *SyncCatalogRequest) String() string {
 func (*SyncCatalogRequest) ProtoMessage() {}
 
 func (x *SyncCatalogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[12]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -867,7 +1006,7 @@ func (x *SyncCatalogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncCatalogRequest.ProtoReflect.Descriptor instead.
 func (*SyncCatalogRequest) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{12}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SyncCatalogRequest) GetAddressee() *Addressee {
@@ -893,7 +1032,7 @@ type SyncCatalogResponse struct {
 
 func (x *SyncCatalogResponse) Reset() {
 	*x = SyncCatalogResponse{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[13]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -905,7 +1044,7 @@ func (x *SyncCatalogResponse) String() string {
 func (*SyncCatalogResponse) ProtoMessage() {}
 
 func (x *SyncCatalogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[13]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -918,7 +1057,7 @@ func (x *SyncCatalogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncCatalogResponse.ProtoReflect.Descriptor instead.
 func (*SyncCatalogResponse) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{13}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SyncCatalogResponse) GetVersion() uint64 {
@@ -934,13 +1073,14 @@ type InspectRequest struct {
 	// All, if empty.
 	Shards        []uint64 `protobuf:"varint,2,rep,packed,name=shards,proto3" json:"shards,omitempty"`
 	WithGroups    bool     `protobuf:"varint,3,opt,name=with_groups,json=withGroups,proto3" json:"with_groups,omitempty"`
+	WithReplicas  bool     `protobuf:"varint,4,opt,name=with_replicas,json=withReplicas,proto3" json:"with_replicas,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *InspectRequest) Reset() {
 	*x = InspectRequest{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[14]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -952,7 +1092,7 @@ func (x *InspectRequest) String() string {
 func (*InspectRequest) ProtoMessage() {}
 
 func (x *InspectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[14]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -965,7 +1105,7 @@ func (x *InspectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectRequest.ProtoReflect.Descriptor instead.
 func (*InspectRequest) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{14}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *InspectRequest) GetAddressee() *Addressee {
@@ -989,6 +1129,13 @@ func (x *InspectRequest) GetWithGroups() bool {
 	return false
 }
 
+func (x *InspectRequest) GetWithReplicas() bool {
+	if x != nil {
+		return x.WithReplicas
+	}
+	return false
+}
+
 type InspectResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Shards   []*ShardReport         `protobuf:"bytes,1,rep,name=shards,proto3" json:"shards,omitempty"`
@@ -997,13 +1144,15 @@ type InspectResponse struct {
 	Groups []*GroupReport `protobuf:"bytes,3,rep,name=groups,proto3" json:"groups,omitempty"`
 	// By stream.
 	Traffic       map[uint64]*Traffic `protobuf:"bytes,4,rep,name=traffic,proto3" json:"traffic,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Replicas      []*ReplicaReport    `protobuf:"bytes,5,rep,name=replicas,proto3" json:"replicas,omitempty"`
+	Node          *NodeReport         `protobuf:"bytes,6,opt,name=node,proto3" json:"node,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *InspectResponse) Reset() {
 	*x = InspectResponse{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[15]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1015,7 +1164,7 @@ func (x *InspectResponse) String() string {
 func (*InspectResponse) ProtoMessage() {}
 
 func (x *InspectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[15]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1028,7 +1177,7 @@ func (x *InspectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectResponse.ProtoReflect.Descriptor instead.
 func (*InspectResponse) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{15}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *InspectResponse) GetShards() []*ShardReport {
@@ -1059,6 +1208,330 @@ func (x *InspectResponse) GetTraffic() map[uint64]*Traffic {
 	return nil
 }
 
+func (x *InspectResponse) GetReplicas() []*ReplicaReport {
+	if x != nil {
+		return x.Replicas
+	}
+	return nil
+}
+
+func (x *InspectResponse) GetNode() *NodeReport {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+type NodeReport struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	ClockMicros int64                  `protobuf:"varint,1,opt,name=clock_micros,json=clockMicros,proto3" json:"clock_micros,omitempty"`
+	DiskStalled bool                   `protobuf:"varint,2,opt,name=disk_stalled,json=diskStalled,proto3" json:"disk_stalled,omitempty"`
+	// Shards that it leads, whose replicas differ with no majority for any.
+	Disputed []uint64 `protobuf:"varint,3,rep,packed,name=disputed,proto3" json:"disputed,omitempty"`
+	// The nodes that do not answer it.
+	Silent        []uint64 `protobuf:"varint,4,rep,packed,name=silent,proto3" json:"silent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeReport) Reset() {
+	*x = NodeReport{}
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeReport) ProtoMessage() {}
+
+func (x *NodeReport) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeReport.ProtoReflect.Descriptor instead.
+func (*NodeReport) Descriptor() ([]byte, []int) {
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *NodeReport) GetClockMicros() int64 {
+	if x != nil {
+		return x.ClockMicros
+	}
+	return 0
+}
+
+func (x *NodeReport) GetDiskStalled() bool {
+	if x != nil {
+		return x.DiskStalled
+	}
+	return false
+}
+
+func (x *NodeReport) GetDisputed() []uint64 {
+	if x != nil {
+		return x.Disputed
+	}
+	return nil
+}
+
+func (x *NodeReport) GetSilent() []uint64 {
+	if x != nil {
+		return x.Silent
+	}
+	return nil
+}
+
+// Where a replica's log ends, committed or not.
+type ReplicaReport struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Shard      uint64                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	Replica    uint64                 `protobuf:"varint,2,opt,name=replica,proto3" json:"replica,omitempty"`
+	Node       uint64                 `protobuf:"varint,3,opt,name=node,proto3" json:"node,omitempty"`
+	Index      uint64                 `protobuf:"varint,4,opt,name=index,proto3" json:"index,omitempty"`
+	Term       uint64                 `protobuf:"varint,5,opt,name=term,proto3" json:"term,omitempty"`
+	End        int64                  `protobuf:"varint,6,opt,name=end,proto3" json:"end,omitempty"`
+	TimeMicros int64                  `protobuf:"varint,7,opt,name=time_micros,json=timeMicros,proto3" json:"time_micros,omitempty"`
+	// The replicas that vote, as that log has it.
+	Voters []uint64 `protobuf:"varint,8,rep,packed,name=voters,proto3" json:"voters,omitempty"`
+	Floor  uint64   `protobuf:"varint,9,opt,name=floor,proto3" json:"floor,omitempty"`
+	// The last entry that the node knows to be archived, and whether the log goes on from it.
+	Archived       uint64 `protobuf:"varint,10,opt,name=archived,proto3" json:"archived,omitempty"`
+	ExtendsArchive bool   `protobuf:"varint,11,opt,name=extends_archive,json=extendsArchive,proto3" json:"extends_archive,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *ReplicaReport) Reset() {
+	*x = ReplicaReport{}
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReplicaReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReplicaReport) ProtoMessage() {}
+
+func (x *ReplicaReport) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReplicaReport.ProtoReflect.Descriptor instead.
+func (*ReplicaReport) Descriptor() ([]byte, []int) {
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *ReplicaReport) GetShard() uint64 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
+func (x *ReplicaReport) GetReplica() uint64 {
+	if x != nil {
+		return x.Replica
+	}
+	return 0
+}
+
+func (x *ReplicaReport) GetNode() uint64 {
+	if x != nil {
+		return x.Node
+	}
+	return 0
+}
+
+func (x *ReplicaReport) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *ReplicaReport) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+func (x *ReplicaReport) GetEnd() int64 {
+	if x != nil {
+		return x.End
+	}
+	return 0
+}
+
+func (x *ReplicaReport) GetTimeMicros() int64 {
+	if x != nil {
+		return x.TimeMicros
+	}
+	return 0
+}
+
+func (x *ReplicaReport) GetVoters() []uint64 {
+	if x != nil {
+		return x.Voters
+	}
+	return nil
+}
+
+func (x *ReplicaReport) GetFloor() uint64 {
+	if x != nil {
+		return x.Floor
+	}
+	return 0
+}
+
+func (x *ReplicaReport) GetArchived() uint64 {
+	if x != nil {
+		return x.Archived
+	}
+	return 0
+}
+
+func (x *ReplicaReport) GetExtendsArchive() bool {
+	if x != nil {
+		return x.ExtendsArchive
+	}
+	return false
+}
+
+type ScrubNodeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Addressee     *Addressee             `protobuf:"bytes,1,opt,name=addressee,proto3" json:"addressee,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScrubNodeRequest) Reset() {
+	*x = ScrubNodeRequest{}
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScrubNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScrubNodeRequest) ProtoMessage() {}
+
+func (x *ScrubNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScrubNodeRequest.ProtoReflect.Descriptor instead.
+func (*ScrubNodeRequest) Descriptor() ([]byte, []int) {
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *ScrubNodeRequest) GetAddressee() *Addressee {
+	if x != nil {
+		return x.Addressee
+	}
+	return nil
+}
+
+type ScrubNodeResponse struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Replicas uint32                 `protobuf:"varint,1,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	Bytes    int64                  `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// Shards whose replicas all gave the same hash.
+	Agreed        []uint64 `protobuf:"varint,3,rep,packed,name=agreed,proto3" json:"agreed,omitempty"`
+	Findings      []string `protobuf:"bytes,4,rep,name=findings,proto3" json:"findings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScrubNodeResponse) Reset() {
+	*x = ScrubNodeResponse{}
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScrubNodeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScrubNodeResponse) ProtoMessage() {}
+
+func (x *ScrubNodeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScrubNodeResponse.ProtoReflect.Descriptor instead.
+func (*ScrubNodeResponse) Descriptor() ([]byte, []int) {
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ScrubNodeResponse) GetReplicas() uint32 {
+	if x != nil {
+		return x.Replicas
+	}
+	return 0
+}
+
+func (x *ScrubNodeResponse) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *ScrubNodeResponse) GetAgreed() []uint64 {
+	if x != nil {
+		return x.Agreed
+	}
+	return nil
+}
+
+func (x *ScrubNodeResponse) GetFindings() []string {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
+}
+
 type ShardReport struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Shard   uint64                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
@@ -1078,7 +1551,7 @@ type ShardReport struct {
 
 func (x *ShardReport) Reset() {
 	*x = ShardReport{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[16]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1090,7 +1563,7 @@ func (x *ShardReport) String() string {
 func (*ShardReport) ProtoMessage() {}
 
 func (x *ShardReport) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[16]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1103,7 +1576,7 @@ func (x *ShardReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardReport.ProtoReflect.Descriptor instead.
 func (*ShardReport) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{16}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ShardReport) GetShard() uint64 {
@@ -1181,7 +1654,7 @@ type MemberReport struct {
 
 func (x *MemberReport) Reset() {
 	*x = MemberReport{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[17]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1193,7 +1666,7 @@ func (x *MemberReport) String() string {
 func (*MemberReport) ProtoMessage() {}
 
 func (x *MemberReport) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[17]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1206,7 +1679,7 @@ func (x *MemberReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberReport.ProtoReflect.Descriptor instead.
 func (*MemberReport) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{17}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *MemberReport) GetReplica() uint64 {
@@ -1254,7 +1727,7 @@ type Traffic struct {
 
 func (x *Traffic) Reset() {
 	*x = Traffic{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[18]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1266,7 +1739,7 @@ func (x *Traffic) String() string {
 func (*Traffic) ProtoMessage() {}
 
 func (x *Traffic) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[18]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1279,7 +1752,7 @@ func (x *Traffic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
 func (*Traffic) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{18}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Traffic) GetSeconds() float64 {
@@ -1343,7 +1816,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[19]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1355,7 +1828,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[19]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1368,7 +1841,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{19}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Failure) GetShard() uint64 {
@@ -1411,7 +1884,7 @@ type GroupReport struct {
 
 func (x *GroupReport) Reset() {
 	*x = GroupReport{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[20]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1423,7 +1896,7 @@ func (x *GroupReport) String() string {
 func (*GroupReport) ProtoMessage() {}
 
 func (x *GroupReport) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[20]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1436,7 +1909,7 @@ func (x *GroupReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupReport.ProtoReflect.Descriptor instead.
 func (*GroupReport) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{20}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *GroupReport) GetStream() uint64 {
@@ -1478,7 +1951,7 @@ type DropGroupRequest struct {
 
 func (x *DropGroupRequest) Reset() {
 	*x = DropGroupRequest{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[21]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1490,7 +1963,7 @@ func (x *DropGroupRequest) String() string {
 func (*DropGroupRequest) ProtoMessage() {}
 
 func (x *DropGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[21]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1503,7 +1976,7 @@ func (x *DropGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropGroupRequest.ProtoReflect.Descriptor instead.
 func (*DropGroupRequest) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{21}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *DropGroupRequest) GetAddressee() *Addressee {
@@ -1535,7 +2008,7 @@ type DropGroupResponse struct {
 
 func (x *DropGroupResponse) Reset() {
 	*x = DropGroupResponse{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[22]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1547,7 +2020,7 @@ func (x *DropGroupResponse) String() string {
 func (*DropGroupResponse) ProtoMessage() {}
 
 func (x *DropGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[22]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1560,7 +2033,7 @@ func (x *DropGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropGroupResponse.ProtoReflect.Descriptor instead.
 func (*DropGroupResponse) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{22}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{28}
 }
 
 var File_rpc_peer_pb_peer_proto protoreflect.FileDescriptor
@@ -1585,18 +2058,20 @@ const file_rpc_peer_pb_peer_proto_rawDesc = "" +
 	"\x06commit\x18\n" +
 	" \x01(\x04R\x06commit\x12\x16\n" +
 	"\x06forced\x18\v \x01(\bR\x06forced\x12\x16\n" +
-	"\x06frames\x18\x0f \x01(\fR\x06frames\"[\n" +
+	"\x06frames\x18\x0f \x01(\fR\x06frames\"o\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02ok\x18\x01 \x01(\bR\x02ok\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x12\n" +
 	"\x04last\x18\x03 \x01(\x04R\x04last\x12\x1a\n" +
-	"\bmismatch\x18\x04 \x01(\bR\bmismatch\"[\n" +
+	"\bmismatch\x18\x04 \x01(\bR\bmismatch\x12\x12\n" +
+	"\x04hash\x18\x05 \x01(\x06R\x04hash\"[\n" +
 	"\fPulseRequest\x125\n" +
 	"\taddressee\x18\x01 \x01(\v2\x17.tarn.peer.v1.AddresseeR\taddressee\x12\x14\n" +
-	"\x05known\x18\x02 \x01(\x04R\x05known\"\xa1\x01\n" +
+	"\x05known\x18\x02 \x01(\x04R\x05known\"\xb7\x01\n" +
 	"\rPulseResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12<\n" +
-	"\x05leads\x18\x02 \x03(\v2&.tarn.peer.v1.PulseResponse.LeadsEntryR\x05leads\x1a8\n" +
+	"\x05leads\x18\x02 \x03(\v2&.tarn.peer.v1.PulseResponse.LeadsEntryR\x05leads\x12\x14\n" +
+	"\x05unfit\x18\x03 \x01(\bR\x05unfit\x1a8\n" +
 	"\n" +
 	"LeadsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12\x14\n" +
@@ -1604,10 +2079,15 @@ const file_rpc_peer_pb_peer_proto_rawDesc = "" +
 	"\aAddress\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\x04R\x04node\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x16\n" +
-	"\x06starts\x18\x03 \x01(\x04R\x06starts\"Y\n" +
+	"\x06starts\x18\x03 \x01(\x04R\x06starts\"\xe2\x01\n" +
 	"\bGreeting\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x06R\acluster\x123\n" +
-	"\taddresses\x18\x02 \x03(\v2\x15.tarn.peer.v1.AddressR\taddresses\"\xbe\x01\n" +
+	"\taddresses\x18\x02 \x03(\v2\x15.tarn.peer.v1.AddressR\taddresses\x12\x12\n" +
+	"\x04node\x18\x03 \x01(\x04R\x04node\x12\x18\n" +
+	"\aversion\x18\x04 \x01(\x04R\aversion\x12\x18\n" +
+	"\aremoved\x18\x05 \x01(\bR\aremoved\x12)\n" +
+	"\x10metadata_replica\x18\x06 \x01(\x04R\x0fmetadataReplica\x12\x14\n" +
+	"\x05floor\x18\a \x01(\x04R\x05floor\"\xbe\x01\n" +
 	"\vJoinRequest\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x12\n" +
@@ -1631,25 +2111,58 @@ const file_rpc_peer_pb_peer_proto_rawDesc = "" +
 	"\x04site\x18\x02 \x01(\v2\x12.tarn.peer.v1.SiteR\x04site\"D\n" +
 	"\x14ProveArchiveResponse\x12\x14\n" +
 	"\x05proof\x18\x01 \x01(\tR\x05proof\x12\x16\n" +
-	"\x06inside\x18\x02 \x01(\bR\x06inside\"c\n" +
+	"\x06inside\x18\x02 \x01(\bR\x06inside\"L\n" +
+	"\x13ForceCatalogRequest\x125\n" +
+	"\taddressee\x18\x01 \x01(\v2\x17.tarn.peer.v1.AddresseeR\taddressee\"\x16\n" +
+	"\x14ForceCatalogResponse\"c\n" +
 	"\x12SyncCatalogRequest\x125\n" +
 	"\taddressee\x18\x01 \x01(\v2\x17.tarn.peer.v1.AddresseeR\taddressee\x12\x16\n" +
 	"\x06change\x18\x02 \x01(\fR\x06change\"/\n" +
 	"\x13SyncCatalogResponse\x12\x18\n" +
-	"\aversion\x18\x01 \x01(\x04R\aversion\"\x80\x01\n" +
+	"\aversion\x18\x01 \x01(\x04R\aversion\"\xa5\x01\n" +
 	"\x0eInspectRequest\x125\n" +
 	"\taddressee\x18\x01 \x01(\v2\x17.tarn.peer.v1.AddresseeR\taddressee\x12\x16\n" +
 	"\x06shards\x18\x02 \x03(\x04R\x06shards\x12\x1f\n" +
 	"\vwith_groups\x18\x03 \x01(\bR\n" +
-	"withGroups\"\xc3\x02\n" +
+	"withGroups\x12#\n" +
+	"\rwith_replicas\x18\x04 \x01(\bR\fwithReplicas\"\xaa\x03\n" +
 	"\x0fInspectResponse\x121\n" +
 	"\x06shards\x18\x01 \x03(\v2\x19.tarn.peer.v1.ShardReportR\x06shards\x121\n" +
 	"\bfailures\x18\x02 \x03(\v2\x15.tarn.peer.v1.FailureR\bfailures\x121\n" +
 	"\x06groups\x18\x03 \x03(\v2\x19.tarn.peer.v1.GroupReportR\x06groups\x12D\n" +
-	"\atraffic\x18\x04 \x03(\v2*.tarn.peer.v1.InspectResponse.TrafficEntryR\atraffic\x1aQ\n" +
+	"\atraffic\x18\x04 \x03(\v2*.tarn.peer.v1.InspectResponse.TrafficEntryR\atraffic\x127\n" +
+	"\breplicas\x18\x05 \x03(\v2\x1b.tarn.peer.v1.ReplicaReportR\breplicas\x12,\n" +
+	"\x04node\x18\x06 \x01(\v2\x18.tarn.peer.v1.NodeReportR\x04node\x1aQ\n" +
 	"\fTrafficEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12+\n" +
-	"\x05value\x18\x02 \x01(\v2\x15.tarn.peer.v1.TrafficR\x05value:\x028\x01\"\xef\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.tarn.peer.v1.TrafficR\x05value:\x028\x01\"\x86\x01\n" +
+	"\n" +
+	"NodeReport\x12!\n" +
+	"\fclock_micros\x18\x01 \x01(\x03R\vclockMicros\x12!\n" +
+	"\fdisk_stalled\x18\x02 \x01(\bR\vdiskStalled\x12\x1a\n" +
+	"\bdisputed\x18\x03 \x03(\x04R\bdisputed\x12\x16\n" +
+	"\x06silent\x18\x04 \x03(\x04R\x06silent\"\xa3\x02\n" +
+	"\rReplicaReport\x12\x14\n" +
+	"\x05shard\x18\x01 \x01(\x04R\x05shard\x12\x18\n" +
+	"\areplica\x18\x02 \x01(\x04R\areplica\x12\x12\n" +
+	"\x04node\x18\x03 \x01(\x04R\x04node\x12\x14\n" +
+	"\x05index\x18\x04 \x01(\x04R\x05index\x12\x12\n" +
+	"\x04term\x18\x05 \x01(\x04R\x04term\x12\x10\n" +
+	"\x03end\x18\x06 \x01(\x03R\x03end\x12\x1f\n" +
+	"\vtime_micros\x18\a \x01(\x03R\n" +
+	"timeMicros\x12\x16\n" +
+	"\x06voters\x18\b \x03(\x04R\x06voters\x12\x14\n" +
+	"\x05floor\x18\t \x01(\x04R\x05floor\x12\x1a\n" +
+	"\barchived\x18\n" +
+	" \x01(\x04R\barchived\x12'\n" +
+	"\x0fextends_archive\x18\v \x01(\bR\x0eextendsArchive\"I\n" +
+	"\x10ScrubNodeRequest\x125\n" +
+	"\taddressee\x18\x01 \x01(\v2\x17.tarn.peer.v1.AddresseeR\taddressee\"y\n" +
+	"\x11ScrubNodeResponse\x12\x1a\n" +
+	"\breplicas\x18\x01 \x01(\rR\breplicas\x12\x14\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12\x16\n" +
+	"\x06agreed\x18\x03 \x03(\x04R\x06agreed\x12\x1a\n" +
+	"\bfindings\x18\x04 \x03(\tR\bfindings\"\xef\x01\n" +
 	"\vShardReport\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\x04R\x05shard\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\x04R\x04node\x12\x12\n" +
@@ -1692,15 +2205,17 @@ const file_rpc_peer_pb_peer_proto_rawDesc = "" +
 	"\aDeliver\x12\x15.tarn.peer.v1.Message\x1a\x13.tarn.peer.v1.Reply\x12<\n" +
 	"\fDeliverLarge\x12\x15.tarn.peer.v1.Message\x1a\x13.tarn.peer.v1.Reply(\x01\x12<\n" +
 	"\fDeliverImage\x12\x15.tarn.peer.v1.Message\x1a\x13.tarn.peer.v1.Reply(\x01\x12@\n" +
-	"\x05Pulse\x12\x1a.tarn.peer.v1.PulseRequest\x1a\x1b.tarn.peer.v1.PulseResponse2\xac\x02\n" +
+	"\x05Pulse\x12\x1a.tarn.peer.v1.PulseRequest\x1a\x1b.tarn.peer.v1.PulseResponse2\x83\x03\n" +
 	"\aCluster\x127\n" +
 	"\x05Greet\x12\x16.tarn.peer.v1.Greeting\x1a\x16.tarn.peer.v1.Greeting\x12=\n" +
 	"\x04Join\x12\x19.tarn.peer.v1.JoinRequest\x1a\x1a.tarn.peer.v1.JoinResponse\x12R\n" +
 	"\vSyncCatalog\x12 .tarn.peer.v1.SyncCatalogRequest\x1a!.tarn.peer.v1.SyncCatalogResponse\x12U\n" +
-	"\fProveArchive\x12!.tarn.peer.v1.ProveArchiveRequest\x1a\".tarn.peer.v1.ProveArchiveResponse2\x9d\x01\n" +
+	"\fProveArchive\x12!.tarn.peer.v1.ProveArchiveRequest\x1a\".tarn.peer.v1.ProveArchiveResponse\x12U\n" +
+	"\fForceCatalog\x12!.tarn.peer.v1.ForceCatalogRequest\x1a\".tarn.peer.v1.ForceCatalogResponse2\xeb\x01\n" +
 	"\x05Admin\x12F\n" +
 	"\aInspect\x12\x1c.tarn.peer.v1.InspectRequest\x1a\x1d.tarn.peer.v1.InspectResponse\x12L\n" +
-	"\tDropGroup\x12\x1e.tarn.peer.v1.DropGroupRequest\x1a\x1f.tarn.peer.v1.DropGroupResponseB.Z,github.com/tarnstore/tarn/rpc/peer/pb;peerpbb\x06proto3"
+	"\tDropGroup\x12\x1e.tarn.peer.v1.DropGroupRequest\x1a\x1f.tarn.peer.v1.DropGroupResponse\x12L\n" +
+	"\tScrubNode\x12\x1e.tarn.peer.v1.ScrubNodeRequest\x1a\x1f.tarn.peer.v1.ScrubNodeResponseB.Z,github.com/tarnstore/tarn/rpc/peer/pb;peerpbb\x06proto3"
 
 var (
 	file_rpc_peer_pb_peer_proto_rawDescOnce sync.Once
@@ -1714,7 +2229,7 @@ func file_rpc_peer_pb_peer_proto_rawDescGZIP() []byte {
 	return file_rpc_peer_pb_peer_proto_rawDescData
 }
 
-var file_rpc_peer_pb_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_rpc_peer_pb_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_rpc_peer_pb_peer_proto_goTypes = []any{
 	(*Addressee)(nil),            // 0: tarn.peer.v1.Addressee
 	(*Message)(nil),              // 1: tarn.peer.v1.Message
@@ -1728,63 +2243,77 @@ var file_rpc_peer_pb_peer_proto_goTypes = []any{
 	(*Site)(nil),                 // 9: tarn.peer.v1.Site
 	(*ProveArchiveRequest)(nil),  // 10: tarn.peer.v1.ProveArchiveRequest
 	(*ProveArchiveResponse)(nil), // 11: tarn.peer.v1.ProveArchiveResponse
-	(*SyncCatalogRequest)(nil),   // 12: tarn.peer.v1.SyncCatalogRequest
-	(*SyncCatalogResponse)(nil),  // 13: tarn.peer.v1.SyncCatalogResponse
-	(*InspectRequest)(nil),       // 14: tarn.peer.v1.InspectRequest
-	(*InspectResponse)(nil),      // 15: tarn.peer.v1.InspectResponse
-	(*ShardReport)(nil),          // 16: tarn.peer.v1.ShardReport
-	(*MemberReport)(nil),         // 17: tarn.peer.v1.MemberReport
-	(*Traffic)(nil),              // 18: tarn.peer.v1.Traffic
-	(*Failure)(nil),              // 19: tarn.peer.v1.Failure
-	(*GroupReport)(nil),          // 20: tarn.peer.v1.GroupReport
-	(*DropGroupRequest)(nil),     // 21: tarn.peer.v1.DropGroupRequest
-	(*DropGroupResponse)(nil),    // 22: tarn.peer.v1.DropGroupResponse
-	nil,                          // 23: tarn.peer.v1.PulseResponse.LeadsEntry
-	nil,                          // 24: tarn.peer.v1.InspectResponse.TrafficEntry
+	(*ForceCatalogRequest)(nil),  // 12: tarn.peer.v1.ForceCatalogRequest
+	(*ForceCatalogResponse)(nil), // 13: tarn.peer.v1.ForceCatalogResponse
+	(*SyncCatalogRequest)(nil),   // 14: tarn.peer.v1.SyncCatalogRequest
+	(*SyncCatalogResponse)(nil),  // 15: tarn.peer.v1.SyncCatalogResponse
+	(*InspectRequest)(nil),       // 16: tarn.peer.v1.InspectRequest
+	(*InspectResponse)(nil),      // 17: tarn.peer.v1.InspectResponse
+	(*NodeReport)(nil),           // 18: tarn.peer.v1.NodeReport
+	(*ReplicaReport)(nil),        // 19: tarn.peer.v1.ReplicaReport
+	(*ScrubNodeRequest)(nil),     // 20: tarn.peer.v1.ScrubNodeRequest
+	(*ScrubNodeResponse)(nil),    // 21: tarn.peer.v1.ScrubNodeResponse
+	(*ShardReport)(nil),          // 22: tarn.peer.v1.ShardReport
+	(*MemberReport)(nil),         // 23: tarn.peer.v1.MemberReport
+	(*Traffic)(nil),              // 24: tarn.peer.v1.Traffic
+	(*Failure)(nil),              // 25: tarn.peer.v1.Failure
+	(*GroupReport)(nil),          // 26: tarn.peer.v1.GroupReport
+	(*DropGroupRequest)(nil),     // 27: tarn.peer.v1.DropGroupRequest
+	(*DropGroupResponse)(nil),    // 28: tarn.peer.v1.DropGroupResponse
+	nil,                          // 29: tarn.peer.v1.PulseResponse.LeadsEntry
+	nil,                          // 30: tarn.peer.v1.InspectResponse.TrafficEntry
 }
 var file_rpc_peer_pb_peer_proto_depIdxs = []int32{
 	0,  // 0: tarn.peer.v1.Message.addressee:type_name -> tarn.peer.v1.Addressee
 	0,  // 1: tarn.peer.v1.PulseRequest.addressee:type_name -> tarn.peer.v1.Addressee
-	23, // 2: tarn.peer.v1.PulseResponse.leads:type_name -> tarn.peer.v1.PulseResponse.LeadsEntry
+	29, // 2: tarn.peer.v1.PulseResponse.leads:type_name -> tarn.peer.v1.PulseResponse.LeadsEntry
 	5,  // 3: tarn.peer.v1.Greeting.addresses:type_name -> tarn.peer.v1.Address
 	6,  // 4: tarn.peer.v1.JoinResponse.greeting:type_name -> tarn.peer.v1.Greeting
 	9,  // 5: tarn.peer.v1.JoinResponse.site:type_name -> tarn.peer.v1.Site
 	0,  // 6: tarn.peer.v1.ProveArchiveRequest.addressee:type_name -> tarn.peer.v1.Addressee
 	9,  // 7: tarn.peer.v1.ProveArchiveRequest.site:type_name -> tarn.peer.v1.Site
-	0,  // 8: tarn.peer.v1.SyncCatalogRequest.addressee:type_name -> tarn.peer.v1.Addressee
-	0,  // 9: tarn.peer.v1.InspectRequest.addressee:type_name -> tarn.peer.v1.Addressee
-	16, // 10: tarn.peer.v1.InspectResponse.shards:type_name -> tarn.peer.v1.ShardReport
-	19, // 11: tarn.peer.v1.InspectResponse.failures:type_name -> tarn.peer.v1.Failure
-	20, // 12: tarn.peer.v1.InspectResponse.groups:type_name -> tarn.peer.v1.GroupReport
-	24, // 13: tarn.peer.v1.InspectResponse.traffic:type_name -> tarn.peer.v1.InspectResponse.TrafficEntry
-	17, // 14: tarn.peer.v1.ShardReport.members:type_name -> tarn.peer.v1.MemberReport
-	0,  // 15: tarn.peer.v1.DropGroupRequest.addressee:type_name -> tarn.peer.v1.Addressee
-	18, // 16: tarn.peer.v1.InspectResponse.TrafficEntry.value:type_name -> tarn.peer.v1.Traffic
-	1,  // 17: tarn.peer.v1.Replication.Deliver:input_type -> tarn.peer.v1.Message
-	1,  // 18: tarn.peer.v1.Replication.DeliverLarge:input_type -> tarn.peer.v1.Message
-	1,  // 19: tarn.peer.v1.Replication.DeliverImage:input_type -> tarn.peer.v1.Message
-	3,  // 20: tarn.peer.v1.Replication.Pulse:input_type -> tarn.peer.v1.PulseRequest
-	6,  // 21: tarn.peer.v1.Cluster.Greet:input_type -> tarn.peer.v1.Greeting
-	7,  // 22: tarn.peer.v1.Cluster.Join:input_type -> tarn.peer.v1.JoinRequest
-	12, // 23: tarn.peer.v1.Cluster.SyncCatalog:input_type -> tarn.peer.v1.SyncCatalogRequest
-	10, // 24: tarn.peer.v1.Cluster.ProveArchive:input_type -> tarn.peer.v1.ProveArchiveRequest
-	14, // 25: tarn.peer.v1.Admin.Inspect:input_type -> tarn.peer.v1.InspectRequest
-	21, // 26: tarn.peer.v1.Admin.DropGroup:input_type -> tarn.peer.v1.DropGroupRequest
-	2,  // 27: tarn.peer.v1.Replication.Deliver:output_type -> tarn.peer.v1.Reply
-	2,  // 28: tarn.peer.v1.Replication.DeliverLarge:output_type -> tarn.peer.v1.Reply
-	2,  // 29: tarn.peer.v1.Replication.DeliverImage:output_type -> tarn.peer.v1.Reply
-	4,  // 30: tarn.peer.v1.Replication.Pulse:output_type -> tarn.peer.v1.PulseResponse
-	6,  // 31: tarn.peer.v1.Cluster.Greet:output_type -> tarn.peer.v1.Greeting
-	8,  // 32: tarn.peer.v1.Cluster.Join:output_type -> tarn.peer.v1.JoinResponse
-	13, // 33: tarn.peer.v1.Cluster.SyncCatalog:output_type -> tarn.peer.v1.SyncCatalogResponse
-	11, // 34: tarn.peer.v1.Cluster.ProveArchive:output_type -> tarn.peer.v1.ProveArchiveResponse
-	15, // 35: tarn.peer.v1.Admin.Inspect:output_type -> tarn.peer.v1.InspectResponse
-	22, // 36: tarn.peer.v1.Admin.DropGroup:output_type -> tarn.peer.v1.DropGroupResponse
-	27, // [27:37] is the sub-list for method output_type
-	17, // [17:27] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	0,  // 8: tarn.peer.v1.ForceCatalogRequest.addressee:type_name -> tarn.peer.v1.Addressee
+	0,  // 9: tarn.peer.v1.SyncCatalogRequest.addressee:type_name -> tarn.peer.v1.Addressee
+	0,  // 10: tarn.peer.v1.InspectRequest.addressee:type_name -> tarn.peer.v1.Addressee
+	22, // 11: tarn.peer.v1.InspectResponse.shards:type_name -> tarn.peer.v1.ShardReport
+	25, // 12: tarn.peer.v1.InspectResponse.failures:type_name -> tarn.peer.v1.Failure
+	26, // 13: tarn.peer.v1.InspectResponse.groups:type_name -> tarn.peer.v1.GroupReport
+	30, // 14: tarn.peer.v1.InspectResponse.traffic:type_name -> tarn.peer.v1.InspectResponse.TrafficEntry
+	19, // 15: tarn.peer.v1.InspectResponse.replicas:type_name -> tarn.peer.v1.ReplicaReport
+	18, // 16: tarn.peer.v1.InspectResponse.node:type_name -> tarn.peer.v1.NodeReport
+	0,  // 17: tarn.peer.v1.ScrubNodeRequest.addressee:type_name -> tarn.peer.v1.Addressee
+	23, // 18: tarn.peer.v1.ShardReport.members:type_name -> tarn.peer.v1.MemberReport
+	0,  // 19: tarn.peer.v1.DropGroupRequest.addressee:type_name -> tarn.peer.v1.Addressee
+	24, // 20: tarn.peer.v1.InspectResponse.TrafficEntry.value:type_name -> tarn.peer.v1.Traffic
+	1,  // 21: tarn.peer.v1.Replication.Deliver:input_type -> tarn.peer.v1.Message
+	1,  // 22: tarn.peer.v1.Replication.DeliverLarge:input_type -> tarn.peer.v1.Message
+	1,  // 23: tarn.peer.v1.Replication.DeliverImage:input_type -> tarn.peer.v1.Message
+	3,  // 24: tarn.peer.v1.Replication.Pulse:input_type -> tarn.peer.v1.PulseRequest
+	6,  // 25: tarn.peer.v1.Cluster.Greet:input_type -> tarn.peer.v1.Greeting
+	7,  // 26: tarn.peer.v1.Cluster.Join:input_type -> tarn.peer.v1.JoinRequest
+	14, // 27: tarn.peer.v1.Cluster.SyncCatalog:input_type -> tarn.peer.v1.SyncCatalogRequest
+	10, // 28: tarn.peer.v1.Cluster.ProveArchive:input_type -> tarn.peer.v1.ProveArchiveRequest
+	12, // 29: tarn.peer.v1.Cluster.ForceCatalog:input_type -> tarn.peer.v1.ForceCatalogRequest
+	16, // 30: tarn.peer.v1.Admin.Inspect:input_type -> tarn.peer.v1.InspectRequest
+	27, // 31: tarn.peer.v1.Admin.DropGroup:input_type -> tarn.peer.v1.DropGroupRequest
+	20, // 32: tarn.peer.v1.Admin.ScrubNode:input_type -> tarn.peer.v1.ScrubNodeRequest
+	2,  // 33: tarn.peer.v1.Replication.Deliver:output_type -> tarn.peer.v1.Reply
+	2,  // 34: tarn.peer.v1.Replication.DeliverLarge:output_type -> tarn.peer.v1.Reply
+	2,  // 35: tarn.peer.v1.Replication.DeliverImage:output_type -> tarn.peer.v1.Reply
+	4,  // 36: tarn.peer.v1.Replication.Pulse:output_type -> tarn.peer.v1.PulseResponse
+	6,  // 37: tarn.peer.v1.Cluster.Greet:output_type -> tarn.peer.v1.Greeting
+	8,  // 38: tarn.peer.v1.Cluster.Join:output_type -> tarn.peer.v1.JoinResponse
+	15, // 39: tarn.peer.v1.Cluster.SyncCatalog:output_type -> tarn.peer.v1.SyncCatalogResponse
+	11, // 40: tarn.peer.v1.Cluster.ProveArchive:output_type -> tarn.peer.v1.ProveArchiveResponse
+	13, // 41: tarn.peer.v1.Cluster.ForceCatalog:output_type -> tarn.peer.v1.ForceCatalogResponse
+	17, // 42: tarn.peer.v1.Admin.Inspect:output_type -> tarn.peer.v1.InspectResponse
+	28, // 43: tarn.peer.v1.Admin.DropGroup:output_type -> tarn.peer.v1.DropGroupResponse
+	21, // 44: tarn.peer.v1.Admin.ScrubNode:output_type -> tarn.peer.v1.ScrubNodeResponse
+	33, // [33:45] is the sub-list for method output_type
+	21, // [21:33] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_rpc_peer_pb_peer_proto_init() }
@@ -1798,7 +2327,7 @@ func file_rpc_peer_pb_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rpc_peer_pb_peer_proto_rawDesc), len(file_rpc_peer_pb_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   25,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   3,
 		},

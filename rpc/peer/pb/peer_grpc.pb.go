@@ -236,6 +236,7 @@ const (
 	Cluster_Join_FullMethodName         = "/tarn.peer.v1.Cluster/Join"
 	Cluster_SyncCatalog_FullMethodName  = "/tarn.peer.v1.Cluster/SyncCatalog"
 	Cluster_ProveArchive_FullMethodName = "/tarn.peer.v1.Cluster/ProveArchive"
+	Cluster_ForceCatalog_FullMethodName = "/tarn.peer.v1.Cluster/ForceCatalog"
 )
 
 // ClusterClient is the client API for Cluster service.
@@ -253,6 +254,8 @@ type ClusterClient interface {
 	SyncCatalog(ctx context.Context, in *SyncCatalogRequest, opts ...grpc.CallOption) (*SyncCatalogResponse, error)
 	// ProveArchive has a node write a proof in the store that the archive is moving to.
 	ProveArchive(ctx context.Context, in *ProveArchiveRequest, opts ...grpc.CallOption) (*ProveArchiveResponse, error)
+	// ForceCatalog has a node go on as the metadata group's only voter.
+	ForceCatalog(ctx context.Context, in *ForceCatalogRequest, opts ...grpc.CallOption) (*ForceCatalogResponse, error)
 }
 
 type clusterClient struct {
@@ -303,6 +306,16 @@ func (c *clusterClient) ProveArchive(ctx context.Context, in *ProveArchiveReques
 	return out, nil
 }
 
+func (c *clusterClient) ForceCatalog(ctx context.Context, in *ForceCatalogRequest, opts ...grpc.CallOption) (*ForceCatalogResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ForceCatalogResponse)
+	err := c.cc.Invoke(ctx, Cluster_ForceCatalog_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ClusterServer is the server API for Cluster service.
 // All implementations must embed UnimplementedClusterServer
 // for forward compatibility.
@@ -318,6 +331,8 @@ type ClusterServer interface {
 	SyncCatalog(context.Context, *SyncCatalogRequest) (*SyncCatalogResponse, error)
 	// ProveArchive has a node write a proof in the store that the archive is moving to.
 	ProveArchive(context.Context, *ProveArchiveRequest) (*ProveArchiveResponse, error)
+	// ForceCatalog has a node go on as the metadata group's only voter.
+	ForceCatalog(context.Context, *ForceCatalogRequest) (*ForceCatalogResponse, error)
 	mustEmbedUnimplementedClusterServer()
 }
 
@@ -339,6 +354,9 @@ func (UnimplementedClusterServer) SyncCatalog(context.Context, *SyncCatalogReque
 }
 func (UnimplementedClusterServer) ProveArchive(context.Context, *ProveArchiveRequest) (*ProveArchiveResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ProveArchive not implemented")
+}
+func (UnimplementedClusterServer) ForceCatalog(context.Context, *ForceCatalogRequest) (*ForceCatalogResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ForceCatalog not implemented")
 }
 func (UnimplementedClusterServer) mustEmbedUnimplementedClusterServer() {}
 func (UnimplementedClusterServer) testEmbeddedByValue()                 {}
@@ -433,6 +451,24 @@ func _Cluster_ProveArchive_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Cluster_ForceCatalog_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ForceCatalogRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServer).ForceCatalog(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Cluster_ForceCatalog_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServer).ForceCatalog(ctx, req.(*ForceCatalogRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Cluster_ServiceDesc is the grpc.ServiceDesc for Cluster service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -456,6 +492,10 @@ var Cluster_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "ProveArchive",
 			Handler:    _Cluster_ProveArchive_Handler,
 		},
+		{
+			MethodName: "ForceCatalog",
+			Handler:    _Cluster_ForceCatalog_Handler,
+		},
 	},
 	Streams:  []grpc.StreamDesc{},
 	Metadata: "rpc/peer/pb/peer.proto",
@@ -464,6 +504,7 @@ var Cluster_ServiceDesc = grpc.ServiceDesc{
 const (
 	Admin_Inspect_FullMethodName   = "/tarn.peer.v1.Admin/Inspect"
 	Admin_DropGroup_FullMethodName = "/tarn.peer.v1.Admin/DropGroup"
+	Admin_ScrubNode_FullMethodName = "/tarn.peer.v1.Admin/ScrubNode"
 )
 
 // AdminClient is the client API for Admin service.
@@ -476,6 +517,8 @@ type AdminClient interface {
 	Inspect(ctx context.Context, in *InspectRequest, opts ...grpc.CallOption) (*InspectResponse, error)
 	// DropGroup goes to the leader of the group shard.
 	DropGroup(ctx context.Context, in *DropGroupRequest, opts ...grpc.CallOption) (*DropGroupResponse, error)
+	// ScrubNode reads all of a node's replicas, and audits the shards that it leads.
+	ScrubNode(ctx context.Context, in *ScrubNodeRequest, opts ...grpc.CallOption) (*ScrubNodeResponse, error)
 }
 
 type adminClient struct {
@@ -506,6 +549,16 @@ func (c *adminClient) DropGroup(ctx context.Context, in *DropGroupRequest, opts 
 	return out, nil
 }
 
+func (c *adminClient) ScrubNode(ctx context.Context, in *ScrubNodeRequest, opts ...grpc.CallOption) (*ScrubNodeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ScrubNodeResponse)
+	err := c.cc.Invoke(ctx, Admin_ScrubNode_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AdminServer is the server API for Admin service.
 // All implementations must embed UnimplementedAdminServer
 // for forward compatibility.
@@ -516,6 +569,8 @@ type AdminServer interface {
 	Inspect(context.Context, *InspectRequest) (*InspectResponse, error)
 	// DropGroup goes to the leader of the group shard.
 	DropGroup(context.Context, *DropGroupRequest) (*DropGroupResponse, error)
+	// ScrubNode reads all of a node's replicas, and audits the shards that it leads.
+	ScrubNode(context.Context, *ScrubNodeRequest) (*ScrubNodeResponse, error)
 	mustEmbedUnimplementedAdminServer()
 }
 
@@ -531,6 +586,9 @@ func (UnimplementedAdminServer) Inspect(context.Context, *InspectRequest) (*Insp
 }
 func (UnimplementedAdminServer) DropGroup(context.Context, *DropGroupRequest) (*DropGroupResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DropGroup not implemented")
+}
+func (UnimplementedAdminServer) ScrubNode(context.Context, *ScrubNodeRequest) (*ScrubNodeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ScrubNode not implemented")
 }
 func (UnimplementedAdminServer) mustEmbedUnimplementedAdminServer() {}
 func (UnimplementedAdminServer) testEmbeddedByValue()               {}
@@ -589,6 +647,24 @@ func _Admin_DropGroup_Handler(srv interface{}, ctx context.Context, dec func(int
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Admin_ScrubNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ScrubNodeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).ScrubNode(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_ScrubNode_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).ScrubNode(ctx, req.(*ScrubNodeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Admin_ServiceDesc is the grpc.ServiceDesc for Admin service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -603,6 +679,10 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "DropGroup",
 			Handler:    _Admin_DropGroup_Handler,
+		},
+		{
+			MethodName: "ScrubNode",
+			Handler:    _Admin_ScrubNode_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -1,0 +1,22 @@
+//go:build !faults
+
+package outside
+
+import (
+	"context"
+	"net"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// Now is for times that are stored, or compared with stored ones. Durations use package time.
+func Now() time.Time { return time.Now() }
+
+// Disk holds a data directory.
+func Disk(string) vfs.FS { return vfs.Default }
+
+// DialPeer connects to another node.
+func DialPeer(ctx context.Context, address string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "tcp", address)
+}
