@@ -8,20 +8,25 @@ import (
 	"github.com/tarnstore/tarn/raft"
 )
 
-func allAlive(raft.NodeID) bool { return true }
+type oneDown struct {
+	AllWell
+	node raft.NodeID
+}
+
+func (v oneDown) Alive(node raft.NodeID) bool { return node != v.node }
 
 func cluster(zones ...string) *catalog.State {
 	state := new(catalog.State).Draft()
 	Found(state, catalog.Node{ID: catalog.FirstNode, Zone: zones[0]})
 	for _, zone := range zones[1:] {
-		New(state, allAlive).AddNode(catalog.Node{Zone: zone})
+		New(state, AllWell{}).AddNode(catalog.Node{Zone: zone})
 	}
 	return state
 }
 
-func putStream(state *catalog.State, alive func(raft.NodeID) bool, partitions int) *catalog.Dataset {
+func putStream(state *catalog.State, view View, partitions int) *catalog.Dataset {
 	id := catalog.DatasetID(state.NewID())
-	New(state, alive).PutDataset(catalog.Dataset{Definition: catalog.Definition{ID: id, Options: catalog.Options{Partitions: partitions, Replicas: 3}}})
+	New(state, view).PutDataset(catalog.Dataset{Definition: catalog.Definition{ID: id, Options: catalog.Options{Partitions: partitions, Replicas: 3}}})
 	return state.Datasets[id]
 }
 
@@ -37,12 +42,12 @@ func shape(shard *catalog.Shard) string {
 
 func TestVotersStayOddAsNodesJoin(t *testing.T) {
 	state := cluster("")
-	shard := putStream(state, allAlive, 1).Shards[0]
+	shard := putStream(state, AllWell{}, 1).Shards[0]
 	for _, want := range []string{"1/1 1/1 1/1", "1/2 1/2 1/2", "3/3 3/3 3/3", "3/3 3/4 3/4", "3/3 5/5 5/5", "3/3 5/5 5/6"} {
 		if got := fmt.Sprint(shape(state.Shards[shard]), " ", shape(state.Shards[catalog.GroupShard]), " ", shape(state.Shards[raft.MetadataShard])); got != want {
 			t.Fatalf("with %d nodes the dataset, groups and catalog have %s, want %s", len(state.Nodes), got, want)
 		}
-		New(state, allAlive).AddNode(catalog.Node{})
+		New(state, AllWell{}).AddNode(catalog.Node{})
 	}
 	if founders := state.Shards[shard].Founders; len(founders) != 1 {
 		t.Fatalf("the founders became %v", founders)
@@ -52,7 +57,7 @@ func TestVotersStayOddAsNodesJoin(t *testing.T) {
 func TestShardsSpreadOverZonesAndLeadersOverLiveNodes(t *testing.T) {
 	state := cluster("a", "a", "b", "b", "c", "c")
 	founded := map[raft.NodeID]int{}
-	for _, id := range putStream(state, func(n raft.NodeID) bool { return n != 6 }, 10).Shards {
+	for _, id := range putStream(state, oneDown{node: 6}, 10).Shards {
 		zones := map[string]bool{}
 		for _, m := range state.Shards[id].Replicas {
 			if zones[state.Nodes[m.Node].Zone] = true; m.Node == 6 {
@@ -70,16 +75,16 @@ func TestShardsSpreadOverZonesAndLeadersOverLiveNodes(t *testing.T) {
 
 func TestARebuiltReplicaIsNewAndTheOldIsKeptUntilReleased(t *testing.T) {
 	base := cluster("", "", "")
-	id := putStream(base, allAlive, 1).Shards[0]
+	id := putStream(base, AllWell{}, 1).Shards[0]
 	old, draft := base.Shards[id].Replicas[0], base.Draft()
 	for range 2 {
-		New(draft, allAlive).Rebuild(raft.Ref{Shard: id, Replica: old.Replica})
+		New(draft, AllWell{}).Rebuild(raft.Ref{Shard: id, Replica: old.Replica})
 	}
 	shard := draft.Shards[id]
 	if now := shard.Replicas[0]; uint64(now.Replica) != base.LastID+1 || now.Node != old.Node || len(shard.Leaving) != 1 || len(draft.Retired) != 0 {
 		t.Fatalf("%+v", shard)
 	}
-	New(draft, allAlive).Release(id, shard.Leaving)
+	New(draft, AllWell{}).Release(id)
 	if len(draft.Shards[id].Leaving) != 0 || draft.Retired[old.Replica] == nil || base.Shards[id].Replicas[0] != old || shard.Founders[0] != old {
 		t.Fatalf("%+v, from %+v", draft.Shards[id], base.Shards[id])
 	}
