@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [shared]
+  build-tags: [shared, faults]
 
 linters:
   default: standard

@@ -43,6 +43,8 @@ type Node struct {
 	Dir     string
 	Address string
 	Flags   []string
+	Env     []string // beside the test's own
+	Binary  string   // if it is not the one that Main built
 	process *exec.Cmd
 	exited  chan struct{}
 
@@ -64,6 +66,14 @@ func StartCluster(t testing.TB, n int) *Cluster {
 // AddNode starts a node that joins the first.
 func (c *Cluster) AddNode(flags ...string) *Node {
 	c.Helper()
+	n := c.NewNode(flags...)
+	n.Start()
+	return n
+}
+
+// NewNode is AddNode without the start.
+func (c *Cluster) NewNode(flags ...string) *Node {
+	c.Helper()
 	n := &Node{cluster: c, Dir: filepath.Join(c.TempDir(), "data"), Address: FreeAddress(c), Flags: flags}
 	if len(c.Nodes) > 0 {
 		n.Flags = append(n.Flags, "--join", c.Nodes[0].Address)
@@ -79,7 +89,6 @@ func (c *Cluster) AddNode(flags ...string) *Node {
 			c.Logf("log of %s:\n%s", n.Address, n.Log())
 		}
 	})
-	n.Start()
 	return n
 }
 
@@ -102,9 +111,18 @@ func FreeAddress(t testing.TB) string {
 
 // Start returns once the node takes calls.
 func (n *Node) Start() {
+	n.cluster.Helper()
+	if !n.TryStart() {
+		n.cluster.Fatalf("the node exited at once:\n%s", n.Log())
+	}
+}
+
+// TryStart reports whether the node came to take calls.
+func (n *Node) TryStart() bool {
 	c := n.cluster
 	c.Helper()
-	n.process = exec.Command(Binary, slices.Concat([]string{"serve", "--data", n.Dir, "--listen", n.Address}, n.Flags)...)
+	n.process = exec.Command(cmp.Or(n.Binary, Binary), slices.Concat([]string{"serve", "--data", n.Dir, "--listen", n.Address}, n.Flags)...)
+	n.process.Env = append(os.Environ(), n.Env...)
 	logs, err := n.process.StderrPipe()
 	c.Check(err)
 	c.Check(n.process.Start())
@@ -126,8 +144,19 @@ func (n *Node) Start() {
 	}()
 	select {
 	case <-serving:
+		return true
 	case <-exited:
-		c.Fatalf("the node exited at once:\n%s", n.Log())
+		return false
+	}
+}
+
+// Running reports whether a process has been started, and has not ended.
+func (n *Node) Running() bool {
+	select {
+	case <-n.exited:
+		return false
+	default:
+		return n.exited != nil
 	}
 }
 

@@ -2,5 +2,5 @@
 // other nodes. It is not public API.
 //
 // In an ordinary build these are the real ones, and nothing else is linked. Under the build tag
-// "faults" they obey the fault suite, whose address is in TARN_FAULT_CONTROL (control.go).
+// "faults" they obey the Orders of the fault suite.
 package outside
