@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/tarnstore/tarn/log"
@@ -113,6 +114,8 @@ func (v *Verdict) Agreed() bool {
 // Audit compares the replicas. Without a majority for one hash it stops none.
 func (l *Leader) Audit(ctx context.Context) (*Verdict, error) {
 	s, started := l.shard, time.Now()
+	// The audit's own entries make the slower follower of an idle shard look as if it lagged.
+	ready := slices.DeleteFunc(s.Members(), func(m Member) bool { return !l.CaughtUp(m) })
 	pending, err := l.start(ctx, log.KindAudit, []byte{auditMethod})
 	if err == nil {
 		_, err = pending.Wait(ctx)
@@ -125,14 +128,25 @@ func (l *Leader) Audit(ctx context.Context) (*Verdict, error) {
 	}
 	v, members := &Verdict{Index: pending.Index(), Hashes: map[Member]uint64{}}, s.Members()
 	self, _ := findMember(members, s.self.Replica)
-	l.collectHash(ctx, v, self)
+	if hash, ok := l.askHash(ctx, self, v.Index); ok {
+		v.Hashes[self] = hash
+	}
 	patience, cancel := context.WithTimeout(ctx, auditPatience+3*time.Since(started))
 	defer cancel()
+	var mu sync.Mutex
+	var askers sync.WaitGroup
 	for _, m := range members {
-		if m != self && l.CaughtUp(m) {
-			l.collectHash(patience, v, m)
+		if m != self && (slices.Contains(ready, m) || l.CaughtUp(m)) {
+			askers.Go(func() {
+				if hash, ok := l.askHash(patience, m, v.Index); ok {
+					mu.Lock()
+					defer mu.Unlock()
+					v.Hashes[m] = hash
+				}
+			})
 		}
 	}
+	askers.Wait()
 	v.Outvoted = outvoted(members, v.Hashes)
 	for _, m := range v.Outvoted {
 		s.logger.Error("a replica has diverged from the others, and is rebuilt", "node", m.Node, "replica", m.Replica, "entry", v.Index)
@@ -147,21 +161,19 @@ func (l *Leader) Audit(ctx context.Context) (*Verdict, error) {
 	return v, ctx.Err()
 }
 
-func (l *Leader) collectHash(ctx context.Context, v *Verdict, from Member) {
+func (l *Leader) askHash(ctx context.Context, from Member, index log.Index) (hash uint64, ok bool) {
 	s := l.shard
 	for delay := auditPollFirst; ctx.Err() == nil && s.Err() == nil; delay = min(2*delay, auditPollMax) {
-		reply, err := s.answerAudit(v.Index), error(nil)
+		reply, err := s.answerAudit(index), error(nil)
 		if from.Replica != s.self.Replica {
-			reply, err = s.send(ctx, from, &Message{Kind: KindAudit, Index: v.Index})
-		}
-		if reply.OK {
-			v.Hashes[from] = reply.Hash
+			reply, err = s.send(ctx, from, &Message{Kind: KindAudit, Index: index})
 		}
 		if reply.OK || reply.Mismatch || err != nil {
-			return
+			return reply.Hash, reply.OK
 		}
 		sleep(ctx, delay)
 	}
+	return 0, false
 }
 
 func outvoted(members []Member, hashes map[Member]uint64) []Member {

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -21,6 +22,7 @@ import (
 
 	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/batch"
+	"github.com/tarnstore/tarn/log/disk"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -58,6 +60,8 @@ type testCluster struct {
 	shard       ShardID
 	base        log.Tip
 	choresEvery time.Duration
+	diskStall   time.Duration
+	meddler     atomic.Pointer[meddler]
 	retention   atomic.Pointer[Retention]
 	images      atomic.Int32
 	imageGate   atomic.Pointer[chan struct{}] // holds images up until it is closed
@@ -123,8 +127,8 @@ func (c *testCluster) boot(node NodeID) *Host {
 	h := NewHost(Config{
 		FS: fs, Dir: c.dirs[node], Node: node, Transport: link{c, node}, SegmentBytes: 4 << 10, MarkerBytes: 1 << 10,
 		Logger:      slog.New(slog.NewTextHandler(c.Output(), nil)).With("node", node),
-		choresEvery: c.choresEvery,
-		Retain:      func(ShardID) Retention { return *cmp.Or(c.retention.Load(), new(Retention)) },
+		choresEvery: c.choresEvery, diskStall: c.diskStall,
+		Retain: func(ShardID) Retention { return *cmp.Or(c.retention.Load(), new(Retention)) },
 		NewMachine: func(shard ShardID) Machine {
 			if shard == rowShard {
 				return nil
@@ -187,6 +191,36 @@ func (c *testCluster) setFault(node NodeID, fault func(errorfs.Op) error) {
 	c.faults[node] = fault
 }
 
+// hangDisk blocks the syncs of a node's appends until release. blocked is closed by the first.
+func (c *testCluster) hangDisk(node NodeID) (blocked <-chan struct{}, release func()) {
+	first, released := make(chan struct{}), make(chan struct{})
+	reached := sync.OnceFunc(func() { close(first) })
+	c.setFault(node, func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpFileSyncData && strings.HasSuffix(op.Path, ".seg") {
+			reached()
+			<-released
+		}
+		return nil
+	})
+	release = sync.OnceFunc(func() { close(released) })
+	c.Cleanup(release)
+	return first, release
+}
+
+// editFile changes a file in place, so that open handles see it too.
+func (c *testCluster) editFile(node NodeID, path string, edit func([]byte)) {
+	c.Helper()
+	data, err := disk.ReadFile(c.disks[node], path)
+	c.check(err)
+	edit(data)
+	file, err := c.disks[node].OpenReadWrite(path, vfs.WriteCategoryUnspecified)
+	c.check(err)
+	_, err = file.WriteAt(data, 0)
+	c.check(errors.Join(err, file.Close()))
+}
+
+func flipMiddle(data []byte) { data[len(data)/2] ^= 1 }
+
 // isolate cuts some nodes off from the rest; with none, it heals the network.
 func (c *testCluster) isolate(nodes ...NodeID) {
 	c.mu.Lock()
@@ -221,8 +255,36 @@ func call[T any](l link, to NodeID, do func(*Host) (T, error)) (result T, err er
 	return *new(T), errors.New("unreachable")
 }
 
+// meddler sees each message on its way, and may lose it or its reply.
+type meddler func(to NodeID, m *Message, deliver func() (Reply, error)) (Reply, error)
+
+var errLost = errors.New("lost on the way")
+
+func (c *testCluster) meddle(m meddler) { c.meddler.Store(&m) }
+
+// lose drops the messages that match; with nil, none.
+func (c *testCluster) lose(matches func(to NodeID, m *Message) bool) {
+	c.meddle(func(to NodeID, m *Message, deliver func() (Reply, error)) (Reply, error) {
+		if matches != nil && matches(to, m) {
+			return Reply{}, errLost
+		}
+		return deliver()
+	})
+}
+
+// starve keeps entries from some nodes, which stay alive and hear heartbeats.
+func (c *testCluster) starve(nodes ...NodeID) {
+	c.lose(func(to NodeID, m *Message) bool { return len(m.Frames) > 0 && slices.Contains(nodes, to) })
+}
+
 func (l link) Deliver(ctx context.Context, to NodeID, m *Message) (Reply, error) {
-	return call(l, to, func(h *Host) (Reply, error) { return h.Deliver(ctx, m) })
+	deliver := func() (Reply, error) {
+		return call(l, to, func(h *Host) (Reply, error) { return h.Deliver(ctx, m) })
+	}
+	if meddle := l.meddler.Load(); meddle != nil {
+		return (*meddle)(to, m, deliver)
+	}
+	return deliver()
 }
 
 func (l link) DeliverImage(ctx context.Context, to NodeID, m *Message, write func(io.Writer) error) (Reply, error) {
@@ -276,6 +338,25 @@ func (c *testCluster) leader() (l *Leader) {
 
 func (l *Leader) node() NodeID { return l.shard.self.Node }
 
+// trio returns the leader of nodes 1 to 3 and its followers, once all have a first row.
+func (c *testCluster) trio() (l *Leader, a, b NodeID) {
+	c.Helper()
+	c.expectRows(c.writeRange(0, 1), 1, 2, 3)
+	l = c.leader()
+	return l, l.node()%3 + 1, (l.node()+1)%3 + 1
+}
+
+func (c *testCluster) steerLeaderTo(node NodeID) (l *Leader) {
+	c.Helper()
+	c.until(fmt.Sprint("node ", node, " leads"), func() bool {
+		if l = c.leader(); l.node() != node {
+			_ = l.HandOver(c.Context(), members(node)) // tried again if it fails
+		}
+		return l.node() == node
+	})
+	return l
+}
+
 // oneRow is a producer's nth batch.
 func oneRow(producer byte, n int) ([]byte, batch.Header) {
 	data := fmt.Appendf(make([]byte, batch.HeaderSize), "%d/%d", producer, n)
@@ -311,9 +392,25 @@ func (c *testCluster) writeRange(from, to int) (texts []string) {
 	c.Helper()
 	for n := from; n < to; n++ {
 		c.write(1, n)
+	}
+	return firstRows(to)[from:]
+}
+
+// firstRows is what writeRange writes.
+func firstRows(count int) (texts []string) {
+	for n := range count {
 		texts = append(texts, fmt.Sprint("1/", n))
 	}
 	return texts
+}
+
+// propose does not wait for the outcome.
+func (c *testCluster) propose(l *Leader, producer byte, n int) Pending {
+	c.Helper()
+	data, h := oneRow(producer, n)
+	pending, err := l.Append(c.Context(), data, h, 0)
+	c.check(err)
+	return pending
 }
 
 func readRows(s *Shard) (texts []string, err error) {

@@ -70,7 +70,7 @@ func (c *testCluster) appendBehindItsBack(l *Leader, n int) {
 	_, tip := store.Bounds()
 	var entries []log.Entry
 	for i := range log.Index(n) {
-		header := log.Header{Kind: log.KindCommand, Index: tip.Index + i + 1, Term: tip.Term, Time: tip.Time}
+		header := log.Header{Kind: log.KindCommand, Index: tip.Index + i + 1, Term: tip.Term, Offset: tip.End, Time: tip.Time}
 		entries = append(entries, log.NewEntry(header, []byte("lost;")))
 	}
 	c.check(errors.Join(store.Append(entries), store.Close()))
