@@ -53,7 +53,8 @@ func (s *Shard) finishForce() error {
 			latest = e.payload
 		}
 	}
-	if !slices.ContainsFunc(decodeMembers(hraft.DecodeConfiguration(latest)), s.shuns) {
+	// A replica that was never sent anything knows no members.
+	if len(latest) > 0 && !slices.ContainsFunc(decodeMembers(hraft.DecodeConfiguration(latest)), s.shuns) {
 		return nil
 	}
 	_, tip := s.store.Bounds()
