@@ -40,6 +40,10 @@ func (p *Placer) Balance() {
 	for _, gap := range datasetGaps {
 		b.each(func(shard *catalog.Shard) { b.spreadLead(shard, gap) })
 	}
+	for _, node := range p.nodes {
+		for b.passLeadOn(node.ID) {
+		}
+	}
 	p.forgetRemoved()
 }
 
@@ -157,17 +161,6 @@ func (b *balancing) spreadOverNodes(shard *catalog.Shard, datasetGap int) {
 			b.move(shard, i, to, spreadsMax)
 			return
 		}
-	}
-}
-
-func (b *balancing) spreadLead(shard *catalog.Shard, datasetGap int) {
-	voters := slices.DeleteFunc(voterNodes(shard), func(node raft.NodeID) bool { return b.standing[node] != good })
-	if len(voters) == 0 || b.standing[shard.Lead] != good {
-		return
-	}
-	to := slices.MinFunc(voters, func(x, y raft.NodeID) int { return b.leads.compare(shard, x, y) })
-	if all, dataset := b.leads.gap(shard, shard.Lead, to); all >= 2 && dataset >= datasetGap {
-		b.edit(shard, func(shard *catalog.Shard) { shard.Lead = to })
 	}
 }
 
