@@ -204,7 +204,7 @@ func TestACrowdIsHeldToTheSlowRateAndWaitsOnlySoLong(t *testing.T) {
 
 func TestARealDirectoryIsMeasured(t *testing.T) {
 	registry := prometheus.NewPedanticRegistry()
-	w := New(&cluster.Cluster{Config: cluster.Config{Dir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)}})
+	w := New(&cluster.Cluster{FS: vfs.Default, Config: cluster.Config{Dir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)}})
 	registry.MustRegister(w)
 	families, err := registry.Gather()
 	if err != nil || w.Free() <= 0 || families[0].GetName() != "disk_free_bytes" || families[0].Metric[0].Gauge.GetValue() != float64(w.Free()) {
