@@ -173,12 +173,21 @@ func (c *testCluster) stop(node NodeID) {
 
 // cutPower stops nodes together, and keeps a random part of what they had not synced.
 func (c *testCluster) cutPower(r *rand.Rand, nodes ...NodeID) {
+	c.crash(r, func() int { return r.IntN(2) * 50 }, nodes)
+}
+
+// kill ends processes without warning, so that all they wrote is kept.
+func (c *testCluster) kill(nodes ...NodeID) {
+	c.crash(rand.New(rand.NewPCG(0, 0)), func() int { return 100 }, nodes)
+}
+
+func (c *testCluster) crash(r *rand.Rand, keptPercent func() int, nodes []NodeID) {
 	var hosts []*Host
 	for _, node := range nodes {
 		hosts = append(hosts, c.unplug(node))
 	}
 	for _, node := range nodes {
-		c.disks[node] = c.disks[node].(*vfs.MemFS).CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: r.IntN(2) * 50, RNG: r})
+		c.disks[node] = c.disks[node].(*vfs.MemFS).CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: keptPercent(), RNG: r})
 	}
 	for _, h := range hosts {
 		_ = h.Close() // of a disk that is no longer used

@@ -26,6 +26,9 @@ func (h *Host) Deliver(ctx context.Context, m *Message) (Reply, error) {
 func (s *Shard) answer(ctx context.Context, m *Message) (Reply, error) {
 	header := hraft.RPCHeader{ProtocolVersion: hraft.ProtocolVersionMax, ID: []byte(m.From.serverID()), Addr: []byte(m.From.address())}
 	term := log.Term(s.raft.CurrentTerm())
+	if (m.Kind == KindVote || m.Kind == KindCanvass) && s.removed(m) {
+		return Reply{Term: term}, nil
+	}
 	switch m.Kind {
 	case KindAppend:
 		req, err := s.appendRequest(header, m)
@@ -39,7 +42,7 @@ func (s *Shard) answer(ctx context.Context, m *Message) (Reply, error) {
 		return s.askLibrary(ctx, req)
 	case KindVote:
 		// Given an ID, the library refuses a candidate that joined while this replica was away,
-		// and a majority can then fail to elect. The canvass already stops removed ones.
+		// and a majority can then fail to elect.
 		header.ID = nil
 		reply, err := s.askLibrary(ctx, &hraft.RequestVoteRequest{
 			RPCHeader: header, Term: uint64(m.Term), LeadershipTransfer: m.Forced,

@@ -174,10 +174,20 @@ func (s *Shard) seekElection() {
 	}
 }
 
-func (s *Shard) wouldVote(m *Message) bool {
+func (s *Shard) upToDate(candidate *Message) bool {
 	_, tip := s.store.Bounds()
-	upToDate := m.LogTerm > tip.Term || m.LogTerm == tip.Term && m.Index >= tip.Index
-	return upToDate && s.raft.State() == hraft.Follower && s.leaderless() && s.election.promise(m.From.Replica)
+	return candidate.LogTerm > tip.Term || candidate.LogTerm == tip.Term && candidate.Index >= tip.Index
+}
+
+// removed tells a candidate that has missed its own removal, and whose term must unseat nobody,
+// from one that joined while this replica was away, whose log is the later.
+func (s *Shard) removed(candidate *Message) bool {
+	_, member := findMember(s.Members(), candidate.From.Replica)
+	return !member && !s.upToDate(candidate)
+}
+
+func (s *Shard) wouldVote(m *Message) bool {
+	return s.upToDate(m) && s.raft.State() == hraft.Follower && s.leaderless() && s.election.promise(m.From.Replica)
 }
 
 func (s *Shard) campaign(ctx context.Context) error {

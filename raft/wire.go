@@ -114,6 +114,12 @@ func (w wire) AppendEntries(_ hraft.ServerID, address hraft.ServerAddress, req *
 		sentAt = time.Now()
 		return s.send(ctx, to, m)
 	})
+	// The library makes a last call to a replica that it has removed, and would step down for its term.
+	if reply.Term > term {
+		if _, member := findMember(s.Members(), to.Replica); !member {
+			return errSuperseded
+		}
+	}
 	if match := req.PrevLogEntry + uint64(len(req.Entries)); err == nil && reply.OK && match > 0 {
 		s.noteProgress(to, term, log.Index(match), log.Index(match), sentAt)
 	} else if err == nil && reply.Mismatch && reply.Last <= 1 {
