@@ -12,6 +12,8 @@ const (
 	// A shard whose entries nobody reads keeps this many before its marker, so that a
 	// follower just behind needs no image.
 	trailingEntries = 256
+	// It keeps up to this many for an image on its way, or a live follower further behind.
+	heldEntriesMax = 64 << 10
 
 	// Rows stay longer than Retention.Hot by up to this share of it, or by slackMin, so that
 	// they leave a segment at a time.
@@ -92,7 +94,7 @@ func (s *Shard) markAndTrim(r Retention, closing bool) error {
 	if err := s.markThrough(due); err != nil || !r.Unread || due <= trailingEntries || closing && s.keyed != nil {
 		return err
 	}
-	through, err := s.durableThrough(due - trailingEntries)
+	through, err := s.durableThrough(min(due-trailingEntries, max(s.replicatedThrough(), due-min(due, heldEntriesMax))))
 	if err != nil {
 		return err
 	}

@@ -320,3 +320,41 @@ func TestASlowDeletionDelaysNoElection(t *testing.T) {
 		t.Fatalf("%+v", receipt)
 	}
 }
+
+func TestTheLogIsHeldForAnImageThatIsSlowerThanTheWrites(t *testing.T) {
+	for name, shard := range map[string]ShardID{"rows": rowShard, "commands": commandShard} {
+		t.Run(name, func(t *testing.T) {
+			c, gate := newCluster(t, shard), make(chan struct{})
+			c.choresEvery = never
+			c.add(1, members(1))
+			l, written := c.leader(), 0
+			writeAndTrim := func() {
+				for range 2 * trailingEntries {
+					if shard == rowShard {
+						c.write(1, written)
+					} else {
+						c.check(l.Command(t.Context(), []byte("c")))
+					}
+					written++
+				}
+				c.archive(Retention{})
+				c.check(l.shard.tidy())
+			}
+			writeAndTrim()
+			c.imageGate.Store(&gate)
+			c.add(2, nil)
+			c.steerTo(append(members(1), Member{Replica: 2, Node: 2}))
+			c.until("an image is on its way", func() bool { return c.images.Load() > 0 })
+			held := l.shard.HotStart()
+			writeAndTrim()
+			close(gate)
+			c.steerTo(members(1, 2))
+			if c.caughtUp(2); c.images.Load() != 1 {
+				t.Fatalf("it took %d images", c.images.Load())
+			}
+			if writeAndTrim(); l.shard.HotStart() == held {
+				t.Fatal("the log is still held")
+			}
+		})
+	}
+}
