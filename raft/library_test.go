@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	hraft "github.com/hashicorp/raft"
+
 	"github.com/tarnstore/tarn/log"
 )
 
