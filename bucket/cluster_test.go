@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 	"go.uber.org/goleak"
 
 	"github.com/tarnstore/tarn/bucket/key"
@@ -43,6 +44,8 @@ type testCluster struct {
 	retention  atomic.Pointer[raft.Retention]
 	images     atomic.Int32
 	largestCut atomic.Int64 // the most bytes of an image that were written at once
+	// beforeCall hears of each call to a disk.
+	beforeCall atomic.Pointer[func(raft.NodeID, *vfs.MemFS, errorfs.Op)]
 
 	mu    sync.Mutex
 	nodes map[raft.NodeID]*testNode
@@ -89,7 +92,7 @@ func (c *testCluster) define(options string) {
 		t.Revision = c.table.Revision + 1
 	}
 	c.check(err)
-	t.Layout, err = key.NewLayout(key.Layout{Fields: t.Fields, Primary: t.PrimaryKey, Hashed: t.BucketKey, Homes: 1, Dynamic: t.Buckets == 0})
+	t.Layout, err = key.NewLayout(key.Layout{Fields: t.Fields, Primary: t.PrimaryKey, Partition: t.Partition, Hashed: t.BucketKey, Homes: 1, Dynamic: t.Buckets == 0})
 	c.check(err)
 	c.table = t
 }
@@ -112,11 +115,18 @@ func (c *testCluster) until(what string, holds func() bool) {
 
 func (c *testCluster) boot(id raft.NodeID) *raft.Host {
 	logger := slog.New(slog.NewTextHandler(c.Output(), &slog.HandlerOptions{Level: slog.LevelError})).With("node", id)
-	store, err := OpenStore(Options{FS: c.disks[id], Dir: "/tables", Logger: logger, MemtableBytes: 256 << 10})
+	mem := c.disks[id]
+	fs := errorfs.Wrap(mem, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if hear := c.beforeCall.Load(); hear != nil {
+			(*hear)(id, mem, op)
+		}
+		return nil
+	}))
+	store, err := OpenStore(Options{FS: fs, Dir: "/tables", Logger: logger, MemtableBytes: 256 << 10})
 	c.check(err)
 	n := &testNode{store: store}
 	n.host = raft.NewHost(raft.Config{
-		FS: c.disks[id], Dir: "/shards", Node: id, Transport: link{c, id, n}, Logger: logger, Keyed: store, MarkerBytes: 1 << 10,
+		FS: fs, Dir: "/shards", Node: id, Transport: link{c, id, n}, Logger: logger, Keyed: store, MarkerBytes: 1 << 10,
 		SegmentBytes: 16 << 10, Retain: func(raft.ShardID) raft.Retention { return *cmp.Or(c.retention.Load(), new(raft.Retention)) },
 		NewMachine: func(raft.ShardID) raft.Machine { return nil },
 	})
@@ -297,19 +307,25 @@ func (c *testCluster) decode(encoded []byte) (ch change) {
 	return ch
 }
 
-// rows returns each key's v.
-func (c *testCluster) rows() map[int]int64 {
+func (c *testCluster) scan() (rows []change) {
 	v, err := c.leader().View(c.Context())
 	c.check(err)
-	rows := map[int]int64{}
 	_, err = v.Walk(c.everything(), nil, func(_, encoded []byte) (bool, error) {
 		if encoded != nil {
-			ch := c.decode(encoded)
-			rows[ch.k] = ch.v
+			rows = append(rows, c.decode(encoded))
 		}
 		return true, nil
 	})
 	c.check(errors.Join(err, v.Close()))
+	return rows
+}
+
+// rows returns each key's v.
+func (c *testCluster) rows() map[int]int64 {
+	rows := map[int]int64{}
+	for _, ch := range c.scan() {
+		rows[ch.k] = ch.v
+	}
 	return rows
 }
 
@@ -327,6 +343,11 @@ func (c *testCluster) stored(id raft.NodeID) map[string]string {
 		b = s.Keyed().(*Bucket)
 		return b.open() == nil && b.await(c.Context()) == nil
 	})
+	return c.keysOf(b)
+}
+
+func (c *testCluster) keysOf(b *Bucket) map[string]string {
+	c.Helper()
 	it, err := b.store.db.NewIter(b.space.within())
 	c.check(err)
 	pairs := map[string]string{}
