@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -24,6 +25,7 @@ const (
 // be interrupted, and its bucket would lead on without serving. So that ends the process.
 type health struct {
 	Options
+	metDamage atomic.Bool
 
 	mu       sync.Mutex
 	failedAt time.Time
@@ -41,6 +43,7 @@ func (h *health) listener() *pebble.EventListener {
 
 // damaged replaces Pebble's default, which ends the process. The read that met the damage fails too.
 func (h *health) damaged(info pebble.DataCorruptionInfo) {
+	defer h.metDamage.Store(true)
 	file, err := h.FS.Create(h.FS.PathJoin(h.Dir, damagedFile), vfs.WriteCategoryUnspecified)
 	if err == nil {
 		err = file.Close()

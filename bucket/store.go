@@ -137,6 +137,9 @@ func (s *Store) checkVersion() error {
 	return nil
 }
 
+// Damaged reports whether a bad block has been met, which takes a restart to mend.
+func (s *Store) Damaged() bool { return s.health.metDamage.Load() }
+
 // Disk returns the size of the store's files, and how much of it is due to be compacted.
 // It alone may be called after Close.
 func (s *Store) Disk() (bytes, debt uint64) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/cluster"
 	"github.com/tarnstore/tarn/node/stream"
@@ -42,12 +43,16 @@ func (m *metrics) watch(c *cluster.Cluster, streams *stream.Service) {
 	gauge("replicas_failed", "Replicas on this node that an error has stopped.", func() int { return len(c.Host.Failures()) })
 	m.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "replicas_rebuilt_total", Help: "Damaged replicas on this node that were replaced."},
 		func() float64 { return float64(c.Rebuilt.Load()) }))
-	gauge("disk_stalled", "1 while this node's disk does not answer.", func() int {
-		if c.Host.DiskStalled() {
-			return 1
-		}
-		return 0
-	})
+	flag := func(name, help string, raised func() bool) {
+		gauge(name, help, func() int {
+			if raised() {
+				return 1
+			}
+			return 0
+		})
+	}
+	flag("disk_stalled", "1 while this node's disk does not answer.", c.Host.DiskStalled)
+	flag("tables_damaged", "1 once a file of the tables' rows is found damaged, until a restart.", c.Tables.Damaged)
 	shards := func(name, help string, counts func(*catalog.Shard, *raft.Leader) bool) {
 		gauge(name, help, func() (n int) {
 			for _, shard := range c.Catalog().Shards {

@@ -12,14 +12,18 @@ import (
 	"github.com/tarnstore/tarn/node/tarntest"
 )
 
-func metric(t *testing.T, n *tarntest.Node, name string) float64 {
+func scrape(t *testing.T, n *tarntest.Node) string {
 	response, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Get("http://" + n.Address + "/metrics")
 	if err != nil {
 		t.Fatal(err)
 	}
 	body, _ := io.ReadAll(response.Body)
 	_ = response.Body.Close()
-	value, err := strconv.ParseFloat(string(regexp.MustCompile(`(?m)^tarn_stream_` + name + `\{.*\} (.*)$`).FindSubmatch(body)[1]), 64)
+	return string(body)
+}
+
+func metric(t *testing.T, n *tarntest.Node, name string) float64 {
+	value, err := strconv.ParseFloat(regexp.MustCompile(`(?m)^tarn_stream_` + name + `\{.*\} (.*)$`).FindStringSubmatch(scrape(t, n))[1], 64)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -51,7 +51,11 @@ func (in *Inspector) judgeFailures(state *catalog.State, survey *Survey) (proble
 		var stopped, disputed []raft.ShardID
 		var cause string
 		for _, f := range survey.Failures {
-			if raft.NodeID(f.Node) == node {
+			switch {
+			case raft.NodeID(f.Node) != node:
+			case f.Shard == tablesShard:
+				problems = append(problems, fmt.Sprintf("node %d at %s has a damaged file in tables/; restart it, and it rebuilds them", node, in.Cluster.Network.Book.Lookup(node)))
+			default:
 				stopped, cause = append(stopped, raft.ShardID(f.Shard)), f.Error
 			}
 		}

@@ -28,6 +28,8 @@ import (
 const (
 	inspectTimeout = 3 * time.Second
 	confirmsMax    = 32
+	// A failure of this shard, which does not exist, is one of the node's store of tables.
+	tablesShard = 0
 )
 
 // Inspector answers for this node, and asks the others.
@@ -60,6 +62,9 @@ func (in *Inspector) Inspect(ctx context.Context, request *peerpb.InspectRequest
 		response.Failures = append(response.Failures, &peerpb.Failure{
 			Shard: uint64(ref.Shard), Replica: uint64(ref.Replica), Node: request.Addressee.Node, Error: strings.ToValidUTF8(err.Error(), "?"),
 		})
+	}
+	if in.Cluster.Tables.Damaged() {
+		response.Failures = append(response.Failures, &peerpb.Failure{Shard: tablesShard, Node: request.Addressee.Node})
 	}
 	slices.Sort(request.Shards)
 	var mu sync.Mutex
