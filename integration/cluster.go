@@ -92,15 +92,20 @@ func (c *Cluster) NewNode(flags ...string) *Node {
 	return n
 }
 
-var lastPort atomic.Int32
+var portsTried atomic.Int64
 
 // FreeAddress gives out ports below the system's own range, so that no outgoing connection
-// takes one while its node is down.
+// takes one while its node is down. Holding the UDP port keeps other test processes off it.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
-	lastPort.CompareAndSwap(0, int32(20000+os.Getpid()%20*500))
-	for range 1000 {
-		address := fmt.Sprint("127.0.0.1:", lastPort.Add(1))
+	const first, count = 20000, 12000
+	for range count {
+		address := fmt.Sprint("127.0.0.1:", first+(int64(os.Getpid())*500+portsTried.Add(1))%count)
+		claim, err := net.ListenPacket("udp", address)
+		if err != nil {
+			continue
+		}
+		t.Cleanup(func() { _ = claim.Close() })
 		if listener, err := net.Listen("tcp", address); err == nil && listener.Close() == nil {
 			return address
 		}

@@ -18,15 +18,15 @@ const (
 	partitions, registerKeys    = 3, 4
 
 	// Rows turn cold within a round, so that replicas also catch up from snapshots.
-	archiving  = `'archive.interval' = '2s', 'hot.retention' = '3s'`
+	turnCold   = `'archive.interval' = '2s', 'hot.retention' = '3s'`
 	definition = `
 		CREATE STREAM events (writer BIGINT, n BIGINT, key BIGINT, padding STRING)
-			WITH ('partitions' = '3', 'key' = 'key', ` + archiving + `);
+			WITH ('partitions' = '3', 'key' = 'key', %[1]s);
 		CREATE TABLE registers (key BIGINT PRIMARY KEY, value BIGINT)
-			WITH ('bucket' = '2', 'changelog-producer' = 'lookup', ` + archiving + `);
+			WITH ('bucket' = '2', 'changelog-producer' = 'lookup', 'changelog.retention' = 'forever', %[1]s);
 		CREATE TABLE counters (key BIGINT PRIMARY KEY, value BIGINT)
-			WITH ('merge-engine' = 'aggregation', 'fields.value.aggregate-function' = 'sum', 'changelog-producer' = 'lookup',
-				'dynamic-bucket.initial-buckets' = '1', 'dynamic-bucket.target-row-num' = '6', 'dynamic-bucket.max-buckets' = '3', ` + archiving + `)`
+			WITH ('merge-engine' = 'aggregation', 'fields.value.aggregate-function' = 'sum', 'changelog-producer' = 'lookup', 'changelog.retention' = 'forever',
+				'dynamic-bucket.initial-buckets' = '1', 'dynamic-bucket.target-row-num' = '6', 'dynamic-bucket.max-buckets' = '3', %[1]s)`
 
 	// A patient client outlasts every fault, and so may see no error. A hasty one gives up, and
 	// starts afresh through another node.
@@ -47,8 +47,8 @@ type load struct {
 	delivered map[place]bool
 }
 
-func startLoad(r *rig, seed uint64) *load {
-	r.Must("sql", definition)
+func startLoad(r *rig, seed uint64, archiving string) *load {
+	r.Must("sql", fmt.Sprintf(definition, archiving))
 	l := &load{
 		rig: r, seed: seed, history: &history{began: time.Now(), Changes: map[string][]change{}},
 		progress: map[string]time.Duration{}, delivered: map[place]bool{},

@@ -70,7 +70,7 @@ func TestMixedFaults(t *testing.T) {
 func round(t *testing.T, seed uint64, total *tally) {
 	r := startRig(t, "", seed%2 == 0)
 	r.Must("sql", "ALTER CLUSTER SET ('repair.after' = '3s')")
-	l := startLoad(r, seed)
+	l := startLoad(r, seed, turnCold)
 	(&nemesis{rig: r, load: l}).run(schedule(seed, *steps))
 	took := l.now()
 	h := l.pass()

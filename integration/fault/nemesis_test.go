@@ -27,6 +27,8 @@ type step struct {
 // A fault starts one kind of trouble, which heal ends, and returns any details.
 type fault func(n *nemesis, victim *member) string
 
+const joinOrLeave, leftOut = "join-or-leave", "is left out"
+
 var faults = map[string]fault{
 	"kill":    func(_ *nemesis, m *member) string { m.kill(); return "" },
 	"restart": func(_ *nemesis, m *member) string { m.stop(); return "" },
@@ -64,7 +66,7 @@ var faults = map[string]fault{
 		return fmt.Sprint(free, " bytes free")
 	},
 	"archive-outage": func(n *nemesis, _ *member) string { n.setArchiveAway(true); return "" },
-	"join-or-leave":  (*nemesis).joinOrLeave,
+	joinOrLeave:      (*nemesis).changeNodes,
 }
 
 func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
@@ -78,8 +80,8 @@ func schedule(seed uint64, steps int) (all []step) {
 			s.faults = append(s.faults, pick(random, names))
 		}
 		// A change of nodes begins first, so that the others strike while it is under way.
-		if i := slices.Index(s.faults, "join-or-leave"); i >= 0 {
-			s.faults = append([]string{s.faults[i]}, slices.DeleteFunc(s.faults, func(name string) bool { return name == "join-or-leave" })...)
+		if slices.Contains(s.faults, joinOrLeave) {
+			s.faults = slices.Insert(slices.DeleteFunc(s.faults, func(name string) bool { return name == joinOrLeave }), 0, joinOrLeave)
 		}
 		all = append(all, s)
 	}
@@ -102,8 +104,10 @@ func (n *nemesis) run(steps []step) {
 		n.random = rand.New(rand.NewPCG(s.seed, 0))
 		for _, name := range s.faults {
 			victim := pick(n.random, n.members)
-			n.Logf("%v: %s on %s %s", n.load.now().Round(time.Millisecond), name, victim.Address, faults[name](n, victim))
-			n.load.Faults = append(n.load.Faults, name)
+			details := faults[name](n, victim)
+			if n.Logf("%v: %s on %s %s", n.load.now().Round(time.Millisecond), name, victim.Address, details); details != leftOut {
+				n.load.Faults = append(n.load.Faults, name)
+			}
 			time.Sleep(time.Duration(n.random.IntN(300)) * time.Millisecond)
 		}
 		time.Sleep(s.lasts)
@@ -111,15 +115,21 @@ func (n *nemesis) run(steps []step) {
 	}
 }
 
-func (n *nemesis) heal() {
-	n.Helper()
-	began := time.Now()
+// mend ends every fault.
+func (n *nemesis) mend() {
 	n.network.heal()
 	n.setArchiveAway(false)
 	for _, m := range n.members {
 		m.order(func(o *outside.Orders) { *o = outside.Orders{Proxy: o.Proxy, FailSyncs: o.FailSyncs} })
 		m.resume()
 	}
+}
+
+// heal mends, and waits for the cluster to recover.
+func (n *nemesis) heal() {
+	n.Helper()
+	began := time.Now()
+	n.mend()
 	n.load.awaitProgress()
 	n.Logf("%v: healed; writes resumed within %v", n.load.now().Round(time.Millisecond), time.Since(began).Round(time.Millisecond))
 	if n.leaving != nil {
@@ -155,8 +165,8 @@ func (n *nemesis) delay(m *member) string {
 	return delay.String()
 }
 
-// joinOrLeave keeps to three, four or five nodes. Half of those that leave are dead.
-func (n *nemesis) joinOrLeave(m *member) string {
+// changeNodes keeps to three, four or five nodes. Half of those that leave are dead.
+func (n *nemesis) changeNodes(m *member) string {
 	if len(n.members) == 3 || len(n.members) == 4 && n.random.IntN(2) == 0 {
 		m = n.add()
 		m.start()
@@ -164,10 +174,9 @@ func (n *nemesis) joinOrLeave(m *member) string {
 	}
 	c, dead := n.Connect(), n.random.IntN(2) == 0
 	if dead {
-		// With that node's copies gone, damage to another could be to the last one.
 		m.kill()
-		n.damaged = m
 	}
+	n.damaged = m // its copies may be gone for good, as a damaged node's are
 	n.leaving, n.left, m.leaves = m, make(chan error, 1), true
 	go func() {
 		defer c.Close()
@@ -189,8 +198,9 @@ func remove(ctx context.Context, c *client.Client, node string) error {
 
 // damage picks any file but the node's identity, without which it is an admin who must act.
 func (n *nemesis) damage(m *member, harm func(*os.File, int64) error) string {
-	if n.damaged != nil && n.damaged != m {
-		return "is left out"
+	// A power cut that is yet to take effect would undo the damage.
+	if _, err := os.Stat(filepath.Join(m.control, outside.PowerCutFile)); err == nil || n.damaged != nil && n.damaged != m {
+		return leftOut
 	}
 	var files []string
 	_ = filepath.WalkDir(m.Dir, func(path string, entry fs.DirEntry, err error) error {
@@ -201,6 +211,9 @@ func (n *nemesis) damage(m *member, harm func(*os.File, int64) error) string {
 		}
 		return nil // a running node deletes files
 	})
+	if len(files) == 0 {
+		return leftOut
+	}
 	path := pick(n.random, files)
 	n.damaged, m.mayExit = m, true
 	at, err := harmFile(path, n.random.Float64(), harm)

@@ -43,6 +43,9 @@ func (d *faultyDisk) GetDiskUsage(path string) (vfs.DiskUsage, error) {
 
 // beginSync waits out a stall, and returns the failure that is ordered, if any.
 func (d *faultyDisk) beginSync(path string) error {
+	if d.orders().StallSyncs {
+		fmt.Fprintln(os.Stderr, "fault: stalling a sync of", path)
+	}
 	for d.orders().StallSyncs {
 		time.Sleep(ordersEvery)
 	}

@@ -1,0 +1,203 @@
+//go:build faults
+
+package fault
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tarnstore/tarn/log/outside"
+	"github.com/tarnstore/tarn/rpc/client"
+)
+
+// stayHot leaves the nodes' logs as the only copies.
+const stayHot = `'archive.interval' = '1h'`
+
+func begin(t *testing.T, binary string) *nemesis {
+	t.Helper()
+	r := startRig(t, binary, false)
+	return &nemesis{rig: r, load: startLoad(r, 1, stayHot)}
+}
+
+// losePower strikes with writes on their way to every disk.
+func (n *nemesis) losePower() {
+	n.load.awaitProgress()
+	for _, m := range n.members {
+		m.order(func(o *outside.Orders) { o.StallSyncs = true })
+	}
+	for _, m := range n.members {
+		m.awaitLog("fault: stalling a sync")
+	}
+	n.cutPower(uint64(n.load.now()), n.members...)
+	n.mend()
+}
+
+func (m *member) awaitLog(text string) {
+	m.rig.Helper()
+	m.rig.Until("the log says "+text, func() bool { return strings.Contains(m.Log(), text) })
+}
+
+func (n *nemesis) awaitProblem(text string) {
+	n.Helper()
+	n.Until("the status says "+text, func() bool {
+		return slices.ContainsFunc(n.Status().Problems, func(p string) bool { return strings.Contains(p, text) })
+	})
+}
+
+func (n *nemesis) wantNoDamage() {
+	n.Helper()
+	for _, m := range n.members {
+		if strings.Contains(m.Log(), "damaged") {
+			n.Errorf("%s found damage", m.Address)
+		}
+	}
+}
+
+func TestPowerLossKeepsAcknowledgedWrites(t *testing.T) {
+	t.Parallel()
+	n := begin(t, "")
+	n.losePower()
+	n.heal()
+	n.cutPower(1, n.members...)
+	n.heal()
+	n.load.pass()
+	if n.wantNoDamage(); n.dropped() == 0 {
+		t.Error("the power cuts dropped nothing")
+	}
+}
+
+func TestFlippedBitIsNeverServed(t *testing.T) {
+	t.Parallel()
+	n := begin(t, "")
+	victim, behind, ahead := n.members[0], n.members[1], n.members[2]
+	// Only the victim can win the elections that follow.
+	behind.kill()
+	behind.leaves = true
+	n.load.awaitProgress()
+	n.load.awaitProgress()
+	segments, err := filepath.Glob(filepath.Join(victim.Dir, "shards", "*", "log", "*.seg"))
+	n.Check(err)
+	flipped := 0
+	for _, path := range segments {
+		if data, _ := os.ReadFile(path); strings.Contains(string(data), "xxxxxxxx") {
+			_, err := harmFile(path, 0.7, flipBit)
+			n.Check(err)
+			flipped++
+		}
+	}
+	if flipped != partitions {
+		t.Fatalf("found %d segments of the stream among %v", flipped, segments)
+	}
+	ahead.kill()
+	behind.leaves = false
+	behind.start()
+	// A reader from the start has the victim read what was flipped.
+	n.Begin("read", events)
+	victim.awaitLog("damaged")
+	n.heal()
+	n.load.pass()
+	if rebuilt := victim.metric("tarn_replicas_rebuilt_total"); rebuilt != partitions {
+		t.Errorf("%v replicas were rebuilt", rebuilt)
+	}
+}
+
+// What the failed sync covered reads back well until the power fails, so a node that trusted it
+// would then have a hole.
+func TestFailedSyncIsNeverTrusted(t *testing.T) {
+	t.Parallel()
+	n := begin(t, "")
+	for _, m := range n.members[:2] {
+		m.order(func(o *outside.Orders) { o.FailSyncs, o.FailSyncsLike = 1, ".seg" })
+		m.awaitLog("input/output error")
+	}
+	n.members[0].kill() // the other reopens its replica by itself
+	n.heal()
+	n.WaitHealthy()
+	n.load.awaitProgress()
+	n.cutPower(1, n.members...)
+	n.heal()
+	n.load.pass()
+	n.wantNoDamage()
+}
+
+func TestFullDiskRefusesAndRecovers(t *testing.T) {
+	t.Parallel()
+	n := begin(t, "")
+	full := n.memberOf(n.Leader(events, 0))
+	full.order(func(o *outside.Orders) { o.Free = new(uint64(100 << 20)) })
+	n.awaitProblem("disk")
+	producer, err := n.Connect(client.WithTimeout(2*time.Second)).NewProducer(t.Context(), registers)
+	n.Check(err)
+	_, err = producer.WriteSync(t.Context(), []any{int64(0), int64(-1)})
+	if !errors.Is(err, client.ErrUnavailable) || !strings.Contains(fmt.Sprint(err), "disk space") || outcomeOf(err) != refused {
+		t.Errorf("a write got %v", err)
+	}
+	// The reserve is enough for a restart.
+	full.stop()
+	full.start()
+	n.heal()
+
+	// Another program takes the reserve too.
+	full.mayExit = true
+	full.order(func(o *outside.Orders) { o.Free = new(uint64(0)) })
+	full.awaitLog("no space left on device")
+	n.heal()
+	n.load.pass()
+	n.wantNoDamage()
+}
+
+func TestStalledDiskGivesUpLeadership(t *testing.T) {
+	t.Parallel()
+	n := begin(t, "")
+	stalled := n.memberOf(n.Leader(events, 0))
+	stalled.order(func(o *outside.Orders) { o.StallSyncs = true })
+	stalled.awaitLog("fault: stalling a sync")
+	n.load.awaitProgress()
+	n.awaitProblem("disk")
+	if leads, gauge := stalled.metric("tarn_replicas_leading"), stalled.metric("tarn_disk_stalled"); leads != 0 || gauge != 1 {
+		t.Errorf("the stalled node leads %v shards, and its gauge is %v", leads, gauge)
+	}
+	n.heal()
+	n.load.pass()
+}
+
+// One clock is past the week for which a producer is remembered, and one as far behind.
+func TestSkewedClocksKeepReplicasEqual(t *testing.T) {
+	t.Parallel()
+	const skew = 7*24*time.Hour + time.Second
+	n := begin(t, "")
+	n.Must("sql", "CREATE TABLE idle (key BIGINT PRIMARY KEY, value BIGINT) WITH ('bucket' = '1', 'merge-engine' = 'aggregation', 'fields.value.aggregate-function' = 'sum')")
+	c := n.Connect()
+	idle, err := c.NewProducer(t.Context(), "idle")
+	n.Check(err)
+	add := func() {
+		_, err := idle.WriteSync(t.Context(), []any{int64(0), int64(1)})
+		n.Check(err)
+	}
+	add()
+	ahead := n.memberOf(n.BucketLeader("idle", 0))
+	behind := n.others(ahead)[0]
+	ahead.order(func(o *outside.Orders) { o.Skew = skew })
+	behind.order(func(o *outside.Orders) { o.Skew = -skew })
+	n.awaitProblem("clock")
+	n.Must("sql", "INSERT INTO idle VALUES (0, 1)")
+	add()
+	for _, m := range []*member{behind, ahead} {
+		m.stop()
+		add()
+		m.start()
+		n.load.awaitProgress()
+	}
+	n.heal()
+	add()
+	n.load.pass()
+	if sum := n.load.readTable(c, "idle")[0]; sum != 6 {
+		t.Errorf("six adds made %d", sum)
+	}
+}
