@@ -244,9 +244,9 @@ func (c *Cluster) Connect(options ...client.Option) *client.Client {
 
 // Status is what tarn status prints.
 type Status struct {
-	Healthy          bool
-	Nodes, Survives  int
-	Problems, Advice []string
+	Healthy                    bool
+	Nodes, Survives            int
+	Problems, Warnings, Advice []string
 }
 
 // Status runs tarn status.

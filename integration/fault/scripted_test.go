@@ -46,7 +46,8 @@ func (m *member) awaitLog(text string) {
 func (n *nemesis) awaitProblem(text string) {
 	n.Helper()
 	n.Until("the status says "+text, func() bool {
-		return slices.ContainsFunc(n.Status().Problems, func(p string) bool { return strings.Contains(p, text) })
+		status := n.Status()
+		return slices.ContainsFunc(append(status.Problems, status.Warnings...), func(p string) bool { return strings.Contains(p, text) })
 	})
 }
 
@@ -83,16 +84,16 @@ func TestFlippedBitIsNeverServed(t *testing.T) {
 	n.load.awaitProgress()
 	segments, err := filepath.Glob(filepath.Join(victim.Dir, "shards", "*", "log", "*.seg"))
 	n.Check(err)
-	flipped := 0
+	flipped := map[string]bool{}
 	for _, path := range segments {
-		if data, _ := os.ReadFile(path); strings.Contains(string(data), "xxxxxxxx") {
+		if data, _ := os.ReadFile(path); strings.Contains(string(data), "xxxxxxxx") && !flipped[filepath.Dir(path)] {
 			_, err := harmFile(path, 0.7, flipBit)
 			n.Check(err)
-			flipped++
+			flipped[filepath.Dir(path)] = true
 		}
 	}
-	if flipped != partitions {
-		t.Fatalf("found %d segments of the stream among %v", flipped, segments)
+	if len(flipped) != partitions {
+		t.Fatalf("found %d partitions of the stream among %v", len(flipped), segments)
 	}
 	ahead.kill()
 	behind.leaves = false
@@ -196,6 +197,8 @@ func TestSkewedClocksKeepReplicasEqual(t *testing.T) {
 	}
 	n.heal()
 	add()
+	// Rows that the slow clock stamped seem a week overdue until the next round.
+	n.Must("sql", "ARCHIVE events; ARCHIVE registers; ARCHIVE counters; ARCHIVE idle")
 	n.load.pass()
 	if sum := n.load.readTable(c, "idle")[0]; sum != 6 {
 		t.Errorf("six adds made %d", sum)
