@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -33,7 +34,7 @@ type place struct {
 	offset    int64
 }
 
-// load writes events without pause, and remembers where each was acknowledged.
+// load writes events until it is stopped, and remembers where each was acknowledged.
 type load struct {
 	*Cluster
 	acks    atomic.Int64
@@ -42,7 +43,10 @@ type load struct {
 	written map[place]event
 }
 
-func startLoad(c *Cluster, writers int) *load {
+func startLoad(c *Cluster, writers int) *load { return startPacedLoad(c, writers, time.Millisecond) }
+
+// startPacedLoad has each writer rest after every 20 rows.
+func startPacedLoad(c *Cluster, writers int, rest time.Duration) *load {
 	ctx, cancel := context.WithCancel(c.Context())
 	l := &load{Cluster: c, written: map[place]event{}}
 	var running sync.WaitGroup
@@ -56,7 +60,7 @@ func startLoad(c *Cluster, writers int) *load {
 					c.Errorf("write: %v", err)
 				}
 				if n%20 == 0 {
-					time.Sleep(time.Millisecond) // leaves the nodes some of the cores
+					time.Sleep(rest) // leaves the nodes some of the cores
 				}
 			}
 			if err := producer.Close(c.Context()); err != nil {
@@ -73,7 +77,9 @@ func (l *load) note(e event, r client.Result) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	at := place{r.Partition, r.Offset}
-	if other, taken := l.written[at]; taken && r.Err == nil {
+	if other, taken := l.written[at]; r.Err != nil {
+		l.Errorf("%+v was refused: %v", e, r.Err)
+	} else if taken {
 		l.Errorf("%+v was acknowledged for both %+v and %+v", at, other, e)
 	}
 	l.written[at] = e
@@ -83,9 +89,10 @@ func (l *load) note(e event, r client.Result) {
 // goesOn waits for more than the producers can have had acknowledged already.
 func (l *load) goesOn() {
 	l.Helper()
-	for partition, before := range l.Partitions("events") {
-		l.Until("writes go on", func() bool { return l.Partitions("events")[partition].End > before.End+200 })
-	}
+	before := l.Partitions("events")
+	l.Until("writes go on", func() bool {
+		return slices.EqualFunc(l.Partitions("events"), before, func(now, then Partition) bool { return now.End > then.End+200 })
+	})
 }
 
 // verify reads as many rows as were acknowledged, and expects each once, at its offset, in
@@ -167,7 +174,7 @@ func TestARollingRestartUnderNewAddressesCostsWritersNothing(t *testing.T) {
 	t.Parallel()
 	c := StartCluster(t, 3)
 	c.Must("sql", createEvents)
-	l := startLoad(c, 1)
+	l := startPacedLoad(c, 1, 5*time.Millisecond)
 	for _, n := range c.Nodes {
 		l.goesOn()
 		n.Stop()

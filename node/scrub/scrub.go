@@ -99,6 +99,11 @@ func (s *Scrubber) pass(ctx context.Context, bytesPerSecond int64, due func(*raf
 			s.audit(ctx, leader, result)
 		}
 	}
+	bytes, err := s.cluster.Tables.Scrub(ctx, &pace)
+	s.bytes.Add(bytes)
+	if result.Bytes += bytes; err != nil {
+		result.Findings = append(result.Findings, strings.ToValidUTF8(fmt.Sprintf("a file of the tables at %s is damaged or unreadable: %v", s.cluster.Address, err), "?"))
+	}
 	if ctx.Err() == nil {
 		s.passed.Store(time.Now().Unix())
 	}
