@@ -75,6 +75,19 @@ func (s *Shard) Stored() log.Tip {
 	return tip
 }
 
+// Foresee brings an empty Machine to where the shard's would be, if all its stored entries were committed.
+func (s *Shard) Foresee(m Machine) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err := m.Restore(s.state.machine.Encode())
+	for _, e := range s.unapplied {
+		if err == nil && e.Kind == log.KindCommand {
+			err = m.Apply(e.payload)
+		}
+	}
+	return err
+}
+
 // Extends reports whether this replica's log holds what an archive has: the entries through
 // archived.Index, of which one with the same end arrived at its time. A tail that was never
 // committed can reach as far, with other entries.

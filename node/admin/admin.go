@@ -57,7 +57,7 @@ func (a *Admin) ChangeNode(ctx context.Context, request *pb.ChangeNodeRequest) (
 	defer a.changing.Unlock()
 	state, err := a.cluster.Sync(ctx)
 	if err != nil {
-		if state = a.cluster.Catalog(); state.Version == 0 || request.Action == pb.NodeAction_NODE_ACTION_WATCH {
+		if state = a.cluster.LastHeard(); state.Version == 0 || request.Action == pb.NodeAction_NODE_ACTION_WATCH {
 			return nil, err
 		}
 	}
@@ -111,7 +111,7 @@ func (c *change) edit(ctx context.Context, edit func(draft *catalog.State) error
 	if !c.DryRun {
 		return c.cluster.Update(ctx, edit)
 	}
-	draft := c.cluster.Catalog().Draft()
+	draft := c.cluster.LastHeard().Draft()
 	return draft, edit(draft)
 }
 

@@ -120,7 +120,7 @@ func (c *change) refuseLoss(state *catalog.State, rescues []rescue) error {
 
 // forceCatalog returns the catalog that goes on without the lost majority, and after an error this node's copy.
 func (c *change) forceCatalog(ctx context.Context, r rescue) (*catalog.State, error) {
-	state := c.cluster.Catalog()
+	state := c.cluster.LastHeard()
 	if r.survivor == nil {
 		return state, refuse("no node that is up has a sound copy of the catalog; rebuild the cluster with tarn serve --recover")
 	}
@@ -139,7 +139,7 @@ func (c *change) forceCatalog(ctx context.Context, r rescue) (*catalog.State, er
 		}
 		return err
 	})
-	return c.cluster.Catalog(), err
+	return c.cluster.LastHeard(), err
 }
 
 // rescue edits a draft, unless a shard has changed since the plan was made.

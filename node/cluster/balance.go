@@ -100,5 +100,5 @@ func (c *Cluster) ForceCatalog(ctx context.Context, request *peerpb.ForceCatalog
 		return new(peerpb.ForceCatalogResponse), err
 	}
 	own := raft.Ref{Shard: raft.MetadataShard, Replica: c.self().MetadataReplica}
-	return new(peerpb.ForceCatalogResponse), c.Host.Force(ctx, own, raft.ReplicaID(c.Catalog().LastID+idLeap))
+	return new(peerpb.ForceCatalogResponse), c.Host.Force(ctx, own, raft.ReplicaID(c.LastHeard().LastID+idLeap))
 }

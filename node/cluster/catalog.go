@@ -48,6 +48,20 @@ func (c *Cluster) Catalog() *catalog.State {
 	return state
 }
 
+// LastHeard is for admins. Without a leader it has the changes that this node has stored and not
+// applied too, which after a restart can be all of them. Those may never be committed.
+func (c *Cluster) LastHeard() *catalog.State {
+	state := c.Catalog()
+	if shard := c.Host.Shard(raft.MetadataShard); shard != nil && !c.Led(raft.MetadataShard) {
+		c.warn("cannot read the catalog's latest changes", shard.Foresee(catalog.NewMachine(func(next *catalog.State) {
+			if next.Version > state.Version {
+				state = next
+			}
+		})))
+	}
+	return state
+}
+
 // Sync returns a catalog with every change that was made before the call.
 func (c *Cluster) Sync(ctx context.Context) (*catalog.State, error) {
 	ctx, cancel := context.WithTimeout(ctx, syncPatience)

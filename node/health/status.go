@@ -20,7 +20,7 @@ import (
 func (in *Inspector) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.StatusResponse, error) {
 	state, err := in.Cluster.Sync(ctx)
 	if err != nil {
-		state = in.Cluster.Catalog()
+		state = in.Cluster.LastHeard()
 	}
 	status := new(pb.StatusResponse)
 	archive := make(chan archiver.Condition, 1)

@@ -66,14 +66,17 @@ func (in *Inspector) Inspect(ctx context.Context, request *peerpb.InspectRequest
 	if in.Cluster.Tables.Damaged() {
 		response.Failures = append(response.Failures, &peerpb.Failure{Shard: tablesShard, Node: request.Addressee.Node})
 	}
+	if request.WithReplicas {
+		state := in.Cluster.LastHeard()
+		for _, shard := range in.Cluster.Host.Shards() {
+			response.Replicas = append(response.Replicas, in.reportReplica(state, shard))
+		}
+	}
 	slices.Sort(request.Shards)
 	var mu sync.Mutex
 	var confirms errgroup.Group
 	confirms.SetLimit(confirmsMax)
 	for _, shard := range in.Cluster.Host.Shards() {
-		if request.WithReplicas {
-			response.Replicas = append(response.Replicas, in.reportReplica(shard))
-		}
 		leader, err := shard.Leader()
 		if _, asked := slices.BinarySearch(request.Shards, uint64(shard.ID())); err != nil || !asked && len(request.Shards) > 0 {
 			continue
@@ -104,8 +107,8 @@ func (in *Inspector) reportNode() *peerpb.NodeReport {
 	return report
 }
 
-func (in *Inspector) reportReplica(shard *raft.Shard) *peerpb.ReplicaReport {
-	state, tip := in.Cluster.Catalog(), shard.Stored()
+func (in *Inspector) reportReplica(state *catalog.State, shard *raft.Shard) *peerpb.ReplicaReport {
+	tip := shard.Stored()
 	var reach catalog.Reach
 	if wanted := state.Shards[shard.ID()]; wanted != nil && wanted.Dataset != 0 {
 		reach = state.Heads[wanted.Dataset].Latest().Reach(slices.Index(state.Datasets[wanted.Dataset].Shards, shard.ID()))

@@ -97,7 +97,7 @@ func (x *execution) showTables(s *syntax.ShowTables) error {
 func (x *execution) showNodes() error {
 	state, err := x.cluster.Sync(x.ctx)
 	if err != nil {
-		if state = x.cluster.Catalog(); state.Version == 0 {
+		if state = x.cluster.LastHeard(); state.Version == 0 {
 			return err
 		}
 		x.notice("the catalog has no leader, so this list may be out of date")
