@@ -274,8 +274,9 @@ func (p *Placer) choose(shard *catalog.Shard, beside []raft.Member, worst standi
 	if len(free) == 0 {
 		return 0
 	}
+	// The first of several replicas is the one that leads.
 	work := p.replicas
-	if len(shard.Replicas) == 0 {
+	if want, _ := p.wanted(shard); len(shard.Replicas) == 0 && want > 1 {
 		work = p.leads
 	}
 	return slices.MinFunc(free, func(a, b *catalog.Node) int {

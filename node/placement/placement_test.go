@@ -89,3 +89,16 @@ func TestARebuiltReplicaIsNewAndTheOldIsKeptUntilReleased(t *testing.T) {
 		t.Fatalf("%+v, from %+v", draft.Shards[id], base.Shards[id])
 	}
 }
+
+func TestNewShardsOfOneReplicaAreNotMovedAtOnce(t *testing.T) {
+	state := cluster("a", "b", "c", "a")
+	putStream(state, AllWell{}, 10)
+	id := catalog.DatasetID(state.NewID())
+	New(state, AllWell{}).PutDataset(catalog.Dataset{Definition: catalog.Definition{ID: id, Options: catalog.Options{Partitions: 4, Replicas: 1}}})
+	New(state, AllWell{}).Balance()
+	for _, shard := range state.Datasets[id].Shards {
+		if leaving := state.Shards[shard].Leaving; len(leaving) > 0 {
+			t.Errorf("shard %d leaves %v", shard, leaving)
+		}
+	}
+}
