@@ -136,7 +136,10 @@ func TestNodesAreRepairedDrainedAndRemovedUnderLoad(t *testing.T) {
 	}
 	c.forget(leaver)
 	leaver.expectRefusedStart(leaver.Dir, "was removed from its cluster")
-	c.expect(c.Run("", "node", "drain", leaver.Address), 1, "has no node", "tarn node list")
+	again := c.Run("", "node", "remove", leaver.Address)
+	if c.expect(again, 1, "has no node", "tarn node list"); strings.Contains(again.Err, "did you mean") {
+		t.Errorf("another node is offered for removal: %s", again.Err)
+	}
 	c.awaitEven(c.loadedShards)
 	finish()
 }

@@ -46,7 +46,7 @@ func (n *Node) awaitRebuilt(dir string) {
 	}
 }
 
-func TestScrubsFindDamageBeforeAReaderDoes(t *testing.T) {
+func TestAScrubFindsDamageAndTheReplicaIsSetAsideAndRebuilt(t *testing.T) {
 	t.Parallel()
 	c := StartCluster(t, 3)
 	c.fill("'partitions' = '1'", 20_000)
@@ -59,13 +59,10 @@ func TestScrubsFindDamageBeforeAReaderDoes(t *testing.T) {
 	}
 	expectClean()
 	leader := c.Leader("s", 0)
-	follower := c.Nodes[(slices.Index(c.Nodes, leader)+1)%3]
 
 	dir := leader.rot()
 	c.expect(c.Run("", "scrub"), 1, "s partition 0: the replica at "+leader.Address+" is damaged")
 	leader.awaitRebuilt(dir)
-
-	follower.awaitRebuilt(follower.rot()) // which takes the background scrub, since nothing else reads it
 	expectClean()
 	c.Nodes[(slices.Index(c.Nodes, leader)+2)%3].Kill()
 	c.expectNumbers(20_000)

@@ -99,8 +99,8 @@ func leftInWords(p client.NodeProgress) string {
 
 // watchNode has no time limit, since one large replica can take hours.
 func watchNode(ctx context.Context, c *client.Client, p client.NodeProgress) (client.NodeProgress, error) {
-	for said, saidAt := "", (time.Time{}); !p.Done; {
-		if left := leftInWords(p); left != said && time.Since(saidAt) >= time.Second {
+	for said, saidAt := "", time.Now().Add(-time.Second); !p.Done; {
+		if left := leftInWords(p); left != said && p.Replicas+p.Leads > 0 && time.Since(saidAt) >= time.Second {
 			notef("%s: %s to go", p.Address, left)
 			said, saidAt = left, time.Now()
 		} else if time.Since(saidAt) > stuckAfter {
@@ -131,6 +131,8 @@ func printNode(out output, p client.NodeProgress, dryRun bool) error {
 	}
 	text := fmt.Sprintf("Node %d at %s is %s, with %s to give up.\n", p.ID, p.Address, p.State, leftInWords(p))
 	switch {
+	case dryRun && len(p.Losses) > 0:
+		text = fmt.Sprintf("Node %d at %s would be removed, with these losses. Nothing was changed.\n", p.ID, p.Address)
 	case dryRun:
 		text = fmt.Sprintf("Node %d at %s would give up %s. Nothing was changed.\n", p.ID, p.Address, leftInWords(p))
 	case p.Done:

@@ -14,7 +14,6 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/tarnstore/tarn/log/suggest"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/cluster"
 	"github.com/tarnstore/tarn/node/health"
@@ -95,13 +94,12 @@ func parseID(text string) (raft.NodeID, bool) {
 // find takes, of nodes that have had one address, the one that is down.
 func (a *Admin) find(state *catalog.State, name string) (*catalog.Node, error) {
 	id, _ := parseID(name)
-	var addresses []string
 	nodes := slices.DeleteFunc(catalog.InOrder(state.Nodes), func(node *catalog.Node) bool {
-		addresses = append(addresses, a.cluster.AddressOf(node))
 		return node.ID != id && a.cluster.AddressOf(node) != name
 	})
 	if len(nodes) == 0 {
-		return nil, pb.Refuse(pb.Code_CODE_NOT_FOUND, "the cluster has no node %.200q%s; tarn node list gives their addresses and IDs", name, suggest.Hint(name, addresses))
+		// The nearest name is not offered: it is another node, and this one may be removed already.
+		return nil, pb.Refuse(pb.Code_CODE_NOT_FOUND, "the cluster has no node %.200q; tarn node list gives their addresses and IDs", name)
 	}
 	return nodes[max(0, slices.IndexFunc(nodes, func(node *catalog.Node) bool { return !a.cluster.Alive(node.ID) }))], nil
 }
@@ -145,7 +143,7 @@ func (c *change) vacate(ctx context.Context, state *catalog.State, fate catalog.
 	for _, r := range rescues {
 		c.response.Losses = append(c.response.Losses, c.describe(state, r))
 	}
-	return c.edit(ctx, func(draft *catalog.State) error {
+	next, err := c.edit(ctx, func(draft *catalog.State) error {
 		// Another node may have been drained meanwhile.
 		if err := c.checkSafe(draft, fate); err != nil {
 			return err
@@ -154,6 +152,10 @@ func (c *change) vacate(ctx context.Context, state *catalog.State, fate catalog.
 		}
 		return c.rescue(draft, state, rescues)
 	})
+	if err == nil && !c.DryRun {
+		c.awaitLeaders(ctx, rescues)
+	}
+	return next, err
 }
 
 func (c *change) checkSafe(state *catalog.State, fate catalog.Fate) error {

@@ -19,7 +19,9 @@ import (
 const (
 	// rescuePatience covers other nodes that take up new replicas of a forced catalog.
 	rescuePatience = 15 * time.Second
-	rescuePoll     = 100 * time.Millisecond
+	// leadersPatience is short, since the answer that waits for it has the only list of the losses.
+	leadersPatience = 5 * time.Second
+	rescuePoll      = 100 * time.Millisecond
 )
 
 // rescue is how a shard that has lost its majority can go on.
@@ -162,6 +164,21 @@ func (c *change) rescue(draft, planned *catalog.State, rescues []rescue) error {
 		untruncate(draft, shard, end)
 	}
 	return nil
+}
+
+// awaitLeaders keeps the next status from advising the rescue that has just been made.
+func (c *change) awaitLeaders(ctx context.Context, rescues []rescue) {
+	ctx, cancel := context.WithTimeout(ctx, leadersPatience)
+	defer cancel()
+	err := patiently(ctx, func() error {
+		if slices.ContainsFunc(rescues, func(r rescue) bool { return !c.cluster.Led(r.shard) }) {
+			return unsettled("some shards have no leader yet")
+		}
+		return nil
+	})
+	if err != nil {
+		c.notice("some shards have no leader yet; tarn status shows when they do")
+	}
 }
 
 // untruncate keeps a TRUNCATE from hiding new rows, where offsets are given out again.

@@ -30,7 +30,7 @@ func (in *Inspector) judgeNodes(state *catalog.State, survey *Survey, status *pb
 			node = &catalog.Node{ID: known.Node}
 		}
 		if !in.Cluster.Alive(node.ID) {
-			problem(" is down, for %v; %s", in.Cluster.Host.SilentFor(node.ID).Round(time.Second), in.adviseOnDown(state, node, known.Address))
+			problem(" is down, for %v; %s", in.Cluster.Host.SilentFor(node.ID).Round(time.Second), in.adviseOnDown(state, survey, node, known.Address))
 			continue
 		}
 		status.NodesUp, versions[node.Version] = status.NodesUp+1, true
@@ -66,18 +66,20 @@ func (in *Inspector) judgeNodes(state *catalog.State, survey *Survey, status *pb
 	}
 }
 
-func (in *Inspector) adviseOnDown(state *catalog.State, node *catalog.Node, address string) string {
+func (in *Inspector) adviseOnDown(state *catalog.State, survey *Survey, node *catalog.Node, address string) string {
 	remove := fmt.Sprintf("start it again, or if it is gone for good run tarn node remove %s", address)
 	if state.Nodes[node.ID] == nil {
 		return remove
 	}
 	movable, staying := placement.New(state.Draft(), in.Cluster).Left(node.ID)
+	// Rebuilding a replica takes a leader of its shard, and one of the catalog.
+	stuck := slices.ContainsFunc(state.ReplicasOn(node.ID), func(ref raft.Ref) bool { return survey.Shards[ref.Shard] == nil })
 	switch wait := state.Tuned().RepairAfter - in.Cluster.Host.SilentFor(node.ID); {
 	case node.Fate == catalog.Removing:
 		return "it is being removed"
 	case staying > 0:
 		return fmt.Sprintf("no node is free to take %d of its replicas; %s, and add another with tarn serve --join", staying, remove)
-	case movable == 0 || state.Tuned().RepairAfter == catalog.Forever:
+	case movable == 0 || stuck || state.Tuned().RepairAfter == catalog.Forever:
 		return remove
 	case wait > 0 && node.Fate == catalog.Staying:
 		return fmt.Sprintf("in %v its replicas are rebuilt elsewhere; %s", wait.Round(time.Second), remove)
