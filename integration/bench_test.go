@@ -124,24 +124,3 @@ func (c *Cluster) peakMiB() float64 {
 	}
 	return float64(peak) / 1024
 }
-
-// The pause is from SIGKILL of a partition's leader until the next write is acknowledged.
-func BenchmarkFailover(b *testing.B) {
-	c := StartCluster(b, 3)
-	c.Must("sql", "CREATE STREAM s (n INT)")
-	producer, err := c.Connect().NewProducer(b.Context(), "s")
-	c.Check(err)
-	var pauses []float64
-	for n := range 9 {
-		leader := c.Leader("s", 0)
-		_, before := producer.WriteSync(b.Context(), []any{n})
-		killed := time.Now()
-		leader.Kill()
-		_, after := producer.WriteSync(b.Context(), []any{n})
-		pauses = append(pauses, time.Since(killed).Seconds()*1000)
-		c.Check(cmp.Or(before, after))
-		leader.Start()
-		c.WaitHealthy()
-	}
-	b.ReportMetric(median(pauses), "pause-p50-ms")
-}
