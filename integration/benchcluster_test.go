@@ -68,9 +68,9 @@ func (c *Cluster) idleShare(window time.Duration) (share float64) {
 }
 
 // touch returns once every shard has stored a row.
-func (c *Cluster) touch(producers []*client.Producer, keys int) {
+func (c *Cluster) touch(producers []*client.Producer) {
 	for _, producer := range producers {
-		for key := range keys {
+		for key := range 20 * shardsPerDataset {
 			c.Check(producer.Write(c.Context(), []any{int64(key)}, nil))
 		}
 	}
@@ -79,38 +79,42 @@ func (c *Cluster) touch(producers []*client.Producer, keys int) {
 	}
 }
 
-// Half the shards are partitions and half buckets. Each has rows, which are archived, and is on
-// every node.
+const shardsPerDataset = 100
+
+// crowd makes as many partitions as buckets, each with some archived rows.
+func (c *Cluster) crowd(shards int) (producers []*client.Producer) {
+	var names []string
+	for i := range shards / shardsPerDataset / 2 {
+		c.Must("sql", fmt.Sprintf(`CREATE STREAM s%d (k BIGINT) WITH ('partitions' = '%d', 'key' = 'k');
+			CREATE TABLE t%[1]d (k BIGINT PRIMARY KEY) WITH ('bucket' = '%[2]d')`, i, shardsPerDataset))
+		names = append(names, fmt.Sprint("s", i), fmt.Sprint("t", i))
+	}
+	connection := c.Connect(client.WithTimeout(5 * time.Minute))
+	for _, name := range names {
+		producer, err := connection.NewProducer(c.Context(), name)
+		c.Check(err)
+		producers = append(producers, producer)
+	}
+	c.touch(producers)
+	for _, name := range names {
+		c.Must("sql", "ARCHIVE "+name)
+	}
+	c.WaitHealthy()
+	return producers
+}
+
 func BenchmarkIdleShards(b *testing.B) {
-	const perDataset, keys = 100, 2000
 	for _, shards := range []int{1000, 4000} {
 		b.Run(fmt.Sprint(shards), func(b *testing.B) {
 			c := StartCluster(b, 3)
-			var names []string
-			for i := range shards / perDataset / 2 {
-				c.Must("sql", fmt.Sprintf(`CREATE STREAM s%d (k BIGINT) WITH ('partitions' = '%d', 'key' = 'k');
-					CREATE TABLE t%[1]d (k BIGINT PRIMARY KEY) WITH ('bucket' = '%[2]d')`, i, perDataset))
-				names = append(names, fmt.Sprint("s", i), fmt.Sprint("t", i))
-			}
-			connection := c.Connect(client.WithTimeout(5 * time.Minute))
-			var producers []*client.Producer
-			for _, name := range names {
-				producer, err := connection.NewProducer(b.Context(), name)
-				c.Check(err)
-				producers = append(producers, producer)
-			}
-			c.touch(producers, keys)
-			for _, name := range names {
-				c.Must("sql", "ARCHIVE "+name)
-			}
-			c.WaitHealthy()
+			producers := c.crowd(shards)
 			c.idleShare(10 * time.Second)
 			b.ReportMetric(100*c.idleShare(time.Minute), "%core")
 			b.ReportMetric(c.peakMiB(), "peak-MiB")
 
 			killed := time.Now()
 			c.Nodes[0].Kill()
-			c.touch(producers, keys)
+			c.touch(producers)
 			b.ReportMetric(time.Since(killed).Seconds(), "all-written-s")
 			restarted := time.Now()
 			c.Nodes[0].Start()

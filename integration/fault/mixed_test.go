@@ -70,6 +70,10 @@ func TestMixedFaults(t *testing.T) {
 func round(t *testing.T, seed uint64, total *tally) {
 	r := startRig(t, "", seed%2 == 0)
 	r.Must("sql", "ALTER CLUSTER SET ('repair.after' = '3s')")
+	for range (seed + 2) % 3 {
+		r.add().start()
+	}
+	r.WaitHealthy()
 	l := startLoad(r, seed, turnCold)
 	(&nemesis{rig: r, load: l}).run(schedule(seed, *steps))
 	took := l.now()

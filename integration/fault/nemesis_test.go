@@ -74,6 +74,7 @@ func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(fr
 // schedule depends on nothing but its arguments.
 func schedule(seed uint64, steps int) (all []step) {
 	random, names := rand.New(rand.NewPCG(seed, 0)), slices.Sorted(maps.Keys(faults))
+	names = append(names, joinOrLeave, joinOrLeave) // it has three forms
 	for range steps {
 		s := step{seed: random.Uint64(), lasts: pick(random, []time.Duration{300, 1000, 2500, 4000, 7000}) * time.Millisecond}
 		for range 1 + random.IntN(3) {
