@@ -5,6 +5,7 @@ package integration
 import (
 	"crypto/rand"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -154,4 +155,27 @@ func TestALostQuorumIsForcedWhileTheCatalogKeepsItsOwn(t *testing.T) {
 	c.expectVoters(3)
 	c.expectNumbers(1000)
 	c.expectTotals(map[int]int64{1: 1, 2: 2, 3: 3})
+}
+
+func TestRemovingTheNodeThatHadTheArchiveNamesThatLoss(t *testing.T) {
+	t.Parallel()
+	c := &Cluster{TB: t}
+	first := c.NewNode()
+	first.Flags = nil // so the archive is in its directory
+	first.Start()
+	c.AddNode()
+	c.AddNode()
+	c.fill("'partitions' = '1'", 100)
+	c.expectVoters(3)
+	first.Kill()
+	c.Check(os.RemoveAll(first.Dir))
+	c.forget(first)
+	c.awaitWords("2 of 3 nodes up", "the archive cannot be used")
+	c.expect(c.Run("", "node", "remove", first.Address), 1, "the archive lies in the data directory")
+	if losses := c.changeNode("remove", first, "--accept-data-loss", "--wait").Losses; len(losses) != 1 || !strings.HasPrefix(losses[0], "the archive: ") {
+		t.Errorf("the losses are %q", losses)
+	}
+	c.Must("sql", "ALTER CLUSTER SET ('archive' = '"+t.TempDir()+"', 'accept-data-loss' = 'true')")
+	c.WaitHealthy()
+	c.expectNumbers(100)
 }

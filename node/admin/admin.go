@@ -143,6 +143,10 @@ func (c *change) vacate(ctx context.Context, state *catalog.State, fate catalog.
 	for _, r := range rescues {
 		c.response.Losses = append(c.response.Losses, c.describe(state, r))
 	}
+	if fate == catalog.Removing && state.Site.Inside == c.node.ID && c.AcceptDataLoss {
+		c.response.Losses = append(c.response.Losses, fmt.Sprintf("the archive: lies in the node's directory, at %s, so versions and cold rows go with that; "+
+			"move what is left with ALTER CLUSTER SET ('archive' = …, 'accept-data-loss' = 'true')", state.Site.Location))
+	}
 	next, err := c.edit(ctx, func(draft *catalog.State) error {
 		// Another node may have been drained meanwhile.
 		if err := c.checkSafe(draft, fate); err != nil {
