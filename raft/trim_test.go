@@ -300,13 +300,14 @@ func TestATrimInterruptedAtAnyCallLosesNoUnarchivedRow(t *testing.T) {
 
 func TestASlowDeletionDelaysNoElection(t *testing.T) {
 	c := newTrimmingCluster(t, often, 1, 2, 3)
-	c.writeRange(0, 100)
+	// A follower that lagged could be sent an image, and would wait for that deletion instead.
+	c.expectRows(c.writeRange(0, 100), 1, 2, 3)
 	var deleting atomic.Int32
 	old, release := c.leader().node(), make(chan struct{})
 	defer close(release)
 	for _, node := range []NodeID{old%3 + 1, (old+1)%3 + 1} {
 		c.setFault(node, func(op errorfs.Op) error {
-			if op.Kind == errorfs.OpRemoveAll {
+			if op.Kind == errorfs.OpRemoveAll && strings.HasSuffix(op.Path, ".seg") {
 				deleting.Add(1)
 				<-release
 			}
