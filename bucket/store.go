@@ -110,7 +110,7 @@ func openStore(o Options) (*Store, error) {
 
 func (s *Store) pebbleOptions() *pebble.Options {
 	o := &pebble.Options{
-		FS: s.FS, Logger: s.health, DisableWAL: true, FormatMajorVersion: pebble.FormatTableFormatV6,
+		FS: orderedMarkers{s.FS}, Logger: s.health, DisableWAL: true, FormatMajorVersion: pebble.FormatTableFormatV6,
 		CacheSize: blockCacheBytes, MemTableSize: memtableBytesDefault,
 		// By default writes stall at twelve levels in L0, which a bulk load soon reaches.
 		L0StopWritesThreshold: 24, LBaseMaxBytes: 256 << 20,
