@@ -41,6 +41,7 @@ type testCluster struct {
 	*testing.T
 	table      *Table
 	sequence   uint64
+	luck       *rand.Rand // decides what wrecks keep
 	retention  atomic.Pointer[raft.Retention]
 	images     atomic.Int32
 	largestCut atomic.Int64 // the most bytes of an image that were written at once
@@ -64,7 +65,7 @@ const summing = "merge-engine=aggregation fields.v.aggregate-function=sum "
 // newCluster takes options as name=value, with spaces between.
 func newCluster(t *testing.T, options string, founders ...raft.NodeID) *testCluster {
 	t.Parallel()
-	c := &testCluster{T: t, nodes: map[raft.NodeID]*testNode{}, disks: map[raft.NodeID]*vfs.MemFS{}}
+	c := &testCluster{T: t, luck: rand.New(rand.NewPCG(7, 8)), nodes: map[raft.NodeID]*testNode{}, disks: map[raft.NodeID]*vfs.MemFS{}}
 	c.define(options)
 	t.Cleanup(func() {
 		for node := range raft.NodeID(4) {

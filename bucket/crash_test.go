@@ -28,9 +28,9 @@ type wreck struct {
 // wrecks returns one for each call that changes a node's disk while do runs, and one for the end.
 func (c *testCluster) wrecks(id raft.NodeID, do func()) (all []wreck) {
 	var mu sync.Mutex
-	r, open := rand.New(rand.NewPCG(7, 8)), true
+	open := true
 	keep := func(mem *vfs.MemFS, when string) {
-		all = append(all, wreck{mem.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 50 * (len(all) % 3), RNG: r}), when})
+		all = append(all, wreck{mem.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: []int{0, 50, 50, 100}[c.luck.IntN(4)], RNG: c.luck}), when})
 	}
 	c.beforeCall.Store(new(func(node raft.NodeID, mem *vfs.MemFS, op errorfs.Op) {
 		mu.Lock()
@@ -82,72 +82,70 @@ func (c *testCluster) addTo(sums map[int]int64, from, to int) {
 	c.write(changes...)
 }
 
-// interruptedInstall has node 3 fall behind a trim and get an image. It leaves all nodes stopped.
-type interruptedInstall struct {
-	wrecks        []wreck           // of node 3
-	untrimmed     [2]*vfs.MemFS     // the other nodes' disks, before the trim
-	before, after map[string]string // node 3's keys
-	sums          map[int]int64
-}
-
-func (c *testCluster) interruptInstall() (i interruptedInstall) {
-	i.sums = map[int]int64{}
-	c.addTo(i.sums, 0, 100)
-	i.before = c.stored(3)
+func TestPowerFailsAtEveryCallOfAnInstallOverOlderRows(t *testing.T) {
+	c := newCluster(t, summing+"aggregation.remove-record-on-delete=true changelog-producer=lookup", 1, 2, 3)
+	sums := map[int]int64{}
+	c.addTo(sums, 0, 100)
+	before, oldSums, oldSequence := c.stored(3), maps.Clone(sums), c.sequence
 	c.stop(3)
 	for n := range 4 {
-		c.addTo(i.sums, 20*n, 20*n+100)
+		c.addTo(sums, 20*n, 20*n+100)
 	}
 	c.write(change{op: row.Delete, k: 0})
-	delete(i.sums, 0)
-	c.expectSameReplicas(1, 2)
-	i.untrimmed = [2]*vfs.MemFS{c.disks[1].CrashClone(vfs.CrashCloneCfg{}), c.disks[2].CrashClone(vfs.CrashCloneCfg{})}
-	end := c.publishAll(0).End
+	delete(sums, 0)
+	end, sequence := c.publishAll(0).End, c.sequence
 	c.awaitTrim(end, 1, 2)
-	i.wrecks = c.wrecks(3, func() { c.start(3); c.awaitTrim(end, 3) })
-	if i.after = c.stored(3); c.images.Load() == 0 || !maps.Equal(i.after, c.stored(1)) {
-		c.Fatalf("after %d images the replicas differ", c.images.Load())
-	}
-	c.retention.Store(nil)
-	for id := range raft.NodeID(4) {
-		c.stop(id)
-	}
-	return i
-}
+	wrecks := c.wrecks(3, func() { c.start(3); c.awaitTrim(end, 3) })
+	after := c.stored(1)
+	c.stop(1)
+	c.stop(2)
 
-const removing = summing + "aggregation.remove-record-on-delete=true changelog-producer=lookup"
-
-func TestPowerFailsAtEveryCallOfAnInstallOverOlderRows(t *testing.T) {
-	c := newCluster(t, removing, 1, 2, 3)
-	i := c.interruptInstall()
-	stages := map[string]wreck{}
-	for _, w := range i.wrecks {
+	last := map[bool]wreck{}
+	for _, w := range wrecks {
 		c.revive(3, w.disk)
 		b := c.opened(3, w.when)
-		keys, newLog := c.keysOf(b), b.shard.Start() > 0
-		newRows := maps.Equal(keys, i.after)
-		if !newRows && (newLog || !maps.Equal(keys, i.before)) || c.spacesInUse(3) != 1 {
-			t.Fatalf("%s: %d keys in %d spaces, with the new log: %v", w.when, len(keys), c.spacesInUse(3), newLog)
+		keys, installed := c.keysOf(b), b.shard.Start() > 0
+		want, wantSums := before, maps.Clone(oldSums)
+		if c.sequence, last[installed] = oldSequence, w; installed {
+			want, wantSums, c.sequence = after, maps.Clone(sums), sequence
 		}
-		stages[fmt.Sprintf("new rows: %v, new log: %v", newRows, newLog)] = w
-	}
-	if len(stages) != 3 {
-		t.Fatalf("the cuts reached only %v", slices.Collect(maps.Keys(stages)))
-	}
-	// The others still have the entries, so it is sent some that its rows reflect already.
-	for stage, w := range stages {
-		t.Log(stage)
-		for id := range raft.NodeID(4) {
-			c.stop(id)
+		// Rows that were ahead of their log would ignore its next entries, once the others are given up.
+		c.check(c.node(3).host.Force(t.Context(), ref(3), 10))
+		c.addTo(wantSums, 0, 10)
+		if got := c.rows(); !maps.Equal(got, wantSums) {
+			t.Fatalf("%s: after a write the rows are %v, want %v", w.when, got, wantSums)
+		} else if !maps.Equal(keys, want) || c.spacesInUse(3) != 1 {
+			t.Fatalf("%s: %d keys in %d spaces, with the new log: %v", w.when, len(keys), c.spacesInUse(3), installed)
 		}
-		c.revive(1, i.untrimmed[0])
-		c.revive(2, i.untrimmed[1])
-		c.revive(3, w.disk)
-		sums, sequence := maps.Clone(i.sums), c.sequence
-		c.addTo(sums, 0, 10)
-		c.sequence = sequence
+	}
+	if len(last) != 2 {
+		t.Fatal("the cuts were all on one side of the install")
+	}
+	c.revive(3, last[false].disk)
+	c.start(1)
+	c.start(2)
+	c.sequence = sequence
+	c.addTo(sums, 0, 10)
+	c.expectRows(sums)
+	c.expectSameReplicas(1, 2, 3)
+}
+
+// Pebble starts a new manifest each time that it opens.
+func TestPowerFailsAtEveryCallOfAStart(t *testing.T) {
+	c := newCluster(t, summing, 1)
+	sums := map[int]int64{}
+	c.addTo(sums, 0, 10)
+	c.stop(1)
+	var wrecks []wreck
+	for range 6 { // with other parts of what is not synced
+		wrecks = append(wrecks, c.wrecks(1, func() { c.start(1); c.stop(1) })...)
+	}
+	for _, w := range wrecks {
+		c.revive(1, w.disk)
+		if _, err := c.disks[1].Stat("/tables" + damagedSuffix); err == nil {
+			t.Fatalf("%s: the store passed for damaged", w.when)
+		}
 		c.expectRows(sums)
-		c.expectSameReplicas(1, 2, 3)
 	}
 }
 

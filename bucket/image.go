@@ -99,6 +99,19 @@ func (r *received) add(chunk []byte) (more bool, err error) {
 	return !b.Empty(), b.Commit(pebble.NoSync)
 }
 
+func (r *received) ID() uint64 { return uint64(r.space) }
+
+// Installed implements raft.KeyedStore. It flushes, since an Install may have failed at that.
+func (s *Store) Installed(replica raft.ReplicaID, id uint64) (bool, error) {
+	s.mu.Lock()
+	installed := s.spaces[replica] == space(id)
+	s.mu.Unlock()
+	if !installed {
+		return false, nil
+	}
+	return true, s.flush()
+}
+
 // Install needs only one flush: Pebble keeps what it has not flushed in order, so the
 // directory never outruns the rows.
 func (r *received) Install() error {

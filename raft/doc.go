@@ -34,4 +34,5 @@
 //	log/          segments, or for the metadata group entries.bolt and its last index
 //	log/marker    the applied state as of some entry
 //	log.new/      an image being received; it replaces log/ by two renames
+//	log.new/keyed the ID of the image's keyed state; once that is installed, so is the log
 package raft

@@ -22,13 +22,17 @@ import (
 const (
 	incomingDir   = "log.new"
 	outgoingDir   = "log.old"
+	keyedFile     = "keyed"
 	chunkBytesMax = 1 << 30
 
 	flushPollFirst = 25 * time.Millisecond
 	flushPollMax   = time.Second
 )
 
-var imageFormat = disk.Format{Name: "the shard's image", Magic: "TIMG", Version: 1}
+var (
+	imageFormat = disk.Format{Name: "the shard's image", Magic: "TIMG", Version: 1}
+	keyedFormat = disk.Format{Name: "the ID of an image's keyed state", Magic: "TKEY", Version: 1}
+)
 
 func writeChunk(w io.Writer, chunk []byte) error {
 	if _, err := w.Write(binary.LittleEndian.AppendUint32(nil, uint32(len(chunk)))); err != nil {
@@ -286,21 +290,55 @@ func (s *Shard) install(m *Message, keyed Received) (Reply, error) {
 	if !reply.OK || held && term == m.LogTerm || s.Applied().Index >= m.Index {
 		return reply, fs.RemoveAll(fs.PathJoin(s.dir, incomingDir))
 	}
-	// Keyed state may be ahead of its log but not before its start, so it goes first.
+	// Keyed state goes first, and is then the commit point: resumeInstall brings the log after it.
 	if keyed != nil {
+		if err := keyedFormat.Store(fs, fs.PathJoin(s.dir, incomingDir, keyedFile), disk.AppendUints(nil, keyed.ID())); err != nil {
+			return Reply{}, err
+		}
 		if err := keyed.Install(); err != nil {
 			return Reply{}, err
 		}
 	}
-	if err := disk.Rename(fs, fs.PathJoin(s.dir, logDir), fs.PathJoin(s.dir, outgoingDir)); err != nil {
+	if err := s.giveUp(logDir); err != nil {
 		return Reply{}, err
 	}
 	s.logger.Info("installed an image", "through", m.Index)
-	return reply, finishSwap(fs, s.dir)
+	return reply, nil
 }
 
-// finishSwap completes an install whose commit point, moving the old log away, has
-// passed. It leaves a partial image for the next one to replace.
+// resumeInstall gives a replica that is about to open the log that goes with its keyed state.
+// State that was ahead of its log would pass over the entries that follow a Force.
+func (s *Shard) resumeInstall() error {
+	fs := s.host.FS
+	if err := finishSwap(fs, s.dir); err != nil {
+		return err
+	}
+	body, err := keyedFormat.Load(fs, fs.PathJoin(s.dir, incomingDir, keyedFile))
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	installed, err := s.host.Keyed.Installed(s.self.Replica, disk.ReadFields(body).Uint())
+	if err != nil {
+		return err
+	} else if installed {
+		return s.giveUp(logDir)
+	}
+	return s.giveUp(incomingDir) // its ID may be given out again
+}
+
+// giveUp durably leaves a replica with the other of its two logs.
+func (s *Shard) giveUp(dir string) error {
+	fs := s.host.FS
+	if err := disk.Rename(fs, fs.PathJoin(s.dir, dir), fs.PathJoin(s.dir, outgoingDir)); err != nil {
+		return err
+	}
+	return finishSwap(fs, s.dir)
+}
+
+// finishSwap completes an install that has moved the old log away. It leaves a partial
+// image for the next one to replace.
 func finishSwap(fs vfs.FS, dir string) error {
 	_, err := fs.Stat(fs.PathJoin(dir, logDir))
 	if errors.Is(err, os.ErrNotExist) {

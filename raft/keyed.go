@@ -18,6 +18,8 @@ type KeyedStore interface {
 	// Receive stores, beside a replica's own state, the chunks that an Export gave. It
 	// knows which is the last.
 	Receive(replica ReplicaID, next func() ([]byte, error)) (Received, error)
+	// Installed reports whether the Received with some ID is durably a closed replica's state.
+	Installed(replica ReplicaID, id uint64) (bool, error)
 }
 
 // Keyed is one open replica's part of a KeyedStore.
@@ -42,6 +44,8 @@ type Export interface {
 
 // Received is keyed state from an image.
 type Received interface {
+	// ID differs from that of the state which it would replace.
+	ID() uint64
 	// Install durably puts it in place of the state of a closed replica.
 	Install() error
 	// Close discards it, unless it was installed.

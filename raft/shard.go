@@ -91,7 +91,7 @@ func (h *Host) openShard(ref Ref, undecided *atomic.Int32) (*Shard, error) {
 	}
 	s.ctx, s.fail = context.WithCancelCause(context.Background())
 	s.votes = &votes{fs: h.FS, path: h.FS.PathJoin(s.dir, voteFile), fail: s.fail, wait: h.onDisk}
-	if err := errors.Join(finishSwap(h.FS, s.dir), s.votes.load(), s.checkNotDiverged()); err != nil {
+	if err := errors.Join(s.resumeInstall(), s.votes.load(), s.checkNotDiverged()); err != nil {
 		return nil, err
 	}
 	var err error
