@@ -176,3 +176,26 @@ func TestDamageToBoltNeitherCrashesNorDropsAnEntry(t *testing.T) {
 		}
 	}
 }
+
+func TestTheMetadataLogReusesTheSpaceOfATrimmedBurst(t *testing.T) {
+	c, opts := &testCluster{T: t}, log.Options{FS: vfs.Default, Dir: t.TempDir()}
+	t.Parallel()
+	c.check(createBoltLog(opts, log.Tip{}))
+	b, err := openBoltLog(opts)
+	c.check(err)
+	var sizes []int64
+	for range 8 {
+		_, tip := b.Bounds()
+		var burst []log.Entry
+		for i := range log.Index(300) {
+			burst = append(burst, log.NewEntry(log.Header{Index: tip.Index + i + 1}, make([]byte, 1000)))
+		}
+		c.check(errors.Join(b.Append(burst), b.TrimThrough(tip.Index+300)))
+		info, err := os.Stat(filepath.Join(opts.Dir, boltFile))
+		c.check(err)
+		sizes = append(sizes, info.Size())
+	}
+	if c.check(b.Close()); sizes[7] > sizes[1] {
+		t.Fatalf("after each burst the file had %v bytes", sizes)
+	}
+}
