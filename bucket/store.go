@@ -6,12 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"strconv"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/atomicfs"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/tarnstore/tarn/log"
@@ -97,7 +101,7 @@ func openStore(o Options) (*Store, error) {
 	}
 	var err error
 	if s.db, err = pebble.Open(o.Dir, s.pebbleOptions()); err != nil {
-		return nil, disk.MissingIsCorrupt(fromPebble(err))
+		return nil, o.whyNotOpen(err)
 	}
 	if err = s.checkVersion(); err == nil {
 		err = s.loadSpaces()
@@ -106,6 +110,19 @@ func openStore(o Options) (*Store, error) {
 		return nil, errors.Join(fromPebble(err), s.db.Close())
 	}
 	return s, nil
+}
+
+// whyNotOpen takes for damage all that is neither the system's refusal nor a later format. Pebble
+// marks only some damage as such: not a file of the wrong size, nor garbled options.
+func (o Options) whyNotOpen(err error) error {
+	marker, _ := atomicfs.ReadMarker(o.FS, o.Dir, "format-version")
+	if version, _ := strconv.ParseUint(marker, 10, 32); version > uint64(pebble.FormatNewest) {
+		return disk.Newer("Pebble's store", uint32(version), uint32(pebble.FormatNewest))
+	}
+	if errors.As(err, new(syscall.Errno)) || errors.As(err, new(*os.PathError)) {
+		return disk.MissingIsCorrupt(fromPebble(err))
+	}
+	return disk.Corruptf("%v", err)
 }
 
 func (s *Store) pebbleOptions() *pebble.Options {
