@@ -51,14 +51,15 @@ func (n *Node) serveGRPC() error {
 	}
 	library, disk := history.New(c, n.site, files), room.New(c)
 	c.SetReloader(library.Reload)
-	s := &services{Service: stream.New(c, library, disk), Coordinator: group.New(c), Scrubber: scrub.New(c), member: c}
+	scrubber := scrub.New(c)
+	s := &services{Service: stream.New(c, library, disk), Coordinator: group.New(c), Scrubber: scrubber, member: c}
 	archive := archiver.New(archiver.Config{Cluster: c, Site: n.site, Disk: disk, Library: library, Streams: s.Service})
-	s.Inspector = &health.Inspector{Cluster: c, Streams: s.Service, Groups: s.Coordinator, Archive: archive, Scrubber: s.Scrubber}
+	s.Inspector = &health.Inspector{Cluster: c, Streams: s.Service, Groups: s.Coordinator, Archive: archive, Scrubber: scrubber}
 	s.Keeper, s.Runner = &table.Keeper{Cluster: c, Streams: s.Service}, &local.Runner{Shards: s.Service}
 	s.Executor, s.Admin = sql.New(s.Inspector, n.ownClient), admin.New(s.Inspector)
 	n.metrics.watch(c, s.Service)
 	n.metrics.MustRegister(table.Metrics{Keeper: s.Keeper}, archive, disk)
-	n.metrics.MustRegister(s.Scrubber.Metrics()...)
+	n.metrics.MustRegister(scrubber.Metrics()...)
 
 	n.grpc = wire.NewServer()
 	pb.RegisterTarnServer(n.grpc, s)
@@ -68,7 +69,7 @@ func (n *Node) serveGRPC() error {
 	peerpb.RegisterReplicationServer(n.grpc, &peer.Server{Network: c.Network, Host: c.Host})
 	n.port.grpc.open.Store(true)
 	n.workers.Go(func() { _ = n.grpc.Serve(n.port.grpc) }) // it ends only when Close ends it
-	for _, run := range []func(context.Context){s.Sweep, s.Upkeep, archive.Run, disk.Run, s.Scrubber.Run} {
+	for _, run := range []func(context.Context){s.Sweep, s.Upkeep, archive.Run, disk.Run, scrubber.Run} {
 		n.workers.Go(func() { run(n.ctx) })
 	}
 	return nil

@@ -63,10 +63,10 @@ func without(members []raft.Member, i int) []raft.Member {
 	return slices.Delete(slices.Clone(members), i, i+1)
 }
 
-// move reports whether the node had room for one more.
-func (b *balancing) move(shard *catalog.Shard, i int, to raft.NodeID, arrivingMax int) bool {
+// move does nothing while the node is taking as many as it may.
+func (b *balancing) move(shard *catalog.Shard, i int, to raft.NodeID, arrivingMax int) {
 	if b.arriving[to] >= arrivingMax {
-		return false
+		return
 	}
 	b.arriving[to]++
 	b.edit(shard, func(shard *catalog.Shard) {
@@ -74,7 +74,6 @@ func (b *balancing) move(shard *catalog.Shard, i int, to raft.NodeID, arrivingMa
 		successor.Voter = old.Voter
 		shard.Replicas[i], shard.Leaving = successor, append(shard.Leaving, old)
 	})
-	return true
 }
 
 func (b *balancing) evacuate(shard *catalog.Shard) {

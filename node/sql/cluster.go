@@ -31,8 +31,8 @@ func (x *execution) alterCluster(s *syntax.AlterCluster) error {
 	_, err := x.cluster.Update(x.ctx, func(draft *catalog.State) error {
 		draft.Tuning = new(*cmp.Or(draft.Tuning, new(catalog.Tuning)))
 		for i, option := range s.Options {
-			key, err := catalog.Fold(option.Key), error(nil)
-			switch {
+			var err error
+			switch key := catalog.Fold(option.Key); {
 			case !tunes(option):
 				err = fmt.Errorf("%q cannot be set together with '%s' or '%s'", syntax.Excerpt(option.Key), catalog.OptRepairAfter, catalog.OptCopyRate)
 			case slices.ContainsFunc(s.Options[:i], func(o syntax.Option) bool { return catalog.Fold(o.Key) == key }):
