@@ -148,6 +148,12 @@ func TestFullDiskRefusesAndRecovers(t *testing.T) {
 	full.mayExit = true
 	full.order(func(o *outside.Orders) { o.Free = new(uint64(0)) })
 	full.awaitLog("no space left on device")
+	// Its copy of the catalog cannot follow, so it sends clients to the others.
+	n.Must("sql", "--server", n.others(full)[0].Address, "CREATE STREAM later (n INT)")
+	full.awaitLog(`msg="a replica stopped" shard=1 `)
+	if out := n.Run("", "sql", "--server", full.Address, "--timeout", "2s", "SHOW STREAMS"); !strings.Contains(out.Out, "later") && !strings.Contains(out.Err, "no space left") {
+		t.Errorf("a statement through the full node got %+v", out)
+	}
 	n.heal()
 	n.load.pass()
 	n.wantNoDamage()

@@ -69,6 +69,8 @@ func (c *Cluster) Sync(ctx context.Context) (*catalog.State, error) {
 	for started := time.Now(); ; {
 		if state, err := c.exchange(ctx, nil); err == nil && state.Version > 0 {
 			return state, nil
+		} else if errors.Is(err, ErrCopyStopped) {
+			return nil, err
 		}
 		if !pause(ctx, syncRetry, nil) || time.Since(started) > hopelessAfter && !c.majorityAlive() {
 			return nil, pb.Refuse(pb.Code_CODE_UNAVAILABLE, "the catalog has no leader within reach; a majority of the nodes must be up")
@@ -143,10 +145,27 @@ func (c *Cluster) exchange(ctx context.Context, change []byte) (*catalog.State, 
 		if state.Version >= version {
 			return state, nil
 		}
-		pause(ctx, syncPatience, changed)
-		err = ctx.Err()
+		if err = c.checkCopyRuns(); err == nil {
+			pause(ctx, hopelessAfter, changed)
+			err = ctx.Err()
+		}
 	}
 	return nil, err
+}
+
+// ErrCopyStopped is in the error of a Sync that only another node can serve.
+var ErrCopyStopped = errors.New("its copy of the catalog has stopped")
+
+func (c *Cluster) checkCopyRuns() error {
+	if c.Host.Shard(raft.MetadataShard) != nil {
+		return nil
+	}
+	for ref, cause := range c.Host.Failures() {
+		if ref.Shard == raft.MetadataShard {
+			return errors.Join(pb.Refuse(pb.Code_CODE_UNAVAILABLE, "%v: %v", ErrCopyStopped, cause), ErrCopyStopped)
+		}
+	}
+	return nil
 }
 
 func (c *Cluster) follow(ctx context.Context, leader raft.NodeID, change []byte) (uint64, error) {

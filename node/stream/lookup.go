@@ -3,10 +3,12 @@ package stream
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/tarnstore/tarn/log/evolve"
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/node/catalog"
+	"github.com/tarnstore/tarn/node/cluster"
 	"github.com/tarnstore/tarn/rpc/pb"
 )
 
@@ -19,7 +21,9 @@ func (s *Service) LookupDataset(ctx context.Context, request *pb.LookupDatasetRe
 		}
 	}
 	state, syncErr := s.cluster.Sync(ctx)
-	if syncErr != nil {
+	if errors.Is(syncErr, cluster.ErrCopyStopped) {
+		return nil, syncErr
+	} else if syncErr != nil {
 		state = s.cluster.Catalog()
 	}
 	dataset, err := find(state, request)

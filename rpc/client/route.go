@@ -83,7 +83,10 @@ func (c *Client) call(ctx context.Context, shard uint64, try func(*attempt) erro
 		if a.progressed.Load() {
 			ends, delay = time.Now().Add(c.timeout), 0
 		}
-		obstacle = cn.describe(err)
+		// A pointer to the leader says less than what stood in the way before it.
+		if obstacle == "" || pb.ErrorOf(err).GetLeader() == "" {
+			obstacle = cn.describe(err)
+		}
 		c.learn(pb.ErrorOf(err).GetAddresses())
 		c.reroute(shard, cn.address, pb.ErrorOf(err).GetLeader())
 		deadline.Stop()
