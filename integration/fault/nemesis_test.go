@@ -76,7 +76,7 @@ func schedule(seed uint64, steps int) (all []step) {
 	random, names := rand.New(rand.NewPCG(seed, 0)), slices.Sorted(maps.Keys(faults))
 	names = append(names, joinOrLeave, joinOrLeave) // it has three forms
 	for range steps {
-		s := step{seed: random.Uint64(), lasts: pick(random, []time.Duration{300, 1000, 2500, 4000, 7000}) * time.Millisecond}
+		s := step{seed: random.Uint64(), lasts: time.Duration(pick(random, []int{300, 1000, 2500, 4000, 7000})) * time.Millisecond}
 		for range 1 + random.IntN(3) {
 			s.faults = append(s.faults, pick(random, names))
 		}
@@ -158,7 +158,7 @@ func (n *nemesis) cutOneWay(m *member) string {
 }
 
 func (n *nemesis) delay(m *member) string {
-	delay := pick(n.random, []time.Duration{20, 200, 700}) * time.Millisecond
+	delay := time.Duration(pick(n.random, []int{20, 200, 700})) * time.Millisecond
 	for _, other := range n.others(m) {
 		n.network.set(m.Address, other.Address, link{delay: delay})
 		n.network.set(other.Address, m.Address, link{delay: delay})
