@@ -23,7 +23,7 @@
 //     snapshot (marker.go). An image is built only when sent, and installed with the
 //     group closed (image.go).
 //   - A table's rows are in neither. They follow the committed log from outside (keyed.go).
-//   - Its timers are a minute long, so idle shards cost little. Nodes watch each
+//   - Its timers are minutes long, so idle shards cost little. Nodes watch each
 //     other (liveness.go), and start elections from that (election.go).
 //   - Its futures can hang at shutdown, so none is ever awaited.
 //

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	hraft "github.com/hashicorp/raft"
@@ -23,10 +24,14 @@ const (
 	candidacyMax = 2 * time.Second
 	isolationMax = 2 * time.Second
 	stallMax     = 15 * time.Second
+	// electionsMax is for one node. Thousands at once starve its pulses, which starts more.
+	electionsMax = 32
 )
 
 // election is one replica's part in choosing a leader.
 type election struct {
+	turn atomic.Bool // given by the host's review, and held through one canvass
+
 	mu           sync.Mutex
 	promisedTo   ReplicaID
 	promiseEnds  time.Time
@@ -79,9 +84,20 @@ func (e *election) troubledFor(trouble bool) time.Duration {
 	return time.Since(e.troubleSince)
 }
 
+// standing is what a review finds.
+type standing int
+
+const (
+	settled   standing = iota // it leads, or a live node claims to
+	unsettled                 // that should change soon, without the host's help
+	electing                  // it uses one of the node's turns
+	wanting                   // it asks for one
+)
+
 // review runs on the host's clock and never blocks, so it works while the shard's
-// disk hangs. It returns the term that this replica leads in, or 0.
-func (s *Shard) review() log.Term {
+// disk hangs. It also returns the term that this replica leads in, or 0.
+func (s *Shard) review() (standing, log.Term) {
+	canvassing := s.election.turn.Load() // first, since a turn ends after the candidacy begins
 	role := s.raft.State()
 	isolated := role == hraft.Leader && s.host.anyPeerSilent() && !s.QuorumAlive()
 	troubled := s.election.troubledFor(role == hraft.Candidate || isolated)
@@ -97,11 +113,26 @@ func (s *Shard) review() log.Term {
 		s.reopen("writes are not committing")
 	case role == hraft.Leader:
 		s.undecided.Store(0)
-		return log.Term(s.raft.CurrentTerm())
+		return settled, log.Term(s.raft.CurrentTerm())
+	case canvassing, role == hraft.Candidate && troubled < candidacyMax:
+		return electing, 0
+	case role == hraft.Follower && !s.unclaimed():
+		return settled, 0
 	case role == hraft.Follower && s.leaderless() && !s.election.resting():
-		signal(s.changed)
+		return wanting, 0
 	}
-	return 0
+	return unsettled, 0
+}
+
+// giveTurns starts as many elections as there are free turns, and always the catalog's.
+func giveTurns(wanting []*Shard, free int) {
+	for _, s := range wanting {
+		if (free > 0 || s.id == MetadataShard) && s.shouldCanvass() {
+			s.election.turn.Store(true)
+			signal(s.changed)
+			free--
+		}
+	}
 }
 
 // reopen stops the shard, so that its supervisor starts it again as a follower.
@@ -136,13 +167,15 @@ func (s *Shard) stalled() bool {
 	return !onDisk || s.imaging.Load() == 0 || s.host.now()-s.host.imageMovedAt.Load() > int64(stallMax)
 }
 
-// leaderless reports that no live node claims to lead this shard.
-func (s *Shard) leaderless() bool {
-	if heard := s.heardAt.Load(); heard != 0 && s.host.now()-heard < int64(heardWithin) {
-		return false
-	}
+// unclaimed reports that no live node claims to lead this shard.
+func (s *Shard) unclaimed() bool {
 	node, term := s.host.peerLeading(s.id)
 	return node == 0 || term < log.Term(s.raft.CurrentTerm())
+}
+
+func (s *Shard) leaderless() bool {
+	heard := s.heardAt.Load()
+	return (heard == 0 || s.host.now()-heard >= int64(heardWithin)) && s.unclaimed()
 }
 
 func (s *Shard) mayCampaign() bool {
@@ -150,18 +183,26 @@ func (s *Shard) mayCampaign() bool {
 	return self.Voter && s.raft.State() == hraft.Follower && !s.host.unfit()
 }
 
-// seekElection campaigns only when a majority also misses the leader, so that a
-// node which is merely cut off does not raise the term and unseat a good one.
-func (s *Shard) seekElection() {
-	if !s.leaderless() || s.election.resting() || !s.mayCampaign() || !s.QuorumAlive() {
-		return
+func (s *Shard) shouldCanvass() bool {
+	if !s.leaderless() || !s.mayCampaign() || !s.QuorumAlive() {
+		return false
 	}
 	_, tip := s.store.Bounds()
 	first := s.Members()[0]
-	yields := tip.Index == 1 && first.Replica != s.self.Replica && s.host.Alive(first.Node) && time.Since(s.opened) < founderFirst
-	if yields || !s.election.promise(s.self.Replica) {
+	return tip.Index != 1 || first.Replica == s.self.Replica || !s.host.Alive(first.Node) || time.Since(s.opened) >= founderFirst
+}
+
+// seekElection campaigns only when a majority also misses the leader, so that a
+// node which is merely cut off does not raise the term and unseat a good one.
+func (s *Shard) seekElection() {
+	if !s.election.turn.Load() {
 		return
 	}
+	defer s.election.turn.Store(false)
+	if !s.leaderless() || !s.election.promise(s.self.Replica) {
+		return
+	}
+	_, tip := s.store.Bounds()
 	canvass := Message{Kind: KindCanvass, Term: log.Term(s.raft.CurrentTerm()), Index: tip.Index, LogTerm: tip.Term}
 	_, encouraged := s.poll(canvass, nil, func(r Reply) bool { return r.OK })
 	if !encouraged || !s.mayCampaign() || s.campaign(s.ctx) != nil {

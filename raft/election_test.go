@@ -1,8 +1,11 @@
 package raft
 
 import (
+	"sync"
 	"testing"
 	"time"
+
+	"github.com/tarnstore/tarn/log"
 )
 
 // The old leader has nothing to send, so no refused append tells it that it was deposed.
@@ -57,4 +60,45 @@ func TestAFailedCanvassLeavesNoPromise(t *testing.T) {
 	})
 	bound.election.release(ReplicaID(leader))
 	c.write(1, 1)
+}
+
+func TestElectionsTakeTurnsWhenManyShardsLoseTheirLeader(t *testing.T) {
+	c := newCluster(t, rowShard, 1, 2, 3)
+	const first, shards = 100, 3 * electionsMax
+	var mu sync.Mutex
+	asking, most := map[ShardID]int{}, 0
+	c.meddle(func(_ NodeID, m *Message, deliver func() (Reply, error)) (Reply, error) {
+		if m.Kind != KindCanvass || m.From.Node != 1 || m.Shard < first {
+			return deliver()
+		}
+		note := func(change int) {
+			mu.Lock()
+			defer mu.Unlock()
+			if asking[m.Shard] += change; asking[m.Shard] == 0 {
+				delete(asking, m.Shard)
+			}
+			most = max(most, len(asking))
+		}
+		note(1)
+		defer note(-1)
+		time.Sleep(4 * reviewEvery) // a slow network
+		return deliver()
+	})
+	for _, node := range []NodeID{3, 2, 1} {
+		for shard := range ShardID(shards) {
+			ref := Ref{first + shard, ReplicaID(node)}
+			c.check(c.host(node).Create(ref, members(1, 2, 3), log.Tip{}))
+		}
+		for shard := range ShardID(shards) {
+			c.host(node).Start(Ref{first + shard, ReplicaID(node)})
+		}
+	}
+	for shard := range ShardID(shards) {
+		c.until("every shard has a leader", func() bool { return c.host(1).LeaderOf(first+shard) != 0 })
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	if most == 0 || most > electionsMax {
+		t.Errorf("one node ran %d elections at once, and may run %d", most, electionsMax)
+	}
 }

@@ -94,6 +94,7 @@ func NewHost(c Config) *Host {
 		pulseChanged: make(chan struct{}),
 	}
 	h.ctx, h.cancel = context.WithCancel(context.Background())
+	h.disk.slots = make(chan struct{}, syncsMax)
 	h.auditing.SetRate(auditBytesPerSecond)
 	h.workers.Go(h.reviewShards)
 	return h
@@ -157,6 +158,7 @@ func (h *Host) unfit() bool { return h.leaving.Load() || h.DiskStalled() }
 // Leave hands over every leadership that another voter can take, and seeks no more.
 func (h *Host) Leave(ctx context.Context) {
 	h.leaving.Store(true)
+	signal(h.changed)
 	// An election may have been under way, and a successor may have been leaving too.
 	for range leaveRounds {
 		var handovers errgroup.Group

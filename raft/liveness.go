@@ -18,6 +18,8 @@ const (
 	silenceMax  = 1500 * time.Millisecond
 	pulseRetry  = 50 * time.Millisecond
 	reviewEvery = 50 * time.Millisecond
+	// reviewCalmEvery applies while every shard has a leader.
+	reviewCalmEvery = 500 * time.Millisecond
 )
 
 // peer is what this node knows of another. Its fields are guarded by Host.mu.
@@ -213,15 +215,19 @@ func (h *Host) Pulse(ctx context.Context, known uint64) (Pulse, error) {
 
 // reviewShards is the one clock that all shards' elections run on.
 func (h *Host) reviewShards() {
-	ticker := time.NewTicker(reviewEvery)
-	defer ticker.Stop()
+	next := time.NewTimer(0)
+	defer next.Stop()
 	for stuck := false; ; {
+		select {
+		case <-h.ctx.Done():
+			return
+		case <-next.C:
+		case <-h.changed:
+		}
 		stuck = h.reviewDisk(stuck)
-		leads := map[ShardID]log.Term{}
-		for _, s := range h.Shards() {
-			if term := s.review(); term != 0 {
-				leads[s.id] = term
-			}
+		leads, calm := h.reviewElections()
+		if next.Reset(reviewEvery); calm && !stuck {
+			next.Reset(reviewCalmEvery)
 		}
 		h.mu.Lock()
 		if unfit := h.unfit(); unfit != h.pulse.Unfit || !maps.Equal(leads, h.pulse.Leads) {
@@ -232,13 +238,26 @@ func (h *Host) reviewShards() {
 		h.mu.Unlock()
 		// With many shards changing at once, reviews must not run back to back.
 		sleep(h.ctx, time.Millisecond+time.Duration(len(leads))*20*time.Microsecond)
-		select {
-		case <-h.ctx.Done():
-			return
-		case <-ticker.C:
-		case <-h.changed:
+	}
+}
+
+func (h *Host) reviewElections() (leads map[ShardID]log.Term, calm bool) {
+	leads, calm = map[ShardID]log.Term{}, true
+	var waiting []*Shard
+	free := electionsMax
+	for _, s := range h.Shards() {
+		standing, term := s.review()
+		switch calm = calm && standing == settled; {
+		case term != 0:
+			leads[s.id] = term
+		case standing == electing:
+			free--
+		case standing == wanting:
+			waiting = append(waiting, s)
 		}
 	}
+	giveTurns(waiting, free)
+	return leads, calm
 }
 
 func sleep(ctx context.Context, d time.Duration) {

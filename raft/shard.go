@@ -22,7 +22,7 @@ import (
 
 // The library's own timers are only a backstop behind the host's liveness watch.
 const (
-	libraryTimeout       = time.Minute
+	libraryTimeout       = 5 * time.Minute
 	libraryCommitTimeout = 30 * time.Second
 	// Followers of the metadata group serve from what they apply, so they are told sooner.
 	metadataCommitTimeout = 250 * time.Millisecond

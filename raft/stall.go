@@ -9,9 +9,13 @@ import (
 // diskStallDefault is far past a busy disk's slowest sync, and leaves clients most of their timeout.
 const diskStallDefault = 5 * time.Second
 
+// syncsMax keeps a disk's queue full. Each sync holds a thread, and thousands would starve the node's pulses.
+const syncsMax = 64
+
 // diskWatch tells a disk that has stopped from one that is slow: it has had calls to answer, and
 // has answered none.
 type diskWatch struct {
+	slots      chan struct{}
 	calls      atomic.Int32
 	quietSince atomic.Int64 // by Host.now
 	stalled    atomic.Bool
@@ -22,7 +26,9 @@ func (h *Host) onDisk(call func() error) error {
 	if h.disk.calls.Add(1) == 1 {
 		h.disk.quietSince.Store(h.now())
 	}
+	h.disk.slots <- struct{}{}
 	err := call()
+	<-h.disk.slots
 	h.disk.quietSince.Store(h.now())
 	h.disk.calls.Add(-1)
 	return err

@@ -62,7 +62,7 @@ func TestALeaderThatNobodyCanReplaceWaitsForItsDisk(t *testing.T) {
 
 func TestADiskThatAnswersAnyCallHasNotStalled(t *testing.T) {
 	c := newCluster(t, rowShard)
-	h := &Host{Config: c.boot(1).Config, started: time.Now().Add(-time.Hour)}
+	h := &Host{Config: c.boot(1).Config, started: time.Now().Add(-time.Hour), disk: diskWatch{slots: make(chan struct{}, syncsMax)}}
 	age := func() { h.disk.quietSince.Add(-2 * int64(h.diskStall)) }
 	expect := func(when string, reviews int, stalled bool) {
 		t.Helper()

@@ -19,6 +19,8 @@ const (
 	// they leave a segment at a time.
 	slackShare = 8
 	slackMin   = 10 * time.Second
+
+	choreShifts = 8
 )
 
 // Retention says which of a shard's entries may leave this node's disk. The zero value keeps all.
@@ -51,18 +53,21 @@ func (s *Shard) archived(r Retention) log.Index {
 
 // doChores runs beside the supervisor, so that a slow deletion delays no election.
 func (s *Shard) doChores() {
-	ticker := time.NewTicker(s.host.choresEvery)
-	defer ticker.Stop()
 	for {
-		select {
-		case <-s.ctx.Done():
+		if sleep(s.ctx, s.untilChores()); s.Err() != nil {
 			return
-		case <-ticker.C:
 		}
 		if err := s.tidy(); err != nil {
 			s.fail(unreadableIsCorrupt(err))
 		}
 	}
+}
+
+// untilChores gathers shards into a few shifts, since waking an idle process costs more than a shard's chores.
+func (s *Shard) untilChores() time.Duration {
+	every := s.host.choresEvery
+	shift := every / choreShifts * time.Duration(mix(0, uint64(s.id))%choreShifts)
+	return every - (time.Since(s.host.started)+shift)%every
 }
 
 func (s *Shard) tidy() error {
