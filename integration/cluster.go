@@ -141,7 +141,7 @@ func (n *Node) TryStart() bool {
 			n.logMu.Unlock()
 			if strings.Contains(lines.Text(), "msg=serving") {
 				close(serving)
-			} else if strings.HasPrefix(lines.Text(), "panic:") || strings.Contains(lines.Text(), "DATA RACE") {
+			} else if strings.HasPrefix(lines.Text(), "panic:") || strings.HasPrefix(lines.Text(), "fatal error:") || strings.Contains(lines.Text(), "DATA RACE") {
 				c.Errorf("%s: %s", n.Address, lines.Text())
 			}
 		}

@@ -167,3 +167,20 @@ func TestAClusterShrinksToOneNodeButNotPastItsArchive(t *testing.T) {
 	dead.expectRefusedStart(dead.Dir, "was removed from its cluster")
 	c.expectNumbers(100)
 }
+
+func TestTheClustersSettingsAreShownAsTheyCanBeSet(t *testing.T) {
+	t.Parallel()
+	c := StartCluster(t, 1)
+	expectShown := func(repairAfter, rate string) {
+		t.Helper()
+		want := []struct{ Option, Value string }{{"archive", c.Archive}, {"repair.after", repairAfter}, {"rebalance.rate", rate}}
+		if got := Decode[struct{ Option, Value string }](c, c.Must("sql", "SHOW CLUSTER")); !slices.Equal(got, want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	}
+	expectShown("1m", "64MB/s")
+	for repairAfter, rate := range map[string]string{"forever": "1.5MB/s", "90s": "1MB/s", "1500ms": "1.048576MB/s", "120m": "1000000MB/s"} {
+		c.Must("sql", "ALTER CLUSTER SET ('repair.after' = '"+repairAfter+"', 'rebalance.rate' = '"+rate+"')")
+		expectShown(repairAfter, rate)
+	}
+}

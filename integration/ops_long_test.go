@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -34,7 +35,7 @@ func TestADamagedSoleReplicaGoesOnFromTheArchiveOnlyAtAnAdminsWord(t *testing.T)
 	holder.rot()
 	c.expect(c.Run("", "scrub"), 1, "is damaged")
 	c.awaitWords("s partition 0 at "+holder.Address+" has stopped", "no leader")
-	c.expect(c.Run("", "node", "remove", holder.Address), 1, "no quorum for s partition 0")
+	c.expect(c.Run("", "node", "remove", holder.Address), 1, "no quorum for s partition 0", "s partition 0 at "+holder.Address+" has stopped")
 	c.AddNode()
 	if p := c.changeNode("remove", holder, "--accept-data-loss", "--wait"); len(p.Losses) != 1 || !strings.Contains(p.Losses[0], "goes on from the archive") {
 		t.Fatalf("%+v", p)
@@ -176,6 +177,46 @@ func TestRemovingTheNodeThatHadTheArchiveNamesThatLoss(t *testing.T) {
 		t.Errorf("the losses are %q", losses)
 	}
 	c.Must("sql", "ALTER CLUSTER SET ('archive' = '"+t.TempDir()+"', 'accept-data-loss' = 'true')")
+	c.WaitHealthy()
+	c.expectNumbers(100)
+}
+
+func TestAShardThatLostItsQuorumWhileBeingRebuiltCanBeForced(t *testing.T) {
+	t.Parallel()
+	c := StartCluster(t, 3)
+	c.fill("'partitions' = '1'", 20_000)
+	c.Must("scrub") // which returns once every replica has every entry
+	leader := slices.Index(c.Nodes, c.Leader("s", 0))
+	dead, damaged := c.Nodes[(leader+1)%3], c.Nodes[(leader+2)%3]
+	dead.Kill()
+	damaged.Stop()
+	c.flipBit(filepath.Join(damaged.rot(), "vote"), 13)
+	damaged.Start()
+	c.Until("the rebuild begins", func() bool { return damaged.gauge("tarn_replicas_rebuilt_total") == 1 })
+	c.Until("the alert would fire", func() bool { return c.Nodes[leader].gauge("tarn_shards_leaderless") > 0 })
+	if p := c.changeNode("remove", dead, "--accept-data-loss", "--wait"); len(p.Losses) != 1 || !strings.Contains(p.Losses[0], "from offset 20000 on") {
+		t.Fatalf("%+v", p)
+	}
+	c.forget(dead)
+	c.WaitHealthy()
+	c.expectNumbers(20_000)
+}
+
+func TestTheLastLiveNodeStaysThoughItWasBeingRemoved(t *testing.T) {
+	t.Parallel()
+	c := StartCluster(t, 2)
+	dead, leaving := c.Nodes[0], c.Nodes[1]
+	c.fill("'partitions' = '1'", 100)
+	c.Must("sql", `ARCHIVE s; ALTER CLUSTER SET ('rebalance.rate' = '1MB/s');
+		CREATE STREAM slow (payload BINARY NOT NULL) WITH ('partitions' = '2', 'replicas' = '1', 'archive.interval' = '1h')`)
+	c.fillRandom("slow", 60_000, 1000)
+	c.changeNode("remove", leaving)
+	c.Until("only the catalog and the slow copy are left", func() bool { return len(leaving.replicaDirs()) == 2 })
+	dead.Kill()
+	c.awaitWords("1 of 2 nodes up")
+	c.expect(c.Run("", "node", "remove", leaving.Address, "--accept-data-loss"), 1, "no other node is up")
+	c.expect(c.Run("", "node", "remove", dead.Address, "--accept-data-loss", "--wait"), 0, leaving.Address+" stays")
+	c.forget(dead)
 	c.WaitHealthy()
 	c.expectNumbers(100)
 }

@@ -26,6 +26,9 @@ func TestOnlyAcceptDataLossGoesPastALostQuorumAndItNamesTheLosses(t *testing.T) 
 	survivor.Start()
 
 	c.awaitWords("1 of 3 nodes up", "no leader, so no writes or reads", "--accept-data-loss")
+	if problems := c.Status().Problems; !strings.HasPrefix(problems[0], "no leader") || strings.Contains(strings.Join(problems, ""), "--join") {
+		t.Errorf("the outage is not first, or some advice needs a quorum: %q", problems)
+	}
 	c.expect(c.Run(numbers(0, 1), "write", "s", "--timeout", "1s"), 1)
 	c.expect(c.Run("", "node", "remove", gone.Address), 1, "there is no quorum for the catalog", "--accept-data-loss")
 	foreseen := c.changeNode("remove", gone, "--accept-data-loss", "--dry-run").Losses

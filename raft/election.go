@@ -3,6 +3,7 @@ package raft
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -111,6 +112,8 @@ func (s *Shard) review() (standing, log.Term) {
 		s.reopen("the disk does not answer")
 	case role == hraft.Leader && s.stalled():
 		s.reopen("writes are not committing")
+	case role == hraft.Leader && s.forsaken():
+		s.reopen("most voters are stopped")
 	case role == hraft.Leader:
 		s.undecided.Store(0)
 		return settled, log.Term(s.raft.CurrentTerm())
@@ -165,6 +168,24 @@ func (s *Shard) stalled() bool {
 	_, tip := s.store.Bounds()
 	onDisk := l.stored > 0 && tip.Index > s.state.tip.Index
 	return !onDisk || s.imaging.Load() == 0 || s.host.now()-s.host.imageMovedAt.Load() > int64(stallMax)
+}
+
+// forsaken finds a leader without a majority whose nodes are alive, and which has no write to stall.
+func (s *Shard) forsaken() bool {
+	var stopped []ReplicaID
+	s.mu.Lock()
+	for replica, since := range s.refusedSince {
+		if time.Since(since) > stallMax {
+			stopped = append(stopped, replica)
+		}
+	}
+	s.mu.Unlock()
+	if len(stopped) == 0 {
+		return false
+	}
+	voters := s.voters()
+	running := slices.DeleteFunc(slices.Clone(voters), func(m Member) bool { return slices.Contains(stopped, m.Replica) || !s.host.Alive(m.Node) })
+	return len(running) <= len(voters)/2
 }
 
 // unclaimed reports that no live node claims to lead this shard.
@@ -228,7 +249,7 @@ func (s *Shard) removed(candidate *Message) bool {
 }
 
 func (s *Shard) wouldVote(m *Message) bool {
-	return s.upToDate(m) && s.raft.State() == hraft.Follower && s.leaderless() && s.election.promise(m.From.Replica)
+	return s.upToDate(m) && s.raft.State() == hraft.Follower && s.leaderless() && !s.host.DiskStalled() && s.election.promise(m.From.Replica)
 }
 
 func (s *Shard) campaign(ctx context.Context) error {

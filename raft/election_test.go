@@ -102,3 +102,30 @@ func TestElectionsTakeTurnsWhenManyShardsLoseTheirLeader(t *testing.T) {
 		t.Errorf("one node ran %d elections at once, and may run %d", most, electionsMax)
 	}
 }
+
+func TestAnIdleLeaderStepsBackWhenLiveNodesDoNotRunItsFollowers(t *testing.T) {
+	c := newCluster(t, rowShard, 1, 2, 3)
+	c.expectRows(c.writeRange(0, 1), 1, 2, 3)
+	l, first, second := c.trio()
+	refusedForLong := func(node NodeID) {
+		c.host(node).Stop(c.ref(node))
+		l.StepToward(members(1, 2, 3, 4)) // an entry that is no proposal
+		c.until("the leader is refused", func() bool {
+			l.shard.mu.Lock()
+			defer l.shard.mu.Unlock()
+			_, refused := l.shard.refusedSince[ReplicaID(node)]
+			if refused {
+				l.shard.refusedSince[ReplicaID(node)] = time.Now().Add(-2 * stallMax)
+			}
+			return refused
+		})
+	}
+	if refusedForLong(first); l.shard.forsaken() {
+		t.Fatal("the leader gives up while it has a majority")
+	}
+	c.until("the change is committed", func() bool { _, settled := l.shard.membersIndex(); return settled })
+	c.host(second).Stop(c.ref(second))
+	l.shard.raft.RemoveServer(members(4)[0].serverID(), 0, time.Second)
+	refusedForLong(second)
+	c.until("the claim ends", func() bool { return c.host(second).LeaderOf(rowShard) == 0 })
+}

@@ -67,7 +67,14 @@ func readChunk(r io.Reader, buffer []byte) ([]byte, error) {
 func (s *Shard) sendImage(ctx context.Context, to Member, term log.Term, marked log.Index) (Reply, error) {
 	s.imaging.Add(1)
 	defer s.imaging.Add(-1)
-	if turns := s.host.peer(to.Node).images; !s.retention().Unread {
+	// A voter may be needed for the next commit, and the catalog for everything.
+	member, _ := findMember(s.Members(), to.Replica)
+	small := s.retention().Unread
+	pace, paced := new(Pace), !member.Voter && !small
+	if paced {
+		pace = &s.host.Copying
+	}
+	if turns := s.host.peer(to.Node).images[paced]; !small {
 		if err := turns.Acquire(ctx, 1); err != nil {
 			return Reply{}, err
 		}
@@ -93,11 +100,6 @@ func (s *Shard) sendImage(ctx context.Context, to Member, term log.Term, marked 
 		defer export.Close() //nolint:errcheck // only read
 	}
 	m, write := s.image(to, term, base, export)
-	// A voter may be needed for the next commit, and the catalog for everything.
-	pace := &s.host.Copying
-	if member, _ := findMember(s.Members(), to.Replica); member.Voter || s.retention().Unread {
-		pace = new(Pace)
-	}
 	reply, err := s.host.Transport.DeliverImage(ctx, to.Node, m, func(w io.Writer) error {
 		return write(watchedWriter{w, s.host, stuck, func(bytes int) error { return pace.Wait(ctx, bytes) }})
 	})

@@ -33,7 +33,8 @@ type peer struct {
 	watching bool
 
 	// These bound what all shards together have in flight to it, and never change.
-	appends, images *semaphore.Weighted
+	appends *semaphore.Weighted
+	images  map[bool]*semaphore.Weighted // by whether they are paced, so that no voter waits for those
 }
 
 // Watch starts watching a node, unless it is watched already.
@@ -60,7 +61,10 @@ func (h *Host) peer(node NodeID) *peer {
 func (h *Host) peerLocked(node NodeID) *peer {
 	p := h.peers[node]
 	if p == nil {
-		p = &peer{since: time.Now(), revived: make(chan struct{}), appends: semaphore.NewWeighted(appendBytesMax), images: semaphore.NewWeighted(imagesMax)}
+		p = &peer{
+			since: time.Now(), revived: make(chan struct{}), appends: semaphore.NewWeighted(appendBytesMax),
+			images: map[bool]*semaphore.Weighted{true: semaphore.NewWeighted(imagesMax), false: semaphore.NewWeighted(imagesMax)},
+		}
 		p.life, p.die = context.WithCancel(h.ctx)
 		p.die()
 		h.peers[node] = p

@@ -92,6 +92,8 @@ func TestOnlyCopiesToReplicasWithoutAVoteArePaced(t *testing.T) {
 		defer copying.mu.Unlock()
 		return time.Until(copying.paidOff) > 0
 	})
+	pacedTurns := l.shard.host.peer(3).images[true]
+	c.check(pacedTurns.Acquire(t.Context(), imagesMax)) // as other shards' slow copies would
 	c.add(3, members(1, 2, 3))
 	c.expectRows(rows, 3)
 	if tip := c.open(4).Stored(); tip.End > 0 || c.images.Load() != 1 {

@@ -74,6 +74,7 @@ type Shard struct {
 	leader        *Leader
 	tickets       uint64
 	followers     map[ReplicaID]progress
+	refusedSince  map[ReplicaID]time.Time // followers on live nodes whose calls keep failing
 	watchers      map[chan<- struct{}]int
 }
 
@@ -86,8 +87,10 @@ func (h *Host) openShard(ref Ref, undecided *atomic.Int32) (*Shard, error) {
 		inbox:     make(chan hraft.RPC),
 		ready:     make(chan struct{}),
 		changed:   make(chan struct{}, 1),
-		followers: map[ReplicaID]progress{},
-		watchers:  map[chan<- struct{}]int{},
+
+		followers:    map[ReplicaID]progress{},
+		refusedSince: map[ReplicaID]time.Time{},
+		watchers:     map[chan<- struct{}]int{},
 	}
 	s.ctx, s.fail = context.WithCancelCause(context.Background())
 	s.votes = &votes{fs: h.FS, path: h.FS.PathJoin(s.dir, voteFile), fail: s.fail, wait: h.onDisk}

@@ -100,3 +100,20 @@ func TestAFollowerWhoseDiskStalledIsKnownToLagAndThenCatchesUp(t *testing.T) {
 	c.check(err)
 	c.expectRows(firstRows(301), slow)
 }
+
+func TestAStalledDiskEncouragesNoCandidate(t *testing.T) {
+	c := newImpatientCluster(t, 1, 2, 3)
+	c.expectRows(c.writeRange(0, 1), 1, 2, 3)
+	l, stalled, other := c.trio()
+	blocked, _ := c.hangDisk(stalled)
+	c.write(1, 1)
+	<-blocked
+	c.until("the stall is noticed", c.host(stalled).DiskStalled)
+	c.lose(func(NodeID, *Message) bool { return true })
+	c.isolate(l.node())
+	voter, tip := c.open(stalled), c.open(other).Stored()
+	c.until("the leader is missed", voter.leaderless)
+	if voter.wouldVote(&Message{From: members(other)[0], Index: tip.Index, LogTerm: tip.Term}) {
+		t.Error("it promised a vote that it cannot store")
+	}
+}

@@ -185,6 +185,7 @@ func (w wire) InstallSnapshot(_ hraft.ServerID, address hraft.ServerAddress, req
 // had just returned could not help to commit.
 func (s *Shard) persist(to Member, term log.Term, call func(context.Context) (Reply, error)) (Reply, error) {
 	<-s.ready
+	defer s.noteRefusal(to, false)
 	for delay := retryFirst; ; delay = min(2*delay, retryMax) {
 		life, revived := s.host.life(to.Node)
 		if life.Err() == nil {
@@ -194,6 +195,7 @@ func (s *Shard) persist(to Member, term log.Term, call func(context.Context) (Re
 				return reply, nil
 			}
 		}
+		s.noteRefusal(to, life.Err() == nil)
 		select {
 		case <-s.ctx.Done():
 			return Reply{}, s.Err()
@@ -205,5 +207,15 @@ func (s *Shard) persist(to Member, term log.Term, call func(context.Context) (Re
 		if !member || s.raft.State() != hraft.Leader || log.Term(s.raft.CurrentTerm()) != term {
 			return Reply{}, errSuperseded
 		}
+	}
+}
+
+func (s *Shard) noteRefusal(by Member, refused bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, already := s.refusedSince[by.Replica]; !refused {
+		delete(s.refusedSince, by.Replica)
+	} else if !already {
+		s.refusedSince[by.Replica] = time.Now()
 	}
 }

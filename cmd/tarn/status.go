@@ -50,7 +50,7 @@ func inWords(s client.Status) string {
 	}
 	survives := "All data survives the loss of " + count(int64(s.Survives), "node") + "."
 	if s.Survives == 0 {
-		survives = "Some data survives no loss of a node: that takes three replicas, all up, and an archive outside the nodes."
+		survives = "Some data survives no loss of a node now. Surviving one takes three replicas, all up, and an archive outside the nodes."
 	}
 	lines := []string{
 		verdict,

@@ -149,6 +149,22 @@ func checkRegisters(h *history) error {
 			return fmt.Errorf("key %d is not shown to be linearizable: %s", key, result)
 		}
 	}
+	return checkRegisterWrites(h)
+}
+
+// checkRegisterWrites finds a write that was lost or repeated, and then overwritten before anyone read it.
+func checkRegisterWrites(h *history) error {
+	logged := map[int64]int{}
+	for _, c := range h.Changelogs[registers] {
+		if c.Op == "+I" || c.Op == "+U" {
+			logged[c.Value]++
+		}
+	}
+	for _, op := range h.Registers {
+		if n := logged[op.Value]; op.Write && (n > 1 || n == 0 && op.Outcome == stored || n == 1 && op.Outcome == refused) {
+			return fmt.Errorf("the changelog has %+v %d times", op, n)
+		}
+	}
 	return nil
 }
 

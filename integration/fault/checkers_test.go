@@ -62,6 +62,10 @@ func TestEachCheckerFindsItsAnomalies(t *testing.T) {
 		{"registers", "Illegal", func(h *history) { h.Registers[5].Value = 7 }},
 		{"registers", "Illegal", func(h *history) { h.Registers[5].Value = 9 }},
 		{"registers", "Illegal", func(h *history) { h.Registers[2].Value = 0 }},
+		{"registers", "0 times", func(h *history) {
+			h.Registers = append(h.Registers, operation{Write: true, Value: 6, Outcome: stored, Call: 1, Return: 2})
+		}},
+		{"registers", "1 times", func(h *history) { h.Changelogs[registers][2].Value = 9 }},
 		{"counters", "outside 1 to 2", func(h *history) { h.Counters[3].Value = 0 }},
 		{"counters", "outside 2 to 2", func(h *history) { h.Counters[4].Value = 1 }},
 		{"counters", "outside 2 to 2", func(h *history) { h.Tables[counters][0] = 3 }},

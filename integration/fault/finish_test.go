@@ -27,7 +27,7 @@ func (l *load) finish() *history {
 	l.endReading()
 	l.readers.Wait()
 	l.readArchive(c)
-	for _, m := range r.members {
+	for _, m := range slices.Concat(r.members, r.removed) {
 		if log := m.Log(); strings.Contains(log, "differs from the others") || strings.Contains(log, "diverged") {
 			l.Surprises = append(l.Surprises, "a replica's hash differed, says the log of "+m.Address)
 		}

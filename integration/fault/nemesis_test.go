@@ -66,6 +66,7 @@ var faults = map[string]fault{
 		return fmt.Sprint(free, " bytes free")
 	},
 	"archive-outage": func(n *nemesis, _ *member) string { n.setArchiveAway(true); return "" },
+	"drain":          (*nemesis).drain,
 	joinOrLeave:      (*nemesis).changeNodes,
 }
 
@@ -95,6 +96,7 @@ type nemesis struct {
 	load    *load
 	random  *rand.Rand
 	damaged *member // a second one must wait for its repair, or a majority could be lost
+	drained []*member
 	leaving *member
 	left    chan error
 }
@@ -133,7 +135,7 @@ func (n *nemesis) heal() {
 	n.mend()
 	n.load.awaitProgress()
 	n.Logf("%v: healed; writes resumed within %v", n.load.now().Round(time.Millisecond), time.Since(began).Round(time.Millisecond))
-	if n.leaving != nil {
+	if n.undrain(); n.leaving != nil {
 		n.Until("the node has left", func() bool { n.restartExited(); return len(n.left) > 0 })
 		n.Check(<-n.left)
 		n.forget(n.leaving)
@@ -141,8 +143,37 @@ func (n *nemesis) heal() {
 	}
 	if n.damaged != nil {
 		n.scrub()
-		n.damaged = nil
+		n.damaged.harmed, n.damaged = false, nil
 	}
+}
+
+// drain may be refused or cut short by the other faults. Either way, heal undoes it.
+func (n *nemesis) drain(m *member) string {
+	ctx, cancel := context.WithTimeout(n.Context(), 2*time.Second)
+	defer cancel()
+	c, err := client.Connect(ctx, n.Addresses())
+	if err != nil {
+		return leftOut
+	}
+	defer c.Close()
+	n.drained = append(n.drained, m)
+	if _, err := c.DrainNode(ctx, m.Address, client.NodeOptions{}); err != nil {
+		return leftOut
+	}
+	return ""
+}
+
+func (n *nemesis) undrain() {
+	for _, m := range slices.DeleteFunc(n.drained, func(m *member) bool { return m.leaves }) {
+		c := n.Connect()
+		n.Until("the drain is undone", func() bool {
+			n.restartExited()
+			_, err := c.UndrainNode(n.Context(), m.Address)
+			return err == nil
+		})
+		c.Close()
+	}
+	n.drained = nil
 }
 
 func (n *nemesis) cutOneWay(m *member) string {
@@ -216,7 +247,7 @@ func (n *nemesis) damage(m *member, harm func(*os.File, int64) error) string {
 		return leftOut
 	}
 	path := pick(n.random, files)
-	n.damaged, m.mayExit = m, true
+	n.damaged, m.harmed, m.mayExit = m, true, true
 	at, err := harmFile(path, n.random.Float64(), harm)
 	if !errors.Is(err, fs.ErrNotExist) {
 		n.Check(err)

@@ -27,6 +27,7 @@ type rig struct {
 	binary      string
 	network     *network
 	members     []*member
+	removed     []*member
 	addresses   atomic.Pointer[[]string]
 	onS3        bool
 	archiveAway atomic.Bool
@@ -41,6 +42,7 @@ type member struct {
 	paused  bool
 	// mayExit is set once a fault has given the process a reason to end by itself.
 	mayExit bool
+	harmed  bool // its files are, until a scrub says otherwise
 	killed  bool
 	leaves  bool // and so is not started again
 }
@@ -101,7 +103,7 @@ func (r *rig) add(flags ...string) *member {
 func (r *rig) forget(m *member) {
 	m.Kill()
 	i := slices.Index(r.members, m)
-	r.members, r.Nodes = slices.Delete(r.members, i, i+1), slices.Delete(r.Nodes, i, i+1)
+	r.members, r.Nodes, r.removed = slices.Delete(r.members, i, i+1), slices.Delete(r.Nodes, i, i+1), append(r.removed, m)
 	r.publish()
 }
 
@@ -190,7 +192,7 @@ func (m *member) start() {
 	}
 	m.order(func(o *outside.Orders) { o.FailSyncs = 0 })
 	m.Start()
-	m.killed = false
+	m.killed, m.mayExit = false, m.harmed || m.mayExit && m.orders.Free != nil
 }
 
 func (m *member) kill() {

@@ -99,7 +99,7 @@ func (a *Admin) find(state *catalog.State, name string) (*catalog.Node, error) {
 	})
 	if len(nodes) == 0 {
 		// The nearest name is not offered: it is another node, and this one may be removed already.
-		return nil, pb.Refuse(pb.Code_CODE_NOT_FOUND, "the cluster has no node %.200q; tarn node list gives their addresses and IDs", name)
+		return nil, pb.Refuse(pb.Code_CODE_NOT_FOUND, "the cluster has no node %.200q, or has removed it already; tarn node list gives their addresses and IDs", name)
 	}
 	return nodes[max(0, slices.IndexFunc(nodes, func(node *catalog.Node) bool { return !a.cluster.Alive(node.ID) }))], nil
 }
@@ -128,18 +128,48 @@ func (c *change) vacate(ctx context.Context, state *catalog.State, fate catalog.
 	rescues, err := c.planRescues(ctx, state)
 	if err != nil {
 		return nil, err
-	} else if len(rescues) > 0 && !c.AcceptDataLoss {
-		return nil, c.refuseLoss(state, rescues)
+	} else if err := c.checkRescues(state, rescues); err != nil {
+		return nil, err
 	}
-	if len(rescues) > 0 && rescues[0].shard == raft.MetadataShard && !c.DryRun {
-		first := rescues[0]
-		if state, err = c.forceCatalog(ctx, first); err == nil {
-			rescues, err = c.planRescues(ctx, state)
-		}
-		if c.response.Losses = append(c.response.Losses, c.describe(state, first)); err != nil {
-			return nil, err
-		}
+	if len(rescues) == 0 || rescues[0].shard != raft.MetadataShard || c.DryRun {
+		return c.record(ctx, state, fate, rescues)
 	}
+	loss := c.describe(state, rescues[0])
+	c.response.Losses = append(c.response.Losses, loss)
+	if state, err = c.forceCatalog(ctx, rescues[0]); err == nil {
+		rescues, err = c.planRescues(ctx, state)
+	}
+	if err == nil {
+		state, err = c.record(ctx, state, fate, rescues)
+	}
+	if err != nil {
+		// Forcing cannot be undone, and a retry would find a catalog with a leader and nothing to report.
+		c.cluster.Logger.Warn("data may be lost", "loss", loss)
+		return nil, refuse("%v; run the command again, but note this loss, which may have happened already: %s", err, loss)
+	}
+	return state, nil
+}
+
+func (c *change) checkRescues(state *catalog.State, rescues []rescue) error {
+	switch {
+	case len(rescues) == 0:
+		return nil
+	case !c.AcceptDataLoss:
+		return c.refuseLoss(state, rescues)
+	case len(c.othersUp(state)) == 0:
+		return refuse("no other node is up to go on without %s; name a node that is down instead", c.response.Address)
+	case rescues[0].shard == raft.MetadataShard && rescues[0].survivor == nil:
+		return refuse("no node that is up has a sound copy of the catalog; rebuild the cluster with tarn serve --recover")
+	}
+	return nil
+}
+
+func (c *change) othersUp(state *catalog.State) []*catalog.Node {
+	return slices.DeleteFunc(catalog.InOrder(state.Nodes), func(node *catalog.Node) bool { return node.ID == c.node.ID || !c.cluster.Alive(node.ID) })
+}
+
+// record puts the node's fate and the rescues of data shards in the catalog, and lists the losses.
+func (c *change) record(ctx context.Context, state *catalog.State, fate catalog.Fate, rescues []rescue) (*catalog.State, error) {
 	for _, r := range rescues {
 		c.response.Losses = append(c.response.Losses, c.describe(state, r))
 	}
@@ -147,6 +177,7 @@ func (c *change) vacate(ctx context.Context, state *catalog.State, fate catalog.
 		c.response.Losses = append(c.response.Losses, fmt.Sprintf("the archive: lies in the node's directory, at %s, so versions and cold rows go with that; "+
 			"move what is left with ALTER CLUSTER SET ('archive' = …, 'accept-data-loss' = 'true')", state.Site.Location))
 	}
+	var kept []*catalog.Node
 	next, err := c.edit(ctx, func(draft *catalog.State) error {
 		// Another node may have been drained meanwhile.
 		if err := c.checkSafe(draft, fate); err != nil {
@@ -154,12 +185,37 @@ func (c *change) vacate(ctx context.Context, state *catalog.State, fate catalog.
 		} else if err := c.setFate(draft, fate); err != nil {
 			return err
 		}
+		kept = c.keepLastNodes(draft)
 		return c.rescue(draft, state, rescues)
 	})
-	if err == nil && !c.DryRun {
+	if err != nil {
+		return nil, err
+	}
+	for _, node := range kept {
+		c.notice("%s stays, though it was being removed, since no other node is up", c.cluster.AddressOf(node))
+	}
+	if note := mendable(rescues); note != "" && c.DryRun {
+		c.notice("%s", note)
+	}
+	if !c.DryRun {
+		for _, loss := range c.response.Losses {
+			c.cluster.Logger.Warn("data may be lost", "loss", loss)
+		}
 		c.awaitLeaders(ctx, rescues)
 	}
-	return next, err
+	return next, nil
+}
+
+// keepLastNodes takes back the removal of the nodes that are up, if none would be left to hold shards.
+func (c *change) keepLastNodes(draft *catalog.State) []*catalog.Node {
+	if slices.ContainsFunc(catalog.InOrder(draft.Nodes), func(node *catalog.Node) bool { return c.cluster.Alive(node.ID) && node.Fate != catalog.Removing }) {
+		return nil
+	}
+	up := c.othersUp(draft)
+	for _, node := range up {
+		draft.EditNode(node.ID, func(node *catalog.Node) { node.Fate = catalog.Staying })
+	}
+	return up
 }
 
 func (c *change) checkSafe(state *catalog.State, fate catalog.Fate) error {
@@ -186,7 +242,7 @@ func (c *change) checkSafe(state *catalog.State, fate catalog.Fate) error {
 	case len(shards) > 0 && len(down) > 0:
 		return refuse("without %s, too few nodes would be up for the quorum of %s; first start or remove the nodes that are down: %v", address, state.ShardNames(shards), down)
 	case len(shards) > 0 || !stays:
-		return refuse("without %s, too few nodes would be left for a quorum; first add one, or wait for other removals to end", address)
+		return refuse("without %s, too few nodes would be left for a quorum; first add one, or let any other drain or removal end", address)
 	}
 	return nil
 }

@@ -29,6 +29,8 @@ type rescue struct {
 	shard raft.ShardID
 	// survivor has the most of the log. It is nil if none has as much as the archive.
 	survivor *peerpb.ReplicaReport
+	// stopped describes replicas on live nodes that an error keeps closed. Mending one may save more.
+	stopped []string
 }
 
 func unsettled(format string, args ...any) error {
@@ -85,18 +87,24 @@ func (c *change) planRescue(state *catalog.State, shard *catalog.Shard, survey *
 		archived = state.Heads[dataset.ID].Latest().Reach(slices.Index(dataset.Shards, shard.ID))
 	}
 	var running []*peerpb.ReplicaReport
+	r := &rescue{shard: shard.ID}
 	for _, m := range shard.Members() {
 		report := survey.Replicas[m.Replica]
-		failed := slices.ContainsFunc(survey.Failures, func(f *peerpb.Failure) bool { return f.Replica == uint64(m.Replica) })
-		current := report != nil && report.Archived == uint64(archived.Index)
-		if !current && !failed && !roughly && c.cluster.Alive(m.Node) && shard.ID != raft.MetadataShard {
+		failure := slices.IndexFunc(survey.Failures, func(f *peerpb.Failure) bool { return f.Replica == uint64(m.Replica) })
+		// A damaged replica is no longer reported once its successor runs.
+		expected := !roughly && c.cluster.Alive(m.Node) && shard.ID != raft.MetadataShard && !slices.Contains(shard.Damaged, m.Replica)
+		switch {
+		case failure >= 0:
+			r.stopped = append(r.stopped, fmt.Sprintf("%s at %s has stopped: %s", state.ShardName(shard.ID), c.cluster.Network.Book.Lookup(m.Node), survey.Failures[failure].Error))
+		case expected && (report == nil || report.Archived != uint64(archived.Index)):
 			return nil, unsettled("the replica of %s on node %d is starting", state.ShardName(shard.ID), m.Node)
-		} else if report != nil && report.Index > 0 {
+		}
+		if report != nil && report.Index > 0 {
 			running = append(running, report)
 		}
 	}
 	if len(running) == 0 {
-		return &rescue{shard: shard.ID}, nil
+		return r, nil
 	}
 	best := slices.MaxFunc(running, func(a, b *peerpb.ReplicaReport) int {
 		return cmp.Or(cmp.Compare(a.Term, b.Term), cmp.Compare(a.Index, b.Index))
@@ -105,10 +113,22 @@ func (c *change) planRescue(state *catalog.State, shard *catalog.Shard, survey *
 	switch {
 	case len(present) > len(best.Voters)/2 || best.Replica < uint64(shard.Floor) && best.Floor < uint64(shard.Floor):
 		return nil, nil
-	case !best.ExtendsArchive:
-		return &rescue{shard: shard.ID}, nil
+	case best.ExtendsArchive:
+		r.survivor = best
 	}
-	return &rescue{shard.ID, best}, nil
+	return r, nil
+}
+
+// mendable names a stopped replica, whose writes are lost only if it is given up.
+func mendable(rescues []rescue) string {
+	var stopped []string
+	for _, r := range rescues {
+		stopped = append(stopped, r.stopped...)
+	}
+	if len(stopped) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("stopped replicas on nodes that are up (%d) may hold writes too, and reopen by themselves once a full or failing disk is mended; %s", len(stopped), stopped[0])
 }
 
 func (c *change) refuseLoss(state *catalog.State, rescues []rescue) error {
@@ -116,17 +136,17 @@ func (c *change) refuseLoss(state *catalog.State, rescues []rescue) error {
 	for _, r := range rescues {
 		shards = append(shards, r.shard)
 	}
-	return refuse("there is no quorum for %s, so acknowledged writes may be only on nodes that are down; start those again, "+
+	text := fmt.Sprintf("there is no quorum for %s, so acknowledged writes may be only on nodes that are down; start those again, "+
 		"or if they are gone for good run: tarn node remove %s --accept-data-loss (with --dry-run, it lists what may be lost)", state.ShardNames(shards), c.response.Address)
+	if note := mendable(rescues); note != "" {
+		text += "; " + note
+	}
+	return refuse("%s", text)
 }
 
 // forceCatalog returns the catalog that goes on without the lost majority, and after an error this node's copy.
 func (c *change) forceCatalog(ctx context.Context, r rescue) (*catalog.State, error) {
-	state := c.cluster.LastHeard()
-	if r.survivor == nil {
-		return state, refuse("no node that is up has a sound copy of the catalog; rebuild the cluster with tarn serve --recover")
-	}
-	floor := state.Shards[raft.MetadataShard].Floor
+	floor := c.cluster.LastHeard().Shards[raft.MetadataShard].Floor
 	err := patiently(ctx, func() error {
 		channel, addressee, err := c.cluster.Network.To(raft.NodeID(r.survivor.Node))
 		if err == nil {

@@ -139,6 +139,21 @@ func (t *Tuning) Set(name, value string) (err error) {
 	return err
 }
 
+// Texts gives the options in forms that Set takes back.
+func (t Tuning) Texts() (repairAfter, copyRate string) {
+	switch {
+	case t.RepairAfter == Forever:
+		repairAfter = "forever"
+	case t.RepairAfter%time.Minute == 0:
+		repairAfter = fmt.Sprintf("%dm", int64(t.RepairAfter/time.Minute))
+	case t.RepairAfter%time.Second == 0:
+		repairAfter = fmt.Sprintf("%ds", int64(t.RepairAfter/time.Second))
+	default:
+		repairAfter = fmt.Sprintf("%dms", t.RepairAfter.Milliseconds())
+	}
+	return repairAfter, strconv.FormatFloat(float64(t.CopyRate)/1e6, 'f', -1, 64) + "MB/s"
+}
+
 // parseRate gives infinity for too large a number.
 func parseRate(text string) (bytesPerSecond float64, err error) {
 	parts := throughputForm.FindStringSubmatch(text)

@@ -77,9 +77,11 @@ func (in *Inspector) adviseOnDown(state *catalog.State, survey *Survey, node *ca
 	switch wait := state.Tuned().RepairAfter - in.Cluster.Host.SilentFor(node.ID); {
 	case node.Fate == catalog.Removing:
 		return "it is being removed"
+	case stuck:
+		return "start it again, since shards that it holds have no leader"
 	case staying > 0:
 		return fmt.Sprintf("no node is free to take %d of its replicas; %s, and add another with tarn serve --join", staying, remove)
-	case movable == 0 || stuck || state.Tuned().RepairAfter == catalog.Forever:
+	case movable == 0 || state.Tuned().RepairAfter == catalog.Forever:
 		return remove
 	case wait > 0 && node.Fate == catalog.Staying:
 		return fmt.Sprintf("in %v its replicas are rebuilt elsewhere; %s", wait.Round(time.Second), remove)

@@ -26,10 +26,10 @@ func (in *Inspector) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.Statu
 	archive := make(chan archiver.Condition, 1)
 	go func() { archive <- in.Archive.Survey(ctx, state) }()
 	survey := in.Survey(ctx)
+	survives, outage, problems := judge(state, survey, in.Cluster.Unsettled(state))
+	status.Survives, status.Problems = uint32(survives), outage
 	in.judgeNodes(state, survey, status)
-	status.Problems = append(status.Problems, in.judgeFailures(state, survey)...)
-	survives, problems := judge(state, survey, in.Cluster.Unsettled(state))
-	status.Survives, status.Problems = uint32(survives), append(status.Problems, problems...)
+	status.Problems = slices.Concat(status.Problems, in.judgeFailures(state, survey), problems)
 	judgeArchive(<-archive, status)
 	status.Healthy = len(status.Problems) == 0
 	for _, dataset := range catalog.InOrder(state.Datasets) {
@@ -85,16 +85,27 @@ func judgeArchive(c archiver.Condition, status *pb.StatusResponse) {
 	}
 }
 
-// judge returns how many more nodes every shard can lose and keep a caught-up majority.
-func judge(state *catalog.State, survey *Survey, unsettled []raft.ShardID) (survives int, problems []string) {
+// intact reports that nothing keeps a shard from electing a leader.
+func (s *Survey) intact(shard *catalog.Shard) bool {
+	return len(shard.Damaged) == 0 && !slices.ContainsFunc(shard.Members(), func(m raft.Member) bool {
+		return s.Nodes[m.Node] == nil || slices.ContainsFunc(s.Failures, func(f *peerpb.Failure) bool { return f.Replica == uint64(m.Replica) })
+	})
+}
+
+// judge returns how many more nodes every shard can lose and keep a caught-up majority. An outage
+// is the problem that comes before all others.
+func judge(state *catalog.State, survey *Survey, unsettled []raft.ShardID) (survives int, outage, problems []string) {
 	if state.Version == 0 {
-		return 0, []string{"this node has no catalog yet"}
+		return 0, []string{"this node has no catalog yet"}, nil
 	}
-	var leaderless, short, moving []raft.ShardID
+	var leaderless, electing, short, moving []raft.ShardID
 	survives = math.MaxInt
 	for _, shard := range catalog.InOrder(state.Shards) {
 		report := survey.Shards[shard.ID]
-		if report == nil {
+		if report == nil && survey.intact(shard) {
+			survives, electing = 0, append(electing, shard.ID)
+			continue
+		} else if report == nil {
 			survives, leaderless = 0, append(leaderless, shard.ID)
 			continue
 		}
@@ -116,11 +127,15 @@ func judge(state *catalog.State, survey *Survey, unsettled []raft.ShardID) (surv
 			short = append(short, shard.ID)
 		}
 	}
+	if len(leaderless) > 0 {
+		outage = []string{"no leader, so no writes or reads: " + state.ShardNames(leaderless) +
+			"; start the nodes that are down, or as a last resort run tarn node remove ADDR --accept-data-loss"}
+	}
 	for _, problem := range []struct {
 		shards       []raft.ShardID
 		what, remedy string
 	}{
-		{leaderless, "no leader, so no writes or reads", "start the nodes that are down, or as a last resort run tarn node remove ADDR --accept-data-loss"},
+		{electing, "between leaders", "their nodes are all up, so this should pass in a moment; if it lasts, check the nodes' disks and network"},
 		{short, "replicas missing or behind", "they catch up by themselves once their nodes are up"},
 		{moving, "replicas being moved or rebuilt", "wait for that before stopping a node"},
 	} {
@@ -128,5 +143,5 @@ func judge(state *catalog.State, survey *Survey, unsettled []raft.ShardID) (surv
 			problems = append(problems, fmt.Sprintf("%s: %s; %s", problem.what, state.ShardNames(problem.shards), problem.remedy))
 		}
 	}
-	return survives, problems
+	return survives, outage, problems
 }

@@ -82,6 +82,10 @@ func (b *balancing) evacuate(shard *catalog.Shard) {
 	shard = b.draft.Shards[shard.ID]
 	for i, m := range shard.Replicas {
 		now, alive := b.standing[m.Node], b.view.Alive(m.Node)
+		if to := b.reliefFor(shard, i); to != 0 {
+			b.move(shard, i, to, repairsMax)
+			return
+		}
 		// Only a dead node interrupts a move, which may be waiting for it.
 		if now == good || now == down || alive && len(shard.Leaving) > 0 {
 			continue
@@ -99,6 +103,20 @@ func (b *balancing) evacuate(shard *catalog.Shard) {
 		}
 		return
 	}
+}
+
+// reliefFor is 0 unless a replica is arriving on a node that has filled up, and another has room.
+// It could not catch up, and every other change of the shard's members would wait for it.
+func (b *balancing) reliefFor(shard *catalog.Shard, i int) raft.NodeID {
+	m := shard.Replicas[i]
+	arriving := len(shard.Leaving) > 0 && !slices.ContainsFunc(shard.Leaving, func(old raft.Member) bool { return old.Replica > m.Replica })
+	if !arriving || b.draft.Nodes[m.Node].Room != catalog.RoomNone {
+		return 0
+	}
+	if to := b.choose(shard, without(shard.Replicas, i), good); to != 0 && b.draft.Nodes[to].Room < catalog.RoomLow {
+		return to
+	}
+	return 0
 }
 
 // mayShrink keeps a node's replica of the catalog to the last, and a live replica for as long as

@@ -102,3 +102,24 @@ func TestNewShardsOfOneReplicaAreNotMovedAtOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestAMoveToANodeThatHasFilledUpIsTakenBack(t *testing.T) {
+	state := cluster("", "", "")
+	shards := putStream(state, AllWell{}, 4).Shards
+	New(state, AllWell{}).AddNode(catalog.Node{})
+	arriving := func() (n int) {
+		New(state, AllWell{}).Balance()
+		for _, id := range shards {
+			if holds(state.Shards[id].Replicas, 4) {
+				n++
+			}
+		}
+		return n
+	}
+	if arriving() == 0 {
+		t.Fatal("nothing moves to the new node")
+	}
+	if state.EditNode(4, func(n *catalog.Node) { n.Room = catalog.RoomNone }); arriving() > 0 {
+		t.Error("shards still wait for a replica that cannot catch up")
+	}
+}

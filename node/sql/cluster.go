@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/log/suggest"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/site"
@@ -22,6 +23,17 @@ const (
 
 func tunes(option syntax.Option) bool {
 	return catalog.Fold(option.Key) == catalog.OptRepairAfter || catalog.Fold(option.Key) == catalog.OptCopyRate
+}
+
+func (x *execution) showCluster() error {
+	state, err := x.cluster.Sync(x.ctx)
+	if err != nil {
+		return err
+	}
+	repairAfter, copyRate := state.Tuned().Texts()
+	return x.result([]row.Field{text("option"), text("value")}, [][]any{
+		{archiveOption, strings.ToValidUTF8(state.Site.Location, "?")}, {catalog.OptRepairAfter, repairAfter}, {catalog.OptCopyRate, copyRate},
+	})
 }
 
 func (x *execution) alterCluster(s *syntax.AlterCluster) error {

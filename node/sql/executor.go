@@ -100,7 +100,7 @@ func (e *Executor) Execute(request *pb.ExecuteRequest, call pb.Tarn_ExecuteServe
 func writes(statement syntax.Statement) bool {
 	switch statement.(type) {
 	case *syntax.Describe, *syntax.ShowCreate, *syntax.ShowDatabases, *syntax.ShowStreams,
-		*syntax.ShowNodes, *syntax.ShowPartitions, *syntax.ShowGroups,
+		*syntax.ShowCluster, *syntax.ShowNodes, *syntax.ShowPartitions, *syntax.ShowGroups,
 		*syntax.ShowTables, *syntax.ShowBuckets, *syntax.ShowVersions, *syntax.ShowTags, *syntax.ShowBranches, *syntax.Select, *syntax.Explain:
 		return false
 	}
@@ -155,6 +155,8 @@ func (x *execution) run(statement syntax.Statement) error {
 		return x.showDatabases()
 	case *syntax.ShowStreams:
 		return x.showStreams(s)
+	case *syntax.ShowCluster:
+		return x.showCluster()
 	case *syntax.ShowNodes:
 		return x.showNodes()
 	case *syntax.ShowPartitions:

@@ -107,6 +107,9 @@ type ShowCreate struct {
 // ShowDatabases is SHOW DATABASES.
 type ShowDatabases struct{ Pos }
 
+// ShowCluster is SHOW CLUSTER.
+type ShowCluster struct{ Pos }
+
 // ShowNodes is SHOW NODES.
 type ShowNodes struct{ Pos }
 

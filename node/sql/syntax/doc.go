@@ -21,7 +21,7 @@
 //	          | DROP (STREAM | TABLE) [IF EXISTS] name | COMPACT TABLE name
 //	          | DROP GROUP [IF EXISTS] label ON name
 //	          | (DESCRIBE | SHOW CREATE) [STREAM | TABLE] name | SHOW COLUMNS FROM name
-//	          | SHOW DATABASES | SHOW NODES | SHOW (STREAMS | TABLES) [FROM ident]
+//	          | SHOW DATABASES | SHOW NODES | SHOW CLUSTER | SHOW (STREAMS | TABLES) [FROM ident]
 //	          | SHOW (PARTITIONS | BUCKETS | VERSIONS | TAGS | BRANCHES) [FROM] name
 //	          | SHOW GROUPS [FROM name]
 //	          | INSERT INTO name [(ident, ...)] VALUES (expr, ...), ...

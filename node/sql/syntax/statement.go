@@ -91,6 +91,8 @@ func (p *parser) show(pos Pos) Statement {
 			p.failUntried()
 		}
 		return &Describe{Pos: pos, Name: p.datasetName()}
+	case p.accept("CLUSTER"):
+		return &ShowCluster{Pos: pos}
 	case p.accept("NODES"):
 		return &ShowNodes{Pos: pos}
 	case p.accept("PARTITIONS"):
