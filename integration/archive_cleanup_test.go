@@ -251,3 +251,22 @@ func TestASweepDeletesNothingAfterAReadError(t *testing.T) {
 	a.awaitNoGarbage()
 	a.WaitHealthy()
 }
+
+func TestADroppedBranchLosesItsSnapshotsBeforeTheirFiles(t *testing.T) {
+	t.Parallel()
+	a := startArchiving(t, 1)
+	a.createBoth(onRequest)
+	a.insertBoth(0, 10)
+	a.sql("ARCHIVE s; ARCHIVE t; ALTER STREAM s CREATE BRANCH b; ALTER TABLE t CREATE BRANCH b")
+	a.insert("s@b", 10, 20)
+	a.insert("t@b", 10, 20)
+	a.sql("ARCHIVE s@b; ARCHIVE t@b")
+	shared := len(a.s3.files("/t/.*/data-"))
+	arrived, release := a.s3.hold("LIST .*/s/branch/branch-b")
+	a.sql("ALTER STREAM s DROP BRANCH b")
+	<-arrived
+	a.sql("ALTER TABLE t DROP BRANCH b")
+	a.Until("a later drop has been swept", func() bool { return len(a.s3.files("/t/.*/data-")) < shared })
+	release()
+	a.awaitNoGarbage()
+}

@@ -32,8 +32,11 @@ const (
 	sweepRetryMax   = time.Minute
 )
 
-// errPinned asks for another sweep, once a reader has finished.
-var errPinned = pb.Refuse(pb.Code_CODE_NOT_LEADER, "an expired version is still being read")
+// These ask for another sweep later.
+var (
+	errPinned        = pb.Refuse(pb.Code_CODE_NOT_LEADER, "an expired version is still being read")
+	errBranchLingers = pb.Refuse(pb.Code_CODE_NOT_LEADER, "the snapshots of a dropped branch are still being deleted")
+)
 
 func slackOf(retention time.Duration) time.Duration { return min(retention/retentionParts, slackMax) }
 
@@ -171,8 +174,14 @@ func (at *attempt) show(ctx context.Context, j *job) error {
 	return at.files.Unpublish(ctx, head.Earliest)
 }
 
-// unpublishOthers does the same for the other branches, whose files a sweep takes too.
+// unpublishOthers does the same for the other branches, whose files a sweep takes too. It leaves
+// dropped ones to the catalog's leader.
 func (at *attempt) unpublishOthers(ctx context.Context) error {
+	for _, dropped := range at.state.Dropped {
+		if dropped.Shares(&at.dataset.Definition) {
+			return errBranchLingers
+		}
+	}
 	for _, branch := range at.state.Family(at.dataset.Main()) {
 		if head := at.state.Heads[branch.ID]; branch.ID != at.dataset.ID && head != nil && head.Released != head.Swept {
 			if err := at.Publish(ctx, branch); err != nil {

@@ -142,8 +142,12 @@ type Dropped struct {
 
 // Covers reports whether clearing the directory would touch a dataset's files.
 func (dropped *Dropped) Covers(d *Definition) bool {
-	same := func(a, b string) bool { return Fold(a) == Fold(b) }
-	return same(dropped.Database, d.Database) && same(dropped.Name, d.Name) && (dropped.Branch == "" || same(dropped.Branch, d.Branch))
+	return dropped.Shares(d) && (dropped.Branch == "" || Fold(dropped.Branch) == Fold(d.Branch))
+}
+
+// Shares reports whether it has files in the directory of a dataset's branches.
+func (dropped *Dropped) Shares(d *Definition) bool {
+	return Fold(dropped.Database) == Fold(d.Database) && Fold(dropped.Name) == Fold(d.Name)
 }
 
 // AwaitsClearing reports whether a dropped dataset still has another's directory.
