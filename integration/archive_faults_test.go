@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -290,7 +291,12 @@ func TestReadersCrossTheBoundaryWhileItMovesAndLeadersChange(t *testing.T) {
 
 // expectUnbrokenScan expects a query to see each partition's offsets once, from 0.
 func (a *archiving) expectUnbrokenScan(rowsMin int64) {
-	rows, err := a.try("SELECT count(*), max(_offset), sum(_offset) FROM events GROUP BY _partition")
+	const scan = "SELECT count(*), max(_offset), sum(_offset) FROM events GROUP BY _partition"
+	rows, err := a.try(scan)
+	// The SDK repeats a statement only if its node lived to say that it is a query.
+	if errors.Is(err, client.ErrOutcomeUnknown) {
+		rows, err = a.try(scan)
+	}
 	if err != nil {
 		a.Errorf("the scan failed: %v", err)
 	}

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -37,7 +38,7 @@ func (c *Cluster) keepBalanced() {
 		c.Host.Copying.SetRate(state.Tuned().CopyRate)
 		if leader, err := c.Host.Leader(raft.MetadataShard); err == nil && state.Version > 0 {
 			if now := c.circumstances(state, leader); now != settled {
-				err := c.balance(state, leader.Shard())
+				err := c.balance(state, leader)
 				if c.warn("cannot move replicas yet", err); err == nil {
 					settled = now
 				}
@@ -64,14 +65,27 @@ func (c *Cluster) circumstances(state *catalog.State, leader *raft.Leader) strin
 	return string(all)
 }
 
-func (c *Cluster) balance(state *catalog.State, metadata *raft.Shard) error {
+// leap is the first change of a forced catalog. Before it, the catalog would give out IDs again,
+// and would pass for an old copy beside its archive.
+func (c *Cluster) leap(ctx context.Context, metadata *raft.Leader) error {
+	state, forced := c.Catalog(), metadata.Shard()
+	floor := forced.Floor()
+	if state.Version == 0 || floor <= state.Shards[raft.MetadataShard].Floor {
+		return nil
+	}
+	draft := state.Draft()
+	draft.Version, draft.LastID, draft.LastNode = draft.Version+idLeap, max(draft.LastID, uint64(floor)), draft.LastNode+nodeLeap
+	placement.New(draft, c).Force(raft.MetadataShard, raft.Member{Replica: forced.Replica(), Node: c.Network.Self}, floor)
+	// Only another caller's leap can come between, since a change applies to just one version.
+	return metadata.Command(ctx, catalog.EncodeChange(rand.Uint64(), state, draft))
+}
+
+func (c *Cluster) balance(state *catalog.State, metadata *raft.Leader) error {
+	if err := c.leap(c.ctx, metadata); err != nil {
+		return err
+	}
 	edit := func(draft *catalog.State) error {
-		if floor := metadata.Floor(); floor > draft.Shards[raft.MetadataShard].Floor {
-			draft.Version, draft.LastID, draft.LastNode = draft.Version+idLeap, max(draft.LastID, uint64(floor)), draft.LastNode+nodeLeap
-			placement.New(draft, c).Force(raft.MetadataShard, raft.Member{Replica: metadata.Replica(), Node: c.Network.Self}, floor)
-		} else {
-			placement.New(draft, c).Balance()
-		}
+		placement.New(draft, c).Balance()
 		return nil
 	}
 	trial := state.Draft()
@@ -94,7 +108,7 @@ func (c *Cluster) Unsettled(state *catalog.State) (shards []raft.ShardID) {
 	return shards
 }
 
-// ForceCatalog implements the Cluster service. keepBalanced does the rest.
+// ForceCatalog implements the Cluster service. leap does the rest.
 func (c *Cluster) ForceCatalog(ctx context.Context, request *peerpb.ForceCatalogRequest) (*peerpb.ForceCatalogResponse, error) {
 	if err := c.Network.Admit(request.Addressee); err != nil || c.Led(raft.MetadataShard) {
 		return new(peerpb.ForceCatalogResponse), err

@@ -181,6 +181,9 @@ func (c *Cluster) follow(ctx context.Context, leader raft.NodeID, change []byte)
 
 func (c *Cluster) lead(ctx context.Context, change []byte) (uint64, error) {
 	leader, err := c.Host.Leader(raft.MetadataShard)
+	if err == nil {
+		err = c.leap(ctx, leader)
+	}
 	switch {
 	case err != nil:
 	case change == nil:

@@ -15,6 +15,7 @@ import (
 	"github.com/tarnstore/tarn/archive/store/storetest"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/site"
+	"github.com/tarnstore/tarn/raft"
 )
 
 func TestTheDefaultArchiveFollowsItsDataDirectory(t *testing.T) {
@@ -304,4 +305,19 @@ func TestSavingTheCatalog(t *testing.T) {
 	}
 	wantEqual(t, len(newest(t, archive).Datasets), 11)
 	wantEqual(t, len(ownFiles(t, archive, "catalog-*")), 3)
+}
+
+// Until then it would give out the IDs of the lost majority, and pass for an old copy.
+func TestAForcedCatalogLeapsBeforeAnyoneReadsIt(t *testing.T) {
+	m := found(t, t.TempDir())
+	before := m.state()
+	own, floor := raft.Ref{Shard: raft.MetadataShard, Replica: before.Shards[raft.MetadataShard].Replicas[0].Replica}, before.LastID+1000
+	check(t, m.cluster.Host.Force(t.Context(), own, raft.ReplicaID(floor)))
+	until(t, "the forced replica leads", func() bool {
+		l, err := m.cluster.Host.Leader(raft.MetadataShard)
+		return err == nil && l.Shard().Floor() > 0
+	})
+	if after := m.state(); after.LastID < floor || after.Version < before.Version+1000 {
+		t.Errorf("version %d with IDs up to %d was read after version %d", after.Version, after.LastID, before.Version)
+	}
 }
