@@ -245,7 +245,12 @@ func TestReadersCrossTheBoundaryWhileItMovesAndLeadersChange(t *testing.T) {
 	a.WaitHealthy()
 	// This one falls behind into the archive, and the other keeps up and remembers when rows arrived.
 	stalled, follower := a.subscribe(), a.subscribe()
-	l := startLoad(a.Cluster, 1)
+	// Every scan reads all rows so far, so under the race detector a faster writer outruns the test.
+	rest := time.Millisecond
+	if testing.Short() {
+		rest *= 10
+	}
+	l := startPacedLoad(a.Cluster, 1, rest)
 	arrivals := make([][]time.Time, 4)
 	random, archived := rand.New(rand.NewPCG(workloadSeed, 0)), int64(0)
 	for round := range 6 {
