@@ -166,7 +166,7 @@ func largeFiles(s *scene) {
 		}
 		noise := fmt.Sprintf("%x", random.Uint64())
 		if id%250 == 1 {
-			noise = strings.Repeat(noise, 1<<15)
+			noise = strings.Repeat(noise, 1<<13) // and again below, up to 4 MiB
 		}
 		return fmt.Sprintf(`"n":%d,"few":"v%d","noise":"%s","list":[%s]`, id/10, id%5, strings.Repeat(noise, 1+id%40), strings.Repeat(`{"a":"x"},`, id%3)+"null")
 	})
