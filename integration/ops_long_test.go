@@ -90,8 +90,8 @@ func TestAMoveKeepsToItsRateAndOutlastsTheDeathOfItsTarget(t *testing.T) {
 	started, next := time.Now(), c.AddNode()
 	c.changeNode("remove", target, "--wait")
 	c.changeNode("remove", leaver, "--wait")
-	if took := time.Since(started); took < megabytes/2*time.Second {
-		t.Errorf("%d MB were copied in %v", megabytes, took)
+	if took := time.Since(started); took < megabytes/2*time.Second || strings.Count(next.Log(), "installed an image") < 2 {
+		t.Errorf("%d MB were copied in %v, or not as an image beside the catalog's", megabytes, took)
 	}
 	c.forget(leaver)
 	c.expectVoters(3)

@@ -123,13 +123,26 @@ func (w wire) AppendEntries(_ hraft.ServerID, address hraft.ServerAddress, req *
 	if match := req.PrevLogEntry + uint64(len(req.Entries)); err == nil && reply.OK && match > 0 {
 		s.noteProgress(to, term, log.Index(match), log.Index(match), sentAt)
 	} else if err == nil && reply.Mismatch && reply.Last <= 1 {
-		// Only a marker makes the library send an empty replica an image, and so no archived entry.
-		if err = s.markThrough(s.archived(s.retention())); err != nil {
+		// Only a marker makes the library send an empty replica an image.
+		if err = s.markThrough(s.imageWantedThrough(to)); err != nil {
 			s.fail(err)
 		}
 	}
 	resp.Term, resp.Success, resp.LastLog, resp.NoRetryBackoff = uint64(reply.Term), reply.OK, uint64(reply.Last), reply.Mismatch
 	return err
+}
+
+// imageWantedThrough is 0 if an empty replica may as well be sent every entry. An image leaves out
+// what is archived, and unlike appends it is paced.
+func (s *Shard) imageWantedThrough(to Member) log.Index {
+	archived := s.archived(s.retention())
+	member, _ := findMember(s.Members(), to.Replica)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !member.Voter && s.unmarkedBytes > readBytesMax {
+		return s.state.tip.Index
+	}
+	return archived
 }
 
 // load reads the frames that req refers to.
