@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -90,8 +91,9 @@ func TestAMoveKeepsToItsRateAndOutlastsTheDeathOfItsTarget(t *testing.T) {
 	started, next := time.Now(), c.AddNode()
 	c.changeNode("remove", target, "--wait")
 	c.changeNode("remove", leaver, "--wait")
-	if took := time.Since(started); took < megabytes/2*time.Second || strings.Count(next.Log(), "installed an image") < 2 {
-		t.Errorf("%d MB were copied in %v, or not as an image beside the catalog's", megabytes, took)
+	imaged := regexp.MustCompile(`installed an image" shard=([3-9]|\d\d+) `).MatchString(next.Log()) // 1 and 2 are the system's
+	if took := time.Since(started); took < megabytes/2*time.Second || !imaged {
+		t.Errorf("%d MB were copied in %v; as an image: %v", megabytes, took, imaged)
 	}
 	c.forget(leaver)
 	c.expectVoters(3)
