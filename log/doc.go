@@ -4,9 +4,9 @@
 // Invariants:
 //  1. Indexes rise by one, an entry's offset is the end of the entry before it,
 //     and terms and times never fall. Appending and recovery both check this.
-//  2. Append returns after the entries are synced. A failed write or sync is
-//     never retried: the log refuses every later change.
-//  3. Bytes in a segment are never overwritten. A suffix is removed by starting
+//  2. Append returns after the entries are synced, in their segment or in the Journal. A failed
+//     write or sync of a segment is never retried: the log refuses every later change.
+//  3. A place in a segment never gets other bytes. A suffix is removed by starting
 //     a new segment at that index, which supersedes what came before.
 //  4. Recovery cuts only bytes past the watermark. Any other fault is
 //     disk.ErrCorrupt.
@@ -17,9 +17,9 @@
 //
 // A directory holds these files; the small ones are sealed by package disk:
 //
-//	NNNNNNNNNNNNNNNN.seg   a sealed header with the Tip before the segment, then frames
+//	NNNNNNNNNNNNNNNN.seg   a sealed header with the Tip before the segment and a nonce, then frames
 //	NNNNNNNNNNNNNNNN.idx   marks into a finished segment; rebuilt when missing or stale
-//	watermark              a segment's number, how many of its bytes are synced, and the log's base
+//	watermark              a segment's number, how many of its bytes are durable, and the log's base
 //
 // A frame is little-endian. The first crc is CRC-32C of the rest of the 52-byte
 // header, the second of the payload:
@@ -30,4 +30,10 @@
 // The watermark is what tells a torn tail from damage. It is rewritten after each
 // sync, and so never runs ahead of the disk. It is itself synced only by Settle and
 // Close, so a power failure can leave it behind by the time since then.
+//
+// A journal file is groups, each sealed, and all of one random generation. A record is varints and
+// strings, and says what was written where; Open first writes that again if it may have been lost:
+//
+//	group:   | size of the rest u32 | envelope | generation u64 | records |
+//	record:  | the log's directory | segment | nonce | position | frames |
 package log

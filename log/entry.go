@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/tarnstore/tarn/log/buffer"
 	"github.com/tarnstore/tarn/log/disk"
 )
 
@@ -145,6 +146,15 @@ func parseFrameHeader(data []byte) (Entry, int, error) {
 
 // ParseFrame verifies the frame at the start of data. The payload aliases data.
 func ParseFrame(data []byte) (Entry, error) {
+	e, err := ReparseFrame(data)
+	if err == nil && disk.Checksum(e.Payload) != e.checksum {
+		return Entry{}, disk.Corruptf("entry %d does not match its checksum", e.Index)
+	}
+	return e, err
+}
+
+// ReparseFrame is ParseFrame for memory that has been through that, and does not read the payload again.
+func ReparseFrame(data []byte) (Entry, error) {
 	e, size, err := parseFrameHeader(data)
 	if err != nil {
 		return Entry{}, err
@@ -153,9 +163,6 @@ func ParseFrame(data []byte) (Entry, error) {
 		return Entry{}, errShortFrame
 	}
 	e.Payload = data[frameHeaderSize:size:size]
-	if disk.Checksum(e.Payload) != e.checksum {
-		return Entry{}, disk.Corruptf("entry %d does not match its checksum", e.Index)
-	}
 	return e, nil
 }
 
@@ -163,7 +170,11 @@ func ParseFrame(data []byte) (Entry, error) {
 type Run struct {
 	Entries []Entry
 	Frames  []byte
+	lent    *[]byte
 }
+
+// Release lets a later read use the run's memory. It is optional, and nothing may use the frames or payloads afterwards.
+func (r Run) Release() { buffer.Put(r.lent) }
 
 // ParseRun verifies frames that came from a peer.
 func ParseRun(frames []byte) (Run, error) {

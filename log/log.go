@@ -14,7 +14,7 @@ import (
 const (
 	segmentBytesDefault = 64 << 20
 	// Smaller payloads are gathered into one write; larger ones are not worth copying.
-	gatherBytesMax = 32 << 10
+	gatherBytesMax = journaledBytesMax
 )
 
 var (
@@ -28,19 +28,26 @@ var (
 type Options struct {
 	FS           vfs.FS
 	Dir          string
-	SegmentBytes int64 // a segment is finished once it is this long; 0 means 64 MiB
+	SegmentBytes int64    // a segment is finished once it is this long; 0 means 64 MiB
+	Journal      *Journal // if nil, every append syncs its segment
 }
 
 // Log is one shard's entries. All methods are safe for concurrent use, and reads
 // never wait for a sync.
 type Log struct {
 	Options
+	name string // in the journal
 
 	// writeMu serialises changes, and guards the fields up to mu.
 	writeMu   sync.Mutex
-	active    vfs.File
 	watermark *watermark
+	journaled bool  // the active segment has bytes that only the journal has synced
 	failure   error // the first failed change
+
+	// activeMu lets reads share the file that is appended to. Changing these takes writeMu too.
+	activeMu     sync.RWMutex
+	active       vfs.File
+	activeNumber uint64
 
 	// mu guards the rest. Changing segments or closed takes both locks.
 	mu       sync.RWMutex
@@ -122,9 +129,9 @@ var gatherBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // makeDurable is the one place where appended entries become safe from a crash.
 func (l *Log) makeDurable(entries []Entry) error {
-	buffer := gatherBuffers.Get().(*[]byte)
-	defer gatherBuffers.Put(buffer)
-	position, gathered := l.last().size, (*buffer)[:0]
+	lent := gatherBuffers.Get().(*[]byte)
+	defer gatherBuffers.Put(lent)
+	position, gathered := l.last().size, (*lent)[:0]
 	var err error
 	write := func(data []byte) {
 		if err == nil && len(data) > 0 {
@@ -135,7 +142,7 @@ func (l *Log) makeDurable(entries []Entry) error {
 	for i := range entries {
 		e := &entries[i]
 		gathered = e.appendFrameHeader(gathered)
-		if len(e.Payload) <= gatherBytesMax && len(gathered) <= 8*gatherBytesMax {
+		if len(e.Payload) <= gatherBytesMax && len(gathered) <= 4*gatherBytesMax {
 			gathered = append(gathered, e.Payload...)
 			continue
 		}
@@ -143,18 +150,51 @@ func (l *Log) makeDurable(entries []Entry) error {
 		write(e.Payload)
 		gathered = gathered[:0]
 	}
+	whole := position == l.last().size
 	write(gathered)
-	*buffer = gathered
+	*lent = gathered
 	if err != nil {
 		return err
 	}
-	return l.active.SyncData()
+	if whole && len(gathered) <= journaledBytesMax && l.Journal != nil && l.Journal.store(l, gathered) {
+		l.journaled = true
+		return nil
+	}
+	return l.syncActive()
+}
+
+func (l *Log) syncActive() error {
+	err := l.active.SyncData()
+	l.journaled = l.journaled && err != nil
+	return err
+}
+
+// leaveJournal needs writeMu.
+func (l *Log) leaveJournal() error {
+	if !l.journaled {
+		return nil
+	}
+	return l.syncActive()
+}
+
+// flush succeeds if the log needs nothing that is in the journal now.
+func (l *Log) flush() (closed bool, err error) {
+	err = l.change(l.leaveJournal)
+	l.writeMu.Lock()
+	defer l.writeMu.Unlock()
+	if !l.journaled {
+		err = nil
+	}
+	return l.closed, err
 }
 
 // startSegment begins a segment after tip, holding the carried entries. If tip's
 // entry is not the last of its segment, end is where it ends. The new file's
 // rename is the commit point: from then on it supersedes whatever followed tip.
 func (l *Log) startSegment(tip Tip, end int64, carried []Entry) error {
+	if err := l.leaveJournal(); err != nil {
+		return err
+	}
 	next := newSegment(l.last().number+1, tip)
 	content := next.header()
 	for i := range carried {
@@ -194,14 +234,21 @@ func (l *Log) activate(s *segment) error {
 	if err != nil {
 		return err
 	}
-	previous := l.active
-	l.active = file
-	if previous != nil {
-		if err := previous.Close(); err != nil {
-			return err
-		}
+	if err := l.replaceActive(file, s.number); err != nil {
+		return err
 	}
 	return l.watermark.raise(s)
+}
+
+func (l *Log) replaceActive(file vfs.File, number uint64) error {
+	l.activeMu.Lock()
+	previous := l.active
+	l.active, l.activeNumber = file, number
+	l.activeMu.Unlock()
+	if previous == nil {
+		return nil
+	}
+	return previous.Close()
 }
 
 // writeIndex needs no sync, since a lost index is rebuilt.
@@ -261,11 +308,8 @@ func (l *Log) Close() error {
 	l.mu.Unlock()
 	var err error
 	if l.failure == nil {
-		err = l.watermark.sync()
+		err = errors.Join(l.leaveJournal(), l.watermark.sync())
 	}
 	l.failure = ErrClosed
-	if l.active != nil {
-		err = errors.Join(err, l.active.Close())
-	}
-	return errors.Join(err, l.watermark.file.Close())
+	return errors.Join(err, l.replaceActive(nil, 0), l.watermark.file.Close())
 }

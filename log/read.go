@@ -3,8 +3,10 @@ package log
 import (
 	"errors"
 	"fmt"
+	"io"
 	"sort"
 
+	"github.com/tarnstore/tarn/log/buffer"
 	"github.com/tarnstore/tarn/log/disk"
 )
 
@@ -84,8 +86,9 @@ func (l *Log) read(first, last Index, bytesMax int) (Run, int64, error) {
 	if err != nil {
 		return Run{}, 0, err
 	}
-	data := make([]byte, sp.end-sp.start)
-	err = l.readAt(sp.segment, data, sp.start)
+	lent := buffer.Get(int(sp.end - sp.start))
+	data := *lent
+	err = l.readSegment(sp.segment, data, sp.start)
 	// No lock was held, so the file may have been removed or replaced meanwhile.
 	if now, gone := l.span(first, first, 0); gone != nil {
 		return Run{}, 0, gone
@@ -100,6 +103,7 @@ func (l *Log) read(first, last Index, bytesMax int) (Run, int64, error) {
 	if err != nil {
 		return Run{}, 0, fmt.Errorf("%s: %w", l.path(sp.segment, segmentSuffix), err)
 	}
+	run.lent = lent
 	return run, sp.start + int64(skipped), nil
 }
 
@@ -128,17 +132,30 @@ func pickRun(data []byte, index, first, last Index) (run Run, skipped int, err e
 	return run, skipped, nil
 }
 
+func (l *Log) readSegment(number uint64, data []byte, position int64) error {
+	l.activeMu.RLock()
+	if number != l.activeNumber {
+		l.activeMu.RUnlock()
+		return l.readAt(number, data, position)
+	}
+	defer l.activeMu.RUnlock()
+	return readFull(l.active, data, position)
+}
+
 // readAt opens the file each time, so a log holds two descriptors however long it is.
-func (l *Log) readAt(number uint64, data []byte, position int64) error {
-	file, err := l.FS.Open(l.path(number, segmentSuffix))
+func (o Options) readAt(number uint64, data []byte, position int64) error {
+	file, err := o.FS.Open(o.path(number, segmentSuffix))
 	if err != nil {
 		return disk.MissingIsCorrupt(err)
 	}
-	n, err := file.ReadAt(data, position)
-	if n == len(data) {
-		err = nil
+	return errors.Join(readFull(file, data, position), file.Close())
+}
+
+func readFull(file io.ReaderAt, data []byte, position int64) error {
+	if n, err := file.ReadAt(data, position); n < len(data) {
+		return shortIsCorrupt(err)
 	}
-	return errors.Join(shortIsCorrupt(err), file.Close())
+	return nil
 }
 
 // SeekOffset returns the entry that holds a row, or a nearby one before it.

@@ -18,11 +18,18 @@ func Open(opts Options) (*Log, error) {
 	if opts.SegmentBytes == 0 {
 		opts.SegmentBytes = segmentBytesDefault
 	}
+	var name string
+	if j := opts.Journal; j != nil {
+		if err := j.Settle(opts.Dir); err != nil {
+			return nil, err
+		}
+		name, _ = j.nameOf(opts.Dir) // Settle has had the same error
+	}
 	mark, err := openWatermark(opts)
 	if err != nil {
 		return nil, fmt.Errorf("log %s: %w", opts.Dir, err)
 	}
-	l := &Log{Options: opts, watermark: mark}
+	l := &Log{Options: opts, name: name, watermark: mark}
 	if err := l.change(l.recover); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
@@ -92,9 +99,9 @@ func (l *Log) listSegments() error {
 	return nil
 }
 
-func (l *Log) readHeader(number uint64) (*segment, error) {
+func (o Options) readHeader(number uint64) (*segment, error) {
 	var header [segmentHeaderSize]byte
-	if err := l.readAt(number, header[:], 0); err != nil {
+	if err := o.readAt(number, header[:], 0); err != nil {
 		return nil, err
 	}
 	s, err := parseSegmentHeader(&header)

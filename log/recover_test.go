@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -17,7 +18,10 @@ import (
 
 // failCall fails the nth file operation, and lets all others through.
 func failCall(fs vfs.FS, n int, fired *bool) vfs.FS {
+	var mu sync.Mutex
 	return errorfs.Wrap(fs, errorfs.InjectorFunc(func(errorfs.Op) error {
+		mu.Lock()
+		defer mu.Unlock()
 		if n--; n == -1 {
 			*fired = true
 			return errorfs.ErrInjected

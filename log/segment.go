@@ -3,6 +3,7 @@ package log
 import (
 	"encoding/binary"
 	"fmt"
+	"math/rand/v2"
 	"sort"
 	"strconv"
 	"strings"
@@ -13,7 +14,7 @@ import (
 const (
 	segmentSuffix     = ".seg"
 	indexSuffix       = ".idx"
-	segmentHeaderSize = disk.EnvelopeSize + 40
+	segmentHeaderSize = disk.EnvelopeSize + 48
 
 	// markGapBytes is the most that a lookup in older entries reads in vain.
 	markGapBytes = 256 << 10
@@ -38,6 +39,7 @@ type mark struct {
 // segment describes one file, without any entries that a later one supersedes.
 type segment struct {
 	number uint64
+	nonce  uint64 // random; tells the journal this file from another that had its name
 	base   Tip
 	tip    Tip
 	size   int64
@@ -48,7 +50,7 @@ type segment struct {
 }
 
 func newSegment(number uint64, base Tip) *segment {
-	return &segment{number: number, base: base, tip: base, size: segmentHeaderSize}
+	return &segment{number: number, nonce: rand.Uint64(), base: base, tip: base, size: segmentHeaderSize}
 }
 
 func fileName(number uint64, suffix string) string {
@@ -63,7 +65,7 @@ func parseFileName(name, suffix string) (uint64, bool) {
 
 func (s *segment) header() []byte {
 	var body []byte
-	for _, v := range []uint64{s.number, uint64(s.base.Index), uint64(s.base.Term), uint64(s.base.End), uint64(s.base.Time)} {
+	for _, v := range []uint64{s.number, uint64(s.base.Index), uint64(s.base.Term), uint64(s.base.End), uint64(s.base.Time), s.nonce} {
 		body = binary.LittleEndian.AppendUint64(body, v)
 	}
 	return segmentFormat.Seal(body)
@@ -75,7 +77,9 @@ func parseSegmentHeader(header *[segmentHeaderSize]byte) (*segment, error) {
 		return nil, err
 	}
 	at := func(i int) uint64 { return binary.LittleEndian.Uint64(body[8*i:]) }
-	return newSegment(at(0), Tip{Index(at(1)), Term(at(2)), Offset(at(3)), Micros(at(4))}), nil
+	s := newSegment(at(0), Tip{Index(at(1)), Term(at(2)), Offset(at(3)), Micros(at(4))})
+	s.nonce = at(5)
+	return s, nil
 }
 
 // add records an entry that was written at the segment's end.

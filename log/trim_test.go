@@ -116,7 +116,7 @@ func TestAReadFollowsItsEntryIntoANewSegment(t *testing.T) {
 		return nil
 	})), 0)
 	entries := evenEntries(0, 8)
-	check(t, l.Append(entries))
+	check(t, errors.Join(l.Append(entries), l.Roll(tipOf(entries).Time, 0))) // only a finished segment is opened for a read
 	armed.Store(true)
 	if run, err := l.Read(6, 8, 1000); err != nil || !slices.EqualFunc(run.Entries, entries[5:], sameEntry) || armed.Load() {
 		t.Fatalf("%d entries, %v", len(run.Entries), err)

@@ -29,9 +29,9 @@ func (n *Node) serveHTTP(config Config) {
 		mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
 	}
 	n.http = &http.Server{
-		Handler: mux, ReadHeaderTimeout: sniffTimeout, IdleTimeout: 2 * time.Minute,
+		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(config.Logger.Handler(), slog.LevelWarn),
 	}
-	n.port.http.open.Store(true)
-	n.workers.Go(func() { _ = n.http.Serve(n.port.http) }) // it ends only when Close ends it
+	requests := n.port.HTTP.Open()
+	n.workers.Go(func() { _ = n.http.Serve(requests) }) // it ends only when Close ends it
 }

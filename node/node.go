@@ -19,6 +19,7 @@ import (
 
 	"github.com/tarnstore/tarn/node/cluster"
 	"github.com/tarnstore/tarn/node/history"
+	"github.com/tarnstore/tarn/node/port"
 	"github.com/tarnstore/tarn/node/site"
 	"github.com/tarnstore/tarn/rpc/client"
 )
@@ -50,7 +51,7 @@ type Config struct {
 type Node struct {
 	cluster *cluster.Cluster
 	site    *site.Keeper
-	port    *port
+	port    *port.Port
 	grpc    *grpc.Server
 	http    *http.Server
 	metrics *metrics
@@ -82,12 +83,12 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 		Recover: history.Recover, Verify: history.Verify, Salvage: history.Salvage, Newest: history.Newest,
 	})
 	if err == nil {
-		n.port, err = listen(address)
+		n.port, err = port.Listen(address)
 	}
 	if err != nil {
 		return nil, errors.Join(err, n.cluster.Close(func() {}))
 	}
-	n.cluster.Address, n.cluster.Network.Local = cmp.Or(advertise, n.port.Addr().String()), n.port.localAddress()
+	n.cluster.Address, n.cluster.Network.Local = cmp.Or(advertise, n.port.Addr().String()), n.port.LocalAddress()
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.serveHTTP(config)
 	if err := n.cluster.Enter(ctx); err != nil {
@@ -134,7 +135,7 @@ func (n *Node) ownClient(ctx context.Context) (_ *client.Client, err error) {
 	n.clientMu.Lock()
 	defer n.clientMu.Unlock()
 	if n.client == nil {
-		n.client, err = client.Connect(ctx, n.port.localAddress())
+		n.client, err = client.Connect(ctx, n.port.LocalAddress())
 	}
 	return n.client, err
 }

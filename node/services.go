@@ -66,9 +66,11 @@ func (n *Node) serveGRPC() error {
 	peerpb.RegisterAdminServer(n.grpc, s)
 	peerpb.RegisterArchiverServer(n.grpc, archive)
 	peerpb.RegisterClusterServer(n.grpc, c)
-	peerpb.RegisterReplicationServer(n.grpc, &peer.Server{Network: c.Network, Host: c.Host})
-	n.port.grpc.open.Store(true)
-	n.workers.Go(func() { _ = n.grpc.Serve(n.port.grpc) }) // it ends only when Close ends it
+	replication := &peer.Server{Network: c.Network, Host: c.Host}
+	peerpb.RegisterReplicationServer(n.grpc, replication)
+	calls, links := n.port.GRPC.Open(), n.port.Links.Open()
+	n.workers.Go(func() { replication.ServeLinks(n.ctx, links) })
+	n.workers.Go(func() { _ = n.grpc.Serve(calls) }) // it ends only when Close ends it
 	for _, run := range []func(context.Context){s.Sweep, s.Upkeep, archive.Run, disk.Run, scrubber.Run} {
 		n.workers.Go(func() { run(n.ctx) })
 	}

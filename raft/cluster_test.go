@@ -125,7 +125,7 @@ func (c *testCluster) boot(node NodeID) *Host {
 		return fault(op)
 	}))
 	h := NewHost(Config{
-		FS: fs, Dir: c.dirs[node], Node: node, Transport: link{c, node}, SegmentBytes: 4 << 10, MarkerBytes: 1 << 10,
+		FS: fs, Dir: c.dirs[node], Node: node, Transport: link{c, node}, SegmentBytes: 4 << 10, JournalBytes: 8 << 10, MarkerBytes: 1 << 10,
 		Logger:      slog.New(slog.NewTextHandler(c.Output(), nil)).With("node", node),
 		choresEvery: c.choresEvery, diskStall: c.diskStall,
 		Retain: func(ShardID) Retention { return *cmp.Or(c.retention.Load(), new(Retention)) },
@@ -205,7 +205,7 @@ func (c *testCluster) hangDisk(node NodeID) (blocked <-chan struct{}, release fu
 	first, released := make(chan struct{}), make(chan struct{})
 	reached := sync.OnceFunc(func() { close(first) })
 	c.setFault(node, func(op errorfs.Op) error {
-		if op.Kind == errorfs.OpFileSyncData && strings.HasSuffix(op.Path, ".seg") {
+		if op.Kind == errorfs.OpFileSyncData && (strings.HasSuffix(op.Path, ".seg") || strings.Contains(op.Path, "journal")) {
 			reached()
 			<-released
 		}

@@ -50,6 +50,7 @@ func TestAReplicaThatLostItsLastBatchElectsNobodyWhoLacksIt(t *testing.T) {
 			dir := c.open(harmed).dir
 			c.kill(l.node(), harmed)
 			harm(c, harmed, dir)
+			c.check(c.disks[harmed].Remove(c.dirs[harmed] + "/journal-0")) // which would put the batch back
 			c.start(harmed)
 			c.start(lacking)
 			if err := c.failure(harmed); !errors.Is(err, disk.ErrCorrupt) {

@@ -71,7 +71,7 @@ func (h *Host) Delete(ref Ref) error {
 // SetAside stops a replica and moves its data into another directory.
 func (h *Host) SetAside(ref Ref, into string) error {
 	h.Stop(ref)
-	if err := disk.MakeDir(h.FS, into); err != nil {
+	if err := errors.Join(h.journal.Settle(h.FS.PathJoin(h.replicaDir(ref), logDir)), disk.MakeDir(h.FS, into)); err != nil {
 		return err
 	}
 	return disk.Rename(h.FS, h.replicaDir(ref), h.FS.PathJoin(into, ref.String()))

@@ -28,11 +28,12 @@ const (
 
 // Config is what a Host needs.
 type Config struct {
-	FS        vfs.FS
-	Dir       string // holds one directory for each replica
-	Node      NodeID
-	Transport Transport
-	Logger    *slog.Logger
+	FS         vfs.FS
+	Dir        string // holds one directory for each replica
+	JournalDir string // a directory above Dir; if empty, Dir itself
+	Node       NodeID
+	Transport  Transport
+	Logger     *slog.Logger
 	// NewMachine returns an empty Machine for a shard of commands, and nil for a
 	// shard of rows.
 	NewMachine func(ShardID) Machine
@@ -44,6 +45,7 @@ type Config struct {
 	Removed func(NodeID) bool
 
 	SegmentBytes int64 // 0 for the default
+	JournalBytes int64 // likewise
 	MarkerBytes  int   // applied between markers; 0 for the default
 
 	choresEvery, diskStall time.Duration // for tests
@@ -57,6 +59,7 @@ type Host struct {
 
 	auditing Pace
 	disk     diskWatch
+	journal  *log.Journal
 	started  time.Time
 	budget   *semaphore.Weighted // bytes of proposals
 	opens    chan struct{}
@@ -83,6 +86,7 @@ func NewHost(c Config) *Host {
 	c.diskStall = cmp.Or(c.diskStall, diskStallDefault)
 	h := &Host{
 		Config: c, started: time.Now(),
+		journal:  &log.Journal{FS: c.FS, Dir: cmp.Or(c.JournalDir, c.Dir), FileBytes: c.JournalBytes, Logger: c.Logger},
 		budget:   semaphore.NewWeighted(proposalBytesMax),
 		opens:    make(chan struct{}, opensMax),
 		changed:  make(chan struct{}, 1),
@@ -186,5 +190,5 @@ func (h *Host) Close() error {
 	for _, r := range h.replicas {
 		errs = append(errs, r.closeErr)
 	}
-	return errors.Join(slices.Compact(errs)...)
+	return errors.Join(append(slices.Compact(errs), h.journal.Close())...)
 }

@@ -65,7 +65,7 @@ func TestAnImageReplacesALongDivergentTail(t *testing.T) {
 // appendBehindItsBack gives a stopped leader entries that it never replicated.
 func (c *testCluster) appendBehindItsBack(l *Leader, n int) {
 	h := l.shard.host
-	store, err := h.openStore(c.shard, h.FS.PathJoin(l.shard.dir, logDir))
+	store, err := h.openStore(c.shard, h.FS.PathJoin(l.shard.dir, logDir), nil)
 	c.check(err)
 	_, tip := store.Bounds()
 	var entries []log.Entry

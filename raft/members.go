@@ -1,7 +1,6 @@
 package raft
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,7 +31,7 @@ func (m Member) serverID() hraft.ServerID {
 // address includes the replica because the library wants addresses unique, and a
 // damaged replica's successor may be on the same node.
 func (m Member) address() hraft.ServerAddress {
-	return hraft.ServerAddress(fmt.Sprintf("%d/%d", m.Node, m.Replica))
+	return hraft.ServerAddress(strconv.FormatUint(uint64(m.Node), 10) + "/" + string(m.serverID()))
 }
 
 // memberAt reverses address. Anything else gives IDs that match nothing.

@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -98,7 +96,7 @@ func (h *Host) openShard(ref Ref, undecided *atomic.Int32) (*Shard, error) {
 		return nil, err
 	}
 	var err error
-	if s.store, err = h.openStore(s.id, h.FS.PathJoin(s.dir, logDir)); err != nil {
+	if s.store, err = h.openStore(s.id, h.FS.PathJoin(s.dir, logDir), h.journal); err != nil {
 		return nil, err
 	}
 	if err = s.loadState(); err == nil {
@@ -271,7 +269,7 @@ func (s *Shard) stopIfDamaged(err error) error {
 
 // unreadableIsCorrupt takes a bad sector for damage, since reopening would not cure it.
 func unreadableIsCorrupt(err error) error {
-	if failed := new(os.PathError); errors.As(err, &failed) && failed.Op == "read" && errors.Is(failed, syscall.EIO) {
+	if disk.Unreadable(err) {
 		return disk.Corruptf("%v", err)
 	}
 	return err

@@ -41,14 +41,17 @@ func (h *Host) createStore(shard ShardID, dir string, base log.Tip) (entryStore,
 	if err := create(h.logOptions(dir), base); err != nil {
 		return nil, err
 	}
-	return h.openStore(shard, dir)
+	// The journal knows a log by its path, and this one may yet be renamed.
+	return h.openStore(shard, dir, nil)
 }
 
-func (h *Host) openStore(shard ShardID, dir string) (entryStore, error) {
+func (h *Host) openStore(shard ShardID, dir string, journal *log.Journal) (entryStore, error) {
+	opts := h.logOptions(dir)
 	if shard == MetadataShard {
-		return openBoltLog(h.logOptions(dir))
+		return openBoltLog(opts)
 	}
-	return log.Open(h.logOptions(dir))
+	opts.Journal = journal
+	return log.Open(opts)
 }
 
 // logStore is the library's view of a shard's entries. Payloads stay out of its
@@ -125,7 +128,7 @@ func (s *Shard) redeem(references []*hraft.Log) ([]log.Entry, []summary, error) 
 		var err error
 		switch {
 		case len(ref.Extensions) > 0:
-			if entries[i], err = log.ParseFrame(ref.Extensions); err != nil {
+			if entries[i], err = log.ReparseFrame(ref.Extensions); err != nil {
 				return nil, nil, err
 			}
 		case ref.Type == hraft.LogConfiguration:

@@ -79,7 +79,7 @@ type Pulse struct {
 
 // Transport carries all groups' traffic. Each call reaches the Host method of the
 // same name on the other node. Messages with Frames, and images, must not hold
-// up the rest.
+// up the rest. Frames are reused once Deliver has returned without an error.
 type Transport interface {
 	Deliver(ctx context.Context, to NodeID, m *Message) (Reply, error)
 	DeliverImage(ctx context.Context, to NodeID, m *Message, write func(io.Writer) error) (Reply, error)

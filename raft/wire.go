@@ -100,7 +100,7 @@ func (w wire) AppendEntries(_ hraft.ServerID, address hraft.ServerAddress, req *
 			}
 			defer budget.Release(size)
 		}
-		m, err := s.load(req)
+		m, run, err := s.load(req)
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		if errors.Is(err, log.ErrAbsent) {
@@ -112,7 +112,11 @@ func (w wire) AppendEntries(_ hraft.ServerID, address hraft.ServerAddress, req *
 			return Reply{}, err
 		}
 		sentAt = time.Now()
-		return s.send(ctx, to, m)
+		reply, err := s.send(ctx, to, m)
+		if err == nil {
+			run.Release()
+		}
+		return reply, err
 	})
 	// The library makes a last call to a replica that it has removed, and would step down for its term.
 	if reply.Term > term {
@@ -146,22 +150,21 @@ func (s *Shard) imageWantedThrough(to Member) log.Index {
 }
 
 // load reads the frames that req refers to.
-func (s *Shard) load(req *hraft.AppendEntriesRequest) (*Message, error) {
-	m := &Message{Kind: KindAppend, Term: log.Term(req.Term), Index: log.Index(req.PrevLogEntry), LogTerm: log.Term(req.PrevLogTerm)}
+func (s *Shard) load(req *hraft.AppendEntriesRequest) (m *Message, run log.Run, err error) {
+	m = &Message{Kind: KindAppend, Term: log.Term(req.Term), Index: log.Index(req.PrevLogEntry), LogTerm: log.Term(req.PrevLogTerm)}
 	if n := len(req.Entries); n > 0 {
-		run, err := s.store.Read(m.Index+1, m.Index+log.Index(n), readBytesMax)
-		if err != nil {
-			return nil, s.stopIfDamaged(err)
+		if run, err = s.store.Read(m.Index+1, m.Index+log.Index(n), readBytesMax); err != nil {
+			return nil, run, s.stopIfDamaged(err)
 		}
 		m.Frames, req.Entries = run.Frames, req.Entries[:len(run.Entries)]
 	}
 	// A log is only cut in a later term, so these are still the entries that were meant.
 	if s.raft.CurrentTerm() != req.Term {
-		return nil, errSuperseded
+		return nil, run, errSuperseded
 	}
 	// The library's follower would commit up to its own last entry, matched or not.
 	m.Commit = min(log.Index(req.LeaderCommitIndex), m.Index+log.Index(len(req.Entries)))
-	return m, nil
+	return m, run, nil
 }
 
 func (s *Shard) noteProgress(of Member, term log.Term, match, sent log.Index, sentAt time.Time) {
@@ -198,8 +201,7 @@ func (w wire) InstallSnapshot(_ hraft.ServerID, address hraft.ServerAddress, req
 // had just returned could not help to commit.
 func (s *Shard) persist(to Member, term log.Term, call func(context.Context) (Reply, error)) (Reply, error) {
 	<-s.ready
-	defer s.noteRefusal(to, false)
-	for delay := retryFirst; ; delay = min(2*delay, retryMax) {
+	for delay, failed := retryFirst, false; ; delay = min(2*delay, retryMax) {
 		life, revived := s.host.life(to.Node)
 		if life.Err() == nil {
 			ctx, cancel := s.host.WhileAlive(s.ctx, to.Node)
@@ -208,7 +210,10 @@ func (s *Shard) persist(to Member, term log.Term, call func(context.Context) (Re
 				return reply, nil
 			}
 		}
-		s.noteRefusal(to, life.Err() == nil)
+		if s.noteRefusal(to, life.Err() == nil); !failed {
+			failed = true
+			defer s.noteRefusal(to, false)
+		}
 		select {
 		case <-s.ctx.Done():
 			return Reply{}, s.Err()

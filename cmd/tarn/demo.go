@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tarnstore/tarn/node"
+	"github.com/tarnstore/tarn/node/port"
 	"github.com/tarnstore/tarn/rpc/client"
 )
 
@@ -113,7 +114,7 @@ func startDemoNode(ctx context.Context, dir string, i int, join []string) (*node
 		Dir: filepath.Join(dir, fmt.Sprint(i)), Archive: filepath.Join(dir, "archive"),
 		Listen: fmt.Sprintf("127.0.0.1:%d", demoFirstPort+i), Join: join, Logger: logger,
 	}
-	if n, err := node.Start(ctx, config); !errors.Is(err, node.ErrAddressInUse) {
+	if n, err := node.Start(ctx, config); !errors.Is(err, port.ErrAddressInUse) {
 		return n, err
 	}
 	config.Listen = "127.0.0.1:0"

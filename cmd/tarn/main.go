@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -31,16 +30,12 @@ type usageError struct{ error }
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 func main() {
-	// The ballast is never touched, so it takes no memory. It spaces out garbage collections,
-	// which with a small heap and a fast flow of batches would run every few milliseconds.
-	ballast := make([]byte, 32<<20)
+	go paceCollector()
 	// A closed pipe then shows as an error from Write, after which a group can still be left.
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills
-	status := run(ctx)
-	runtime.KeepAlive(ballast)
-	os.Exit(status)
+	os.Exit(run(ctx))
 }
 
 func run(ctx context.Context) int {

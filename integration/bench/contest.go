@@ -74,6 +74,12 @@ func (w work) contest(ctx context.Context, s settings, f *field, names []string,
 			}
 		}
 	}
+	if i := slices.Index(names, tarn); i >= 0 && s.profiles != "" && !w.once {
+		err = contestants[i].tarn.profile(ctx, s.profiles, w.name, s.duration, func() error {
+			_, err := measure(ctx, contestants[i].cluster, trials[i], s.duration)
+			return err
+		})
+	}
 	for _, t := range trials {
 		if t.close != nil {
 			err = errors.Join(err, t.close(ctx))

@@ -14,6 +14,7 @@ const (
 	tarn               = "Tarn"
 	tarnHighThroughput = "Tarn, high-throughput"
 	tarnZstd           = "Tarn, zstd"
+	tarnScattered      = "Tarn, 48 partitions"
 	natsSynced         = "NATS synced"
 	natsSyncedBatches  = "NATS synced, batches"
 	natsDefault        = "NATS default"
@@ -21,6 +22,10 @@ const (
 	kafkaSynced        = "Kafka synced"
 	kafkaDefault       = "Kafka default"
 )
+
+var tarnOptions = map[string]string{
+	tarnHighThroughput: "'type' = 'high-throughput'", tarnZstd: "'compression' = 'zstd'", tarnScattered: "'partitions' = '48'",
+}
 
 // A stream is one replicated log of payloads.
 type stream interface {
@@ -67,14 +72,14 @@ func newName() string { datasets++; return fmt.Sprint("d", datasets) }
 
 func (f *field) contestant(ctx context.Context, name string) (_ *contestant, err error) {
 	switch name {
-	case tarn, tarnHighThroughput, tarnZstd:
+	case tarn, tarnHighThroughput, tarnZstd, tarnScattered:
 		if f.tarn == nil {
 			f.tarn, err = startOn(ctx, f, "tarn", startTarn)
 		}
 		if err != nil {
 			return nil, err
 		}
-		return f.tarn.contestant(map[string]string{tarnHighThroughput: "'type' = 'high-throughput'", tarnZstd: "'compression' = 'zstd'"}[name]), nil
+		return f.tarn.contestant(tarnOptions[name]), nil
 	case natsSynced, natsSyncedBatches, natsDefault, natsDefaultBatches:
 		synced := name == natsSynced || name == natsSyncedBatches
 		if f.nats == nil {
@@ -89,7 +94,9 @@ func (f *field) contestant(ctx context.Context, name string) (_ *contestant, err
 		return f.nats[synced].contestant(name == natsSyncedBatches || name == natsDefaultBatches), nil
 	case kafkaSynced, kafkaDefault:
 		if f.kafka == nil {
-			f.kafka, err = startOn(ctx, f, "kafka", startKafka)
+			if f.kafka, err = startOn(ctx, f, "kafka", startKafka); err == nil {
+				err = f.kafka.warmUp(ctx)
+			}
 		}
 		if err != nil {
 			return nil, err

@@ -17,6 +17,7 @@ import (
 const (
 	kafkaBatchBytes = 2 << 20
 	kafkaFetchBytes = 8 << 20
+	kafkaWarmUp     = 15 * time.Second         // for each kind of request
 	kafkaClusterID  = "dGFybi1iZW5jaC1rYWZrYQ" // any 16 bytes
 )
 
@@ -91,6 +92,25 @@ func startKafka(ctx context.Context, c *cluster) (*kafkaCluster, error) {
 		}
 		return err
 	})
+}
+
+// warmUp has the JVM compile the paths of small and large requests, which takes far longer than a round.
+func (k *kafkaCluster) warmUp(ctx context.Context) error {
+	for _, synced := range []bool{false, true} {
+		for _, prepare := range []func(context.Context, *contestant) (trial, error){callersWriting(8, 1), delivering, flooding(noise(smallBytes))} {
+			t, err := prepare(ctx, k.contestant(synced))
+			if err == nil {
+				_, err = t.run(ctx, kafkaWarmUp)
+			}
+			if err == nil && t.close != nil {
+				err = t.close(ctx)
+			}
+			if err != nil {
+				return fmt.Errorf("warming up: %w", err)
+			}
+		}
+	}
+	return nil
 }
 
 // connect keeps the client's defaults of acks=all and idempotent writes.

@@ -28,6 +28,7 @@ type settings struct {
 	works       *regexp.Regexp
 	contestants *regexp.Regexp
 	dir         string
+	profiles    string
 	docs        bool
 }
 
@@ -41,6 +42,7 @@ func main() {
 	flag.Func("work", "run only the works that match this `pattern`", pattern(&s.works))
 	flag.Func("who", "run only the contestants that match this `pattern`", pattern(&s.contestants))
 	flag.StringVar(&s.dir, "dir", os.TempDir(), "keep the data on this `directory`'s disk")
+	flag.StringVar(&s.profiles, "profiles", "", "give Tarn one more run of each work, and keep its CPU profiles in this `directory`")
 	flag.BoolVar(&s.docs, "docs", false, "rewrite the tables and the chart of docs/performance.md")
 	flag.Parse()
 	log.SetFlags(log.Ltime)

@@ -45,6 +45,7 @@ var targets = []target{
 	quicker(deliverOne, p99, kafkaSynced),
 	{text: "rate, to that on one shard", of: figure{crowd, tarn, perSecond}, per: figure{crowd, tarn, perSecondOnOne}, bound: 1},
 	{text: "p99, to that on one shard", of: figure{crowd, tarn, p99}, per: figure{crowd, tarn, p99OnOne}, atMost: true, bound: 2},
+	{text: "rate, to that on one shard", of: figure{scatter, tarnScattered, perSecond}, per: figure{scatter, tarn, perSecond}, bound: 1},
 	ahead(readLarge, perSecond, kafkaDefault, 1),
 	ahead(readSmall, perSecond, natsDefaultBatches, 10),
 	ahead(readSmall, perSecond, kafkaDefault, 1),

@@ -3,9 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
-	"log"
 	"path/filepath"
 	"strings"
 
@@ -32,7 +32,6 @@ func startTarn(ctx context.Context, c *cluster) (_ *tarnCluster, err error) {
 	if err := t.serve(); err != nil {
 		return nil, err
 	}
-	log.Printf("Tarn's profiles are under /debug/pprof/ at %v", t.addresses)
 	return t, c.until(ctx, func(ctx context.Context) (err error) {
 		if t.client == nil {
 			if t.client, err = client.Connect(ctx, strings.Join(t.addresses, ",")); err != nil {
@@ -137,7 +136,8 @@ func (s *tarnStream) follow(ctx context.Context, each func([]byte) bool) (err er
 		return err
 	}
 	defer func() { err = cmp.Or(err, sub.Close(ctx)) }()
-	for row := new(tarnStreamRow); ; {
+	// Like the peers' clients, it is handed bytes of the batch, not a copy.
+	for row := new(struct{ Payload sql.RawBytes }); ; {
 		records, err := sub.Poll(ctx, 0)
 		if err != nil {
 			return err
@@ -150,20 +150,23 @@ func (s *tarnStream) follow(ctx context.Context, each func([]byte) bool) (err er
 	}
 }
 
-// offsets are those of the first row that is not yet trimmed, and of the next row.
+// offsets are those of the first row that is not yet trimmed, and of the next row, summed over the partitions.
 func (s *tarnStream) offsets(ctx context.Context) (hot, end int64, _ error) {
 	results, err := s.client.Exec(ctx, "SHOW PARTITIONS FROM "+s.name)
 	if err != nil {
 		return 0, 0, err
 	}
-	var partition struct {
-		Hot *int64 `tarn:"hot_offset"`
-		End *int64 `tarn:"end_offset"`
+	for _, shown := range results[0].Rows {
+		var partition struct {
+			Hot *int64 `tarn:"hot_offset"`
+			End *int64 `tarn:"end_offset"`
+		}
+		if err := shown.Scan(&partition); err != nil || partition.End == nil {
+			return 0, 0, cmp.Or(err, errors.New("a partition has no leader"))
+		}
+		hot, end = hot+*partition.Hot, end+*partition.End
 	}
-	if err := results[0].Rows[0].Scan(&partition); err != nil || partition.End == nil {
-		return 0, 0, cmp.Or(err, errors.New("the partition has no leader"))
-	}
-	return *partition.Hot, *partition.End, nil
+	return hot, end, nil
 }
 
 func (s *tarnStream) count(ctx context.Context) (int64, error) {

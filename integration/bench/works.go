@@ -13,6 +13,7 @@ const (
 	writeOne     = "One write at a time"
 	deliverOne   = "From a write to its subscriber"
 	crowd        = "48 writers on 48 shards"
+	scatter      = "Write 100-byte rows to 48 shards"
 	readLarge    = "Read 1 KiB rows"
 	readSmall    = "Read 100-byte rows"
 	readArchived = "Read from the archive"
@@ -38,6 +39,7 @@ var works = []work{
 	{name: writeOne, contestants: oneByOne, prepare: callersWriting(1, 1)},
 	{name: deliverOne, contestants: oneByOne, prepare: delivering},
 	{name: crowd, contestants: []string{tarn}, prepare: crowding},
+	{name: scatter, contestants: []string{tarn, tarnScattered}, prepare: flooding(noise(100))},
 	{name: readLarge, contestants: readers, prepare: reading(noise(1024), 250_000)},
 	{name: readSmall, contestants: readers, prepare: reading(noise(100), 1_000_000)},
 	{name: readArchived, contestants: []string{tarn}, prepare: readingArchived},

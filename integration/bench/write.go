@@ -194,11 +194,11 @@ func crowding(ctx context.Context, c *contestant) (trial, error) {
 	return trial{
 		close: func(ctx context.Context) error { return errors.Join(one.close(ctx), many.close(ctx)) },
 		run: func(ctx context.Context, d time.Duration) (figures, error) {
-			onOne, oneErr := one.run(ctx, d)
 			got, err := many.run(ctx, d)
 			if err != nil {
 				return nil, err
 			}
+			onOne, oneErr := one.run(ctx, d)
 			got[perSecondOnOne], got[p99OnOne] = onOne[perSecond], onOne[p99]
 			return got, oneErr
 		},

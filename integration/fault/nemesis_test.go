@@ -236,7 +236,7 @@ func (n *nemesis) damage(m *member, harm func(*os.File, int64) error) string {
 	}
 	var files []string
 	_ = filepath.WalkDir(m.Dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && (strings.Contains(path, "/shards/") || strings.Contains(path, "/tables/")) {
+		if err == nil && (strings.Contains(path, "/shards/") || strings.Contains(path, "/tables/") || strings.Contains(path, "/journal-")) {
 			if info, err := entry.Info(); err == nil && !info.IsDir() && info.Size() > 0 {
 				files = append(files, path)
 			}

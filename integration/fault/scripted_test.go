@@ -113,8 +113,8 @@ func TestFlippedBitIsNeverServed(t *testing.T) {
 func TestFailedSyncIsNeverTrusted(t *testing.T) {
 	t.Parallel()
 	n := begin(t, "")
-	for _, m := range n.members[:2] {
-		m.order(func(o *outside.Orders) { o.FailSyncs, o.FailSyncsLike = 1, ".seg" })
+	for i, m := range n.members[:3] {
+		m.order(func(o *outside.Orders) { o.FailSyncs, o.FailSyncsLike = 1, []string{".seg", ".seg", "journal"}[i] })
 		m.awaitLog("input/output error")
 	}
 	n.members[0].kill() // the other reopens its replica by itself

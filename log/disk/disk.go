@@ -15,6 +15,7 @@ import (
 	"hash/crc32"
 	"io"
 	"os"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -56,12 +57,16 @@ type Format struct {
 
 // Seal wraps body in an envelope.
 func (f Format) Seal(body []byte) []byte {
-	data := make([]byte, 4, EnvelopeSize+len(body))
-	data = append(data, f.Magic...)
-	data = binary.LittleEndian.AppendUint32(data, f.Version)
-	data = append(data, body...)
-	binary.LittleEndian.PutUint32(data, Checksum(data[4:]))
+	data := append(make([]byte, EnvelopeSize, EnvelopeSize+len(body)), body...)
+	f.SealInPlace(data)
 	return data
+}
+
+// SealInPlace is Seal for a body that has EnvelopeSize bytes of room before it.
+func (f Format) SealInPlace(data []byte) {
+	copy(data[4:8], f.Magic)
+	binary.LittleEndian.PutUint32(data[8:], f.Version)
+	binary.LittleEndian.PutUint32(data, Checksum(data[4:]))
 }
 
 // Unseal checks an envelope and returns its body.
@@ -169,4 +174,10 @@ func MissingIsCorrupt(err error) error {
 		return Corruptf("%v", err)
 	}
 	return err
+}
+
+// Unreadable reports whether err is that of a bad sector, which trying again would not cure.
+func Unreadable(err error) bool {
+	failed, ok := errors.AsType[*os.PathError](err)
+	return ok && failed.Op == "read" && errors.Is(failed, syscall.EIO)
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // node is a valid Type, with all that can be worked out once for every row.
@@ -25,6 +26,8 @@ type node struct {
 	jsonKey string         // name as JSON, with the colon after it
 	index   map[string]int // of fields, by name as spelled and in lower case
 	plans   sync.Map       // reflect.Type of a Go struct → *structPlan
+	// firstPlan is mostly the only one, and quicker to find here.
+	firstPlan atomic.Pointer[structPlan]
 }
 
 func compile(t *Type) *node {

@@ -10,6 +10,7 @@ import (
 
 // structPlan says which field of a Go struct goes with each field of a STRUCT.
 type structPlan struct {
+	of        reflect.Type
 	paths     [][]int // for each of the STRUCT's fields, the Go field's index, or nil
 	ambiguous string  // why the two cannot be matched at all, if so
 	unknown   string  // names a Go field with no column, which only Scan allows
@@ -24,10 +25,12 @@ type goField struct {
 }
 
 func (n *node) plan(t reflect.Type) *structPlan {
-	if cached, ok := n.plans.Load(t); ok {
+	if first := n.firstPlan.Load(); first != nil && first.of == t {
+		return first
+	} else if cached, ok := n.plans.Load(t); ok {
 		return cached.(*structPlan)
 	}
-	plan := &structPlan{paths: make([][]int, len(n.fields))}
+	plan := &structPlan{of: t, paths: make([][]int, len(n.fields))}
 	fields := goFields([]reflect.Type{t}, nil)
 	// As in Go itself, an outer field hides an embedded one.
 	slices.SortStableFunc(fields, func(a, b goField) int { return len(a.Index) - len(b.Index) })
@@ -35,7 +38,14 @@ func (n *node) plan(t reflect.Type) *structPlan {
 		n.match(plan, t, f)
 	}
 	n.plans.Store(t, plan)
+	n.firstPlan.CompareAndSwap(nil, plan)
 	return plan
+}
+
+// planned is a quick way to tell that t is a struct of fields. It knows only one.
+func (n *node) planned(t reflect.Type) bool {
+	first := n.firstPlan.Load()
+	return first != nil && first.of == t
 }
 
 func (n *node) match(plan *structPlan, t reflect.Type, f goField) {

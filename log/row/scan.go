@@ -2,14 +2,18 @@ package row
 
 import (
 	"bytes"
+	"database/sql"
 	"fmt"
 	"reflect"
 	"strconv"
 	"time"
 )
 
+var rawBytesType = reflect.TypeFor[sql.RawBytes]()
+
 // Scan copies the row into dst, a pointer to a struct or to a map[string]any.
-// The result shares no memory with the row, or with an earlier result.
+// The result shares no memory with the row, or with an earlier result, except
+// that a sql.RawBytes is given the row's own bytes, which must not be changed.
 //
 // Struct fields are matched as in [Schema.Append]. Columns that the struct
 // lacks are skipped, and fields that the row lacks are left as they are. Null
@@ -21,10 +25,12 @@ func (r Row) Scan(dst any) error {
 		return errZeroRow
 	}
 	pointer := reflect.ValueOf(dst)
-	if pointer.Kind() != reflect.Pointer || pointer.IsNil() || !holdsFields(pointer.Type().Elem()) {
-		return fmt.Errorf("cannot scan a row into %T; pass a pointer to a struct or to a map[string]any", dst)
+	if pointer.Kind() == reflect.Pointer && !pointer.IsNil() {
+		if v, root := pointer.Elem(), r.schema.root; root.planned(v.Type()) || holdsFields(v.Type()) {
+			return root.scanFields(&cursor{data: r.data}, v)
+		}
 	}
-	return r.schema.root.scanFields(&cursor{data: r.data}, pointer.Elem())
+	return fmt.Errorf("cannot scan a row into %T; pass a pointer to a struct or to a map[string]any", dst)
 }
 
 func holdsFields(t reflect.Type) bool {
@@ -251,6 +257,8 @@ func setBytes(v reflect.Value, b []byte) bool {
 	switch {
 	case v.Kind() == reflect.String:
 		v.SetString(string(b))
+	case v.Type() == rawBytesType:
+		*as[*sql.RawBytes](v.Addr()) = b[:len(b):len(b)]
 	case holdsBytes(v) && v.Kind() == reflect.Slice:
 		v.SetBytes(bytes.Clone(b))
 	case holdsBytes(v) && v.Len() == len(b):

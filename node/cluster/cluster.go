@@ -8,6 +8,7 @@
 //	identity     which node of which cluster this is, and where the others were
 //	founding     the catalog's first change, until the first node has committed it
 //	shards/      one directory for each replica
+//	journal-N    small appends whose segments are not synced yet; gone after a clean stop
 //	tables/      the current rows of all buckets
 //	set-aside/   replicas that the catalog does not know; never deleted by Tarn
 //	damaged/     replicas that have been rebuilt; kept for a week, if there is room
@@ -123,7 +124,7 @@ func (c *Cluster) Enter(ctx context.Context) error {
 	c.Network.Book.Learn(peer.Address{Node: c.identity.Node, Address: c.Address, Starts: c.identity.Starts})
 	c.Network.Book.Learn(c.identity.Addresses...)
 	c.Host = raft.NewHost(raft.Config{
-		FS: c.FS, Dir: c.path(shardsDir), Node: c.identity.Node,
+		FS: c.FS, Dir: c.path(shardsDir), JournalDir: c.Dir, Node: c.identity.Node,
 		Transport: c.Network, Logger: c.Logger, NewMachine: c.newMachine, Keyed: c.Tables,
 		Retain: c.retain, Removed: func(node raft.NodeID) bool { return c.Catalog().NodeRemoved(node) },
 	})

@@ -23,6 +23,7 @@ import (
 	"github.com/tarnstore/tarn/archive/store/storetest"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/cluster"
+	"github.com/tarnstore/tarn/node/port"
 	"github.com/tarnstore/tarn/node/site"
 	"github.com/tarnstore/tarn/rpc/peer"
 	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
@@ -112,7 +113,7 @@ func (m *member) onEach(hook storetest.Hook) { m.before.Store(&hook) }
 
 // enter goes as far as a node does before it serves.
 func (m *member) enter() error {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := port.Listen(&net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	check(m.t, err)
 	config := cluster.Config{Dir: m.dir, Address: listener.Addr().String(), Logger: slog.New(slog.NewTextHandler(m, nil))}
 	if m.join != nil {
@@ -142,8 +143,10 @@ func (m *member) enter() error {
 		return err
 	}
 	peerpb.RegisterClusterServer(server, c)
-	peerpb.RegisterReplicationServer(server, &peer.Server{Network: c.Network, Host: c.Host})
-	workers.Go(func() { _ = server.Serve(listener) })
+	replication, calls, links := &peer.Server{Network: c.Network, Host: c.Host}, listener.GRPC.Open(), listener.Links.Open()
+	peerpb.RegisterReplicationServer(server, replication)
+	workers.Go(func() { replication.ServeLinks(ctx, links) })
+	workers.Go(func() { _ = server.Serve(calls) })
 	if !m.idle {
 		workers.Go(func() { keeper.Run(ctx) })
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/pb"
+	"github.com/tarnstore/tarn/rpc/wire"
 )
 
 const (
@@ -139,7 +140,7 @@ func (sub *subscriber) push() error {
 	first, streaming := sub.turn, 0
 	for i := range sub.cursors {
 		at := (first + i) % len(sub.cursors)
-		response := sub.next(sub.cursors[at])
+		response, run := sub.next(sub.cursors[at])
 		if rows := sub.cursors[at].rows; rows.Streaming() {
 			if streaming++; streaming > streamingMax {
 				rows.Park()
@@ -155,7 +156,7 @@ func (sub *subscriber) push() error {
 			default:
 			}
 		}
-		if err := sub.call.Send(response); err != nil {
+		if err := sub.call.SendMsg(wire.Lent{Message: response, Return: run.Release}); err != nil {
 			return err
 		}
 	}
@@ -163,10 +164,10 @@ func (sub *subscriber) push() error {
 	return nil
 }
 
-func (sub *subscriber) next(c *cursor) *pb.SubscribeResponse {
+// next also returns the run that the response's batches lie in.
+func (sub *subscriber) next(c *cursor) (_ *pb.SubscribeResponse, run log.Run) {
 	shard := c.leader.Shard()
 	definition, err := sub.Define(shard)
-	var run log.Run
 	end := c.offset
 	select {
 	case <-c.leader.Done():
@@ -178,10 +179,10 @@ func (sub *subscriber) next(c *cursor) *pb.SubscribeResponse {
 	}
 	if err != nil {
 		c.closed = true
-		return &pb.SubscribeResponse{Cursor: c.id, Error: sub.ReadRefusal(c.leader, definition, err)}
+		return &pb.SubscribeResponse{Cursor: c.id, Error: sub.ReadRefusal(c.leader, definition, err)}, run
 	}
 	if len(run.Entries) == 0 && c.revision == definition.Revision {
-		return nil
+		return nil, run
 	}
 	c.revision = definition.Revision
 	response := &pb.SubscribeResponse{Cursor: c.id, Revision: c.revision}
@@ -190,7 +191,7 @@ func (sub *subscriber) next(c *cursor) *pb.SubscribeResponse {
 		definition.meter.noteRead(int(end-c.offset), len(response.Batches))
 		c.offset = end
 	}
-	return response
+	return response, run
 }
 
 // fill closes the gaps between the batches in place, so they need no second buffer.

@@ -4,6 +4,7 @@ package table
 
 import (
 	"context"
+	"io"
 	"sync"
 	"time"
 
@@ -41,6 +42,24 @@ func (k *Keeper) Get(ctx context.Context, request *pb.GetRequest) (*pb.GetRespon
 	}
 	served.NoteRead(len(answers), len(response.Rows))
 	return response, nil
+}
+
+// GetEach implements the Tarn service.
+func (k *Keeper) GetEach(call pb.Tarn_GetEachServer) error {
+	for {
+		request, err := call.Recv()
+		if err == io.EOF {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		response, err := k.Get(call.Context(), request)
+		if err != nil {
+			return err
+		} else if err := call.Send(response); err != nil {
+			return err
+		}
+	}
 }
 
 // AssignKeys implements the Tarn service.

@@ -32,6 +32,7 @@ type conn struct {
 	address string
 	api     pb.TarnClient
 	life    context.Context
+	getters chan *getter // that are idle
 
 	users   atomic.Int32
 	heard   atomic.Bool
@@ -68,7 +69,7 @@ func (c *Client) connectLocked(address string) (*conn, error) {
 	if cn := c.conns[address]; cn != nil {
 		return cn, nil
 	}
-	cn := &conn{address: address}
+	cn := &conn{address: address, getters: make(chan *getter, callsMax)}
 	channel, err := wire.Dial(address, cn.dial)
 	if err != nil {
 		return nil, errorf(ErrInvalid, "%s: %v", address, err)

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"time"
 )
@@ -36,7 +37,11 @@ func (s *sharer) find(ctx context.Context, l *lookup) error {
 	if s.underWay == 0 {
 		s.underWay++
 		s.mu.Unlock()
-		defer s.returned()
+		defer func() {
+			if next := s.returned(); next != nil {
+				go s.send(next)
+			}
+		}()
 		return s.ask(ctx, []*lookup{l})
 	}
 	call := s.joinLocked(ctx, l)
@@ -59,7 +64,7 @@ func (s *sharer) joinLocked(ctx context.Context, l *lookup) *sharedCall {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			if s.gathering == call {
-				s.sendLocked()
+				go s.send(s.departLocked())
 			}
 		})
 		s.gathering = call
@@ -82,23 +87,30 @@ func (s *sharer) leave(call *sharedCall) {
 	}
 }
 
-func (s *sharer) returned() {
+// returned gives the call that has gathered meanwhile, if any, which must then be sent.
+func (s *sharer) returned() *sharedCall {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.underWay--; s.gathering != nil {
-		s.sendLocked()
+	if s.underWay--; s.gathering == nil {
+		return nil
 	}
+	return s.departLocked()
 }
 
-func (s *sharer) sendLocked() {
+func (s *sharer) departLocked() *sharedCall {
 	call := s.gathering
 	s.gathering = nil
 	s.underWay++
 	call.overdue.Stop()
-	go func() {
-		defer s.returned()
-		defer close(call.done)
-		defer call.cancel()
+	return call
+}
+
+// send goes on with the following calls, since a new goroutine would first have to grow its stack.
+func (s *sharer) send(call *sharedCall) {
+	for ; call != nil; call = s.returned() {
 		call.err = s.ask(call.ctx, call.wanted)
-	}()
+		call.cancel()
+		close(call.done)
+		runtime.Gosched() // so that the callers who were just answered can join the next call
+	}
 }

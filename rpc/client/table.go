@@ -169,7 +169,7 @@ func (t *Table) askBucket(ctx context.Context, s *Stream, bucket int, wanted []*
 			request.Keys = append(request.Keys, wanted[asked].key...)
 		}
 		err := t.client.call(ctx, s.shards[bucket], func(a *attempt) (err error) {
-			response, err = a.conn.api.Get(a.ctx, request)
+			response, err = a.conn.get(a.ctx, request)
 			return err
 		})
 		if err != nil {

@@ -3416,7 +3416,7 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\x11NODE_ACTION_DRAIN\x10\x01\x12\x17\n" +
 	"\x13NODE_ACTION_UNDRAIN\x10\x02\x12\x16\n" +
 	"\x12NODE_ACTION_REMOVE\x10\x03\x12\x15\n" +
-	"\x11NODE_ACTION_WATCH\x10\x042\x86\b\n" +
+	"\x11NODE_ACTION_WATCH\x10\x042\xc0\b\n" +
 	"\x04Tarn\x123\n" +
 	"\x04Ping\x12\x14.tarn.v1.PingRequest\x1a\x15.tarn.v1.PingResponse\x12@\n" +
 	"\rLookupDataset\x12\x1d.tarn.v1.LookupDatasetRequest\x1a\x10.tarn.v1.Dataset\x12@\n" +
@@ -3424,7 +3424,8 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\x0eLookupProducer\x12\x1e.tarn.v1.LookupProducerRequest\x1a\x1f.tarn.v1.LookupProducerResponse\x12N\n" +
 	"\rLookupOffsets\x12\x1d.tarn.v1.LookupOffsetsRequest\x1a\x1e.tarn.v1.LookupOffsetsResponse\x12F\n" +
 	"\tSubscribe\x12\x19.tarn.v1.SubscribeRequest\x1a\x1a.tarn.v1.SubscribeResponse(\x010\x01\x120\n" +
-	"\x03Get\x12\x13.tarn.v1.GetRequest\x1a\x14.tarn.v1.GetResponse\x12E\n" +
+	"\x03Get\x12\x13.tarn.v1.GetRequest\x1a\x14.tarn.v1.GetResponse\x128\n" +
+	"\aGetEach\x12\x13.tarn.v1.GetRequest\x1a\x14.tarn.v1.GetResponse(\x010\x01\x12E\n" +
 	"\n" +
 	"AssignKeys\x12\x1a.tarn.v1.AssignKeysRequest\x1a\x1b.tarn.v1.AssignKeysResponse\x125\n" +
 	"\x04Scan\x12\x14.tarn.v1.ScanRequest\x1a\x15.tarn.v1.ScanResponse0\x01\x121\n" +
@@ -3527,33 +3528,35 @@ var file_rpc_pb_tarn_proto_depIdxs = []int32{
 	14, // 27: tarn.v1.Tarn.LookupOffsets:input_type -> tarn.v1.LookupOffsetsRequest
 	16, // 28: tarn.v1.Tarn.Subscribe:input_type -> tarn.v1.SubscribeRequest
 	20, // 29: tarn.v1.Tarn.Get:input_type -> tarn.v1.GetRequest
-	22, // 30: tarn.v1.Tarn.AssignKeys:input_type -> tarn.v1.AssignKeysRequest
-	25, // 31: tarn.v1.Tarn.Scan:input_type -> tarn.v1.ScanRequest
-	29, // 32: tarn.v1.Tarn.Edit:input_type -> tarn.v1.EditRequest
-	30, // 33: tarn.v1.Tarn.Compact:input_type -> tarn.v1.CompactRequest
-	32, // 34: tarn.v1.Tarn.SyncGroup:input_type -> tarn.v1.SyncGroupRequest
-	35, // 35: tarn.v1.Tarn.Execute:input_type -> tarn.v1.ExecuteRequest
-	37, // 36: tarn.v1.Tarn.Status:input_type -> tarn.v1.StatusRequest
-	39, // 37: tarn.v1.Tarn.ChangeNode:input_type -> tarn.v1.ChangeNodeRequest
-	41, // 38: tarn.v1.Tarn.Scrub:input_type -> tarn.v1.ScrubRequest
-	5,  // 39: tarn.v1.Tarn.Ping:output_type -> tarn.v1.PingResponse
-	7,  // 40: tarn.v1.Tarn.LookupDataset:output_type -> tarn.v1.Dataset
-	11, // 41: tarn.v1.Tarn.Produce:output_type -> tarn.v1.ProduceResponse
-	13, // 42: tarn.v1.Tarn.LookupProducer:output_type -> tarn.v1.LookupProducerResponse
-	15, // 43: tarn.v1.Tarn.LookupOffsets:output_type -> tarn.v1.LookupOffsetsResponse
-	18, // 44: tarn.v1.Tarn.Subscribe:output_type -> tarn.v1.SubscribeResponse
-	21, // 45: tarn.v1.Tarn.Get:output_type -> tarn.v1.GetResponse
-	23, // 46: tarn.v1.Tarn.AssignKeys:output_type -> tarn.v1.AssignKeysResponse
-	28, // 47: tarn.v1.Tarn.Scan:output_type -> tarn.v1.ScanResponse
-	31, // 48: tarn.v1.Tarn.Edit:output_type -> tarn.v1.Progress
-	31, // 49: tarn.v1.Tarn.Compact:output_type -> tarn.v1.Progress
-	34, // 50: tarn.v1.Tarn.SyncGroup:output_type -> tarn.v1.SyncGroupResponse
-	36, // 51: tarn.v1.Tarn.Execute:output_type -> tarn.v1.ExecuteResponse
-	38, // 52: tarn.v1.Tarn.Status:output_type -> tarn.v1.StatusResponse
-	40, // 53: tarn.v1.Tarn.ChangeNode:output_type -> tarn.v1.ChangeNodeResponse
-	42, // 54: tarn.v1.Tarn.Scrub:output_type -> tarn.v1.ScrubResponse
-	39, // [39:55] is the sub-list for method output_type
-	23, // [23:39] is the sub-list for method input_type
+	20, // 30: tarn.v1.Tarn.GetEach:input_type -> tarn.v1.GetRequest
+	22, // 31: tarn.v1.Tarn.AssignKeys:input_type -> tarn.v1.AssignKeysRequest
+	25, // 32: tarn.v1.Tarn.Scan:input_type -> tarn.v1.ScanRequest
+	29, // 33: tarn.v1.Tarn.Edit:input_type -> tarn.v1.EditRequest
+	30, // 34: tarn.v1.Tarn.Compact:input_type -> tarn.v1.CompactRequest
+	32, // 35: tarn.v1.Tarn.SyncGroup:input_type -> tarn.v1.SyncGroupRequest
+	35, // 36: tarn.v1.Tarn.Execute:input_type -> tarn.v1.ExecuteRequest
+	37, // 37: tarn.v1.Tarn.Status:input_type -> tarn.v1.StatusRequest
+	39, // 38: tarn.v1.Tarn.ChangeNode:input_type -> tarn.v1.ChangeNodeRequest
+	41, // 39: tarn.v1.Tarn.Scrub:input_type -> tarn.v1.ScrubRequest
+	5,  // 40: tarn.v1.Tarn.Ping:output_type -> tarn.v1.PingResponse
+	7,  // 41: tarn.v1.Tarn.LookupDataset:output_type -> tarn.v1.Dataset
+	11, // 42: tarn.v1.Tarn.Produce:output_type -> tarn.v1.ProduceResponse
+	13, // 43: tarn.v1.Tarn.LookupProducer:output_type -> tarn.v1.LookupProducerResponse
+	15, // 44: tarn.v1.Tarn.LookupOffsets:output_type -> tarn.v1.LookupOffsetsResponse
+	18, // 45: tarn.v1.Tarn.Subscribe:output_type -> tarn.v1.SubscribeResponse
+	21, // 46: tarn.v1.Tarn.Get:output_type -> tarn.v1.GetResponse
+	21, // 47: tarn.v1.Tarn.GetEach:output_type -> tarn.v1.GetResponse
+	23, // 48: tarn.v1.Tarn.AssignKeys:output_type -> tarn.v1.AssignKeysResponse
+	28, // 49: tarn.v1.Tarn.Scan:output_type -> tarn.v1.ScanResponse
+	31, // 50: tarn.v1.Tarn.Edit:output_type -> tarn.v1.Progress
+	31, // 51: tarn.v1.Tarn.Compact:output_type -> tarn.v1.Progress
+	34, // 52: tarn.v1.Tarn.SyncGroup:output_type -> tarn.v1.SyncGroupResponse
+	36, // 53: tarn.v1.Tarn.Execute:output_type -> tarn.v1.ExecuteResponse
+	38, // 54: tarn.v1.Tarn.Status:output_type -> tarn.v1.StatusResponse
+	40, // 55: tarn.v1.Tarn.ChangeNode:output_type -> tarn.v1.ChangeNodeResponse
+	42, // 56: tarn.v1.Tarn.Scrub:output_type -> tarn.v1.ScrubResponse
+	40, // [40:57] is the sub-list for method output_type
+	23, // [23:40] is the sub-list for method input_type
 	23, // [23:23] is the sub-list for extension type_name
 	23, // [23:23] is the sub-list for extension extendee
 	0,  // [0:23] is the sub-list for field type_name

@@ -26,6 +26,7 @@ const (
 	Tarn_LookupOffsets_FullMethodName  = "/tarn.v1.Tarn/LookupOffsets"
 	Tarn_Subscribe_FullMethodName      = "/tarn.v1.Tarn/Subscribe"
 	Tarn_Get_FullMethodName            = "/tarn.v1.Tarn/Get"
+	Tarn_GetEach_FullMethodName        = "/tarn.v1.Tarn/GetEach"
 	Tarn_AssignKeys_FullMethodName     = "/tarn.v1.Tarn/AssignKeys"
 	Tarn_Scan_FullMethodName           = "/tarn.v1.Tarn/Scan"
 	Tarn_Edit_FullMethodName           = "/tarn.v1.Tarn/Edit"
@@ -60,6 +61,9 @@ type TarnClient interface {
 	Subscribe(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SubscribeRequest, SubscribeResponse], error)
 	// Get looks keys up in a bucket. It reflects every write acknowledged before the call.
 	Get(ctx context.Context, in *GetRequest, opts ...grpc.CallOption) (*GetResponse, error)
+	// GetEach is Get for one request after another, which spares each the cost of a call. The
+	// first that fails ends the call.
+	GetEach(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[GetRequest, GetResponse], error)
 	// AssignKeys asks a home of a dynamic table for the buckets of some keys. They never change.
 	AssignKeys(ctx context.Context, in *AssignKeysRequest, opts ...grpc.CallOption) (*AssignKeysResponse, error)
 	// Scan sends the rows that a shard has at one instant, after the call began.
@@ -165,6 +169,19 @@ func (c *tarnClient) Get(ctx context.Context, in *GetRequest, opts ...grpc.CallO
 	return out, nil
 }
 
+func (c *tarnClient) GetEach(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[GetRequest, GetResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Tarn_ServiceDesc.Streams[2], Tarn_GetEach_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[GetRequest, GetResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Tarn_GetEachClient = grpc.BidiStreamingClient[GetRequest, GetResponse]
+
 func (c *tarnClient) AssignKeys(ctx context.Context, in *AssignKeysRequest, opts ...grpc.CallOption) (*AssignKeysResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(AssignKeysResponse)
@@ -177,7 +194,7 @@ func (c *tarnClient) AssignKeys(ctx context.Context, in *AssignKeysRequest, opts
 
 func (c *tarnClient) Scan(ctx context.Context, in *ScanRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ScanResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Tarn_ServiceDesc.Streams[2], Tarn_Scan_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Tarn_ServiceDesc.Streams[3], Tarn_Scan_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -196,7 +213,7 @@ type Tarn_ScanClient = grpc.ServerStreamingClient[ScanResponse]
 
 func (c *tarnClient) Edit(ctx context.Context, in *EditRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Progress], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Tarn_ServiceDesc.Streams[3], Tarn_Edit_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Tarn_ServiceDesc.Streams[4], Tarn_Edit_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -215,7 +232,7 @@ type Tarn_EditClient = grpc.ServerStreamingClient[Progress]
 
 func (c *tarnClient) Compact(ctx context.Context, in *CompactRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Progress], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Tarn_ServiceDesc.Streams[4], Tarn_Compact_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Tarn_ServiceDesc.Streams[5], Tarn_Compact_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -244,7 +261,7 @@ func (c *tarnClient) SyncGroup(ctx context.Context, in *SyncGroupRequest, opts .
 
 func (c *tarnClient) Execute(ctx context.Context, in *ExecuteRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExecuteResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Tarn_ServiceDesc.Streams[5], Tarn_Execute_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Tarn_ServiceDesc.Streams[6], Tarn_Execute_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -283,7 +300,7 @@ func (c *tarnClient) ChangeNode(ctx context.Context, in *ChangeNodeRequest, opts
 
 func (c *tarnClient) Scrub(ctx context.Context, in *ScrubRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ScrubResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Tarn_ServiceDesc.Streams[6], Tarn_Scrub_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Tarn_ServiceDesc.Streams[7], Tarn_Scrub_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -323,6 +340,9 @@ type TarnServer interface {
 	Subscribe(grpc.BidiStreamingServer[SubscribeRequest, SubscribeResponse]) error
 	// Get looks keys up in a bucket. It reflects every write acknowledged before the call.
 	Get(context.Context, *GetRequest) (*GetResponse, error)
+	// GetEach is Get for one request after another, which spares each the cost of a call. The
+	// first that fails ends the call.
+	GetEach(grpc.BidiStreamingServer[GetRequest, GetResponse]) error
 	// AssignKeys asks a home of a dynamic table for the buckets of some keys. They never change.
 	AssignKeys(context.Context, *AssignKeysRequest) (*AssignKeysResponse, error)
 	// Scan sends the rows that a shard has at one instant, after the call began.
@@ -372,6 +392,9 @@ func (UnimplementedTarnServer) Subscribe(grpc.BidiStreamingServer[SubscribeReque
 }
 func (UnimplementedTarnServer) Get(context.Context, *GetRequest) (*GetResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Get not implemented")
+}
+func (UnimplementedTarnServer) GetEach(grpc.BidiStreamingServer[GetRequest, GetResponse]) error {
+	return status.Error(codes.Unimplemented, "method GetEach not implemented")
 }
 func (UnimplementedTarnServer) AssignKeys(context.Context, *AssignKeysRequest) (*AssignKeysResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method AssignKeys not implemented")
@@ -524,6 +547,13 @@ func _Tarn_Get_Handler(srv interface{}, ctx context.Context, dec func(interface{
 	}
 	return interceptor(ctx, in, info, handler)
 }
+
+func _Tarn_GetEach_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(TarnServer).GetEach(&grpc.GenericServerStream[GetRequest, GetResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Tarn_GetEachServer = grpc.BidiStreamingServer[GetRequest, GetResponse]
 
 func _Tarn_AssignKeys_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(AssignKeysRequest)
@@ -706,6 +736,12 @@ var Tarn_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Subscribe",
 			Handler:       _Tarn_Subscribe_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "GetEach",
+			Handler:       _Tarn_GetEach_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},

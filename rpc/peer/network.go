@@ -1,7 +1,3 @@
-// Package peer carries traffic between nodes, over gRPC. It is not public API.
-//
-// A node keeps two connections to each other node, whatever the number of shards.
-// Entries and images take one, so that they cannot hold up pulses and votes on the other.
 package peer
 
 import (
@@ -18,6 +14,8 @@ import (
 	"github.com/tarnstore/tarn/rpc/wire"
 )
 
+var errStopping = errors.New("the node is stopping")
+
 // Network is one node's connections to the others. It implements raft.Transport.
 type Network struct {
 	// Cluster and Self are set before the first call that names a node.
@@ -29,6 +27,8 @@ type Network struct {
 
 	mu       sync.Mutex
 	channels map[route]*grpc.ClientConn
+	links    map[route]*link
+	workers  sync.WaitGroup
 	closed   bool
 }
 
@@ -37,20 +37,23 @@ type route struct {
 	bulk    bool
 }
 
+func (n *Network) dialer(address string) wire.Dialer {
+	if address == n.Local {
+		return wire.DialTCP
+	}
+	return outside.DialPeer
+}
+
 func (n *Network) channel(r route) (*grpc.ClientConn, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.closed {
-		return nil, errors.New("the node is stopping")
+		return nil, errStopping
 	}
 	if channel := n.channels[r]; channel != nil {
 		return channel, nil
 	}
-	dial := outside.DialPeer
-	if r.address == n.Local {
-		dial = wire.DialTCP
-	}
-	channel, err := wire.Dial(r.address, dial)
+	channel, err := wire.Dial(r.address, n.dialer(r.address))
 	if err != nil {
 		return nil, err
 	}
@@ -72,14 +75,48 @@ func (n *Network) To(node raft.NodeID) (*grpc.ClientConn, *peerpb.Addressee, err
 }
 
 func (n *Network) to(node raft.NodeID, bulk bool) (*grpc.ClientConn, *peerpb.Addressee, error) {
-	address := n.Book.Lookup(node)
-	if node == n.Self && n.Local != "" {
-		address = n.Local
-	} else if address == "" {
-		return nil, nil, fmt.Errorf("the address of node %d is not known", node)
+	address, err := n.address(node)
+	if err != nil {
+		return nil, nil, err
 	}
 	channel, err := n.channel(route{address, bulk})
-	return channel, &peerpb.Addressee{Cluster: n.Cluster, Node: uint64(node)}, err
+	return channel, n.addressee(node), err
+}
+
+func (n *Network) address(node raft.NodeID) (string, error) {
+	if node == n.Self && n.Local != "" {
+		return n.Local, nil
+	} else if address := n.Book.Lookup(node); address != "" {
+		return address, nil
+	}
+	return "", fmt.Errorf("the address of node %d is not known", node)
+}
+
+func (n *Network) addressee(node raft.NodeID) *peerpb.Addressee {
+	return &peerpb.Addressee{Cluster: n.Cluster, Node: uint64(node)}
+}
+
+// link returns the one to a node, and opens another if that has broken.
+func (n *Network) link(node raft.NodeID, bulk bool) (*link, error) {
+	address, err := n.address(node)
+	if err != nil {
+		return nil, err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.closed {
+		return nil, errStopping
+	}
+	r := route{address, bulk}
+	if l := n.links[r]; l != nil && !l.spent() {
+		return l, nil
+	} else if n.links == nil {
+		n.links = map[route]*link{}
+	}
+	l := newLink()
+	n.links[r] = l
+	n.workers.Go(func() { l.run(address, n.dialer(address)) })
+	return l, nil
 }
 
 // Admit refuses a request that was meant for whoever had this address before.
@@ -101,6 +138,10 @@ func (n *Network) Close() error {
 	for _, channel := range n.channels {
 		errs = append(errs, channel.Close())
 	}
-	n.closed, n.channels = true, nil
+	for _, l := range n.links {
+		l.end(errStopping)
+	}
+	n.closed, n.channels, n.links = true, nil, nil
+	n.workers.Wait()
 	return errors.Join(errs...)
 }

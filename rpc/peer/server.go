@@ -2,52 +2,24 @@ package peer
 
 import (
 	"context"
-	"fmt"
 	"io"
 
 	"github.com/tarnstore/tarn/raft"
 	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
 )
 
+// Host is the receiving half of a raft.Transport.
+type Host interface {
+	Deliver(context.Context, *raft.Message) (raft.Reply, error)
+	DeliverImage(context.Context, *raft.Message, io.Reader) (raft.Reply, error)
+	Pulse(ctx context.Context, known uint64) (raft.Pulse, error)
+}
+
 // Server passes other nodes' Raft traffic to a host.
 type Server struct {
 	peerpb.UnimplementedReplicationServer
 	Network *Network
-	Host    *raft.Host
-}
-
-// Deliver implements the Replication service.
-func (s *Server) Deliver(ctx context.Context, m *peerpb.Message) (*peerpb.Reply, error) {
-	if err := s.Network.Admit(m.Addressee); err != nil {
-		return nil, err
-	}
-	reply, err := s.Host.Deliver(ctx, decodeMessage(m))
-	return encodeReply(reply), err
-}
-
-// DeliverLarge implements the Replication service.
-func (s *Server) DeliverLarge(call peerpb.Replication_DeliverLargeServer) error {
-	m, err := call.Recv()
-	if err != nil {
-		return err
-	} else if err := s.Network.Admit(m.Addressee); err != nil {
-		return err
-	}
-	for {
-		piece, err := call.Recv()
-		if err == io.EOF {
-			break
-		} else if err != nil {
-			return err
-		} else if m.Frames = append(m.Frames, piece.Frames...); len(m.Frames) > framesBytesMax {
-			return fmt.Errorf("a message has more than %d bytes of entries", framesBytesMax)
-		}
-	}
-	reply, err := s.Deliver(call.Context(), m)
-	if err != nil {
-		return err
-	}
-	return call.SendAndClose(reply)
+	Host    Host
 }
 
 // DeliverImage implements the Replication service.

@@ -10,22 +10,16 @@ import (
 	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/raft"
 	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
-	"github.com/tarnstore/tarn/rpc/wire"
 )
 
-const (
-	imagePieceBytes = 1 << 20
-	// A table's entry can be larger than any message.
-	framePieceBytes = wire.MessageBytesMax / 2
-	framesBytesMax  = 2 * log.PayloadBytesMax
-)
+const imagePieceBytes = 1 << 20
 
 func encodeMessage(to *peerpb.Addressee, m *raft.Message) *peerpb.Message {
 	return &peerpb.Message{
 		Addressee: to, Kind: uint32(m.Kind), Shard: uint64(m.Shard),
 		FromNode: uint64(m.From.Node), FromReplica: uint64(m.From.Replica), ToReplica: uint64(m.To),
 		Term: uint64(m.Term), Index: uint64(m.Index), LogTerm: uint64(m.LogTerm), Commit: uint64(m.Commit),
-		Forced: m.Forced, Frames: m.Frames,
+		Forced: m.Forced,
 	}
 }
 
@@ -34,7 +28,7 @@ func decodeMessage(m *peerpb.Message) *raft.Message {
 		Kind: raft.MessageKind(m.Kind), Shard: raft.ShardID(m.Shard),
 		From: raft.Member{Node: raft.NodeID(m.FromNode), Replica: raft.ReplicaID(m.FromReplica)}, To: raft.ReplicaID(m.ToReplica),
 		Term: log.Term(m.Term), Index: log.Index(m.Index), LogTerm: log.Term(m.LogTerm), Commit: log.Index(m.Commit),
-		Forced: m.Forced, Frames: m.Frames,
+		Forced: m.Forced,
 	}
 }
 
@@ -48,25 +42,11 @@ func decodeReply(r *peerpb.Reply, err error) (raft.Reply, error) {
 
 // Deliver implements raft.Transport.
 func (n *Network) Deliver(ctx context.Context, to raft.NodeID, m *raft.Message) (raft.Reply, error) {
-	channel, addressee, err := n.to(to, len(m.Frames) > 0)
+	l, err := n.link(to, len(m.Frames) > 0)
 	if err != nil {
 		return raft.Reply{}, err
 	}
-	replication, message := peerpb.NewReplicationClient(channel), encodeMessage(addressee, m)
-	if len(m.Frames) <= framePieceBytes {
-		return decodeReply(replication.Deliver(ctx, message))
-	}
-	call, err := replication.DeliverLarge(ctx)
-	if err != nil {
-		return raft.Reply{}, err
-	}
-	for piece := range slices.Chunk(m.Frames, framePieceBytes) {
-		if message.Frames = piece; call.Send(message) != nil {
-			break // the answer says why
-		}
-		message = new(peerpb.Message)
-	}
-	return decodeReply(call.CloseAndRecv())
+	return decodeReply(l.call(ctx, encodeMessage(n.addressee(to), m), m.Frames))
 }
 
 // DeliverImage implements raft.Transport.

@@ -15,6 +15,19 @@ const bulkField = 15
 // bulky is such a message. Its bytes must not change after it is sent.
 type bulky interface{ Bulk() *[]byte }
 
+// Lent is a message for SendMsg whose bulk field is borrowed.
+type Lent struct {
+	Message proto.Message
+	// Return is called once the field has been written, or perhaps never.
+	Return func()
+}
+
+// returner poses as the pool of a Lent's field, which is how gRPC tells when it is done with one.
+type returner func()
+
+func (returner) Get(int) *[]byte { panic("a lent field is no pool") }
+func (r returner) Put(*[]byte)   { r() }
+
 // codec is ordinary protobuf on the wire. It differs from gRPC's own only in not
 // copying a bulk field into or out of the encoded message.
 type codec struct{}
@@ -22,6 +35,10 @@ type codec struct{}
 func (codec) Name() string { return "proto" }
 
 func (codec) Marshal(v any) (mem.BufferSlice, error) {
+	var owner mem.BufferPool
+	if lent, ok := v.(Lent); ok {
+		v, owner = lent.Message, returner(lent.Return)
+	}
 	m, ok := v.(proto.Message)
 	if !ok {
 		return nil, fmt.Errorf("%T is not a protobuf message", v)
@@ -37,7 +54,7 @@ func (codec) Marshal(v any) (mem.BufferSlice, error) {
 		return mem.BufferSlice{mem.SliceBuffer(head)}, err
 	}
 	head = protowire.AppendVarint(protowire.AppendTag(head, bulkField, protowire.BytesType), uint64(len(bulk)))
-	return mem.BufferSlice{mem.SliceBuffer(head), mem.SliceBuffer(bulk)}, nil
+	return mem.BufferSlice{mem.SliceBuffer(head), mem.NewBuffer(new(bulk), owner)}, nil
 }
 
 func (codec) Unmarshal(data mem.BufferSlice, v any) error {

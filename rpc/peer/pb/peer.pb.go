@@ -209,12 +209,14 @@ func (x *Message) GetFrames() []byte {
 }
 
 type Reply struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Ok            bool                   `protobuf:"varint,1,opt,name=ok,proto3" json:"ok,omitempty"`
-	Term          uint64                 `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
-	Last          uint64                 `protobuf:"varint,3,opt,name=last,proto3" json:"last,omitempty"`
-	Mismatch      bool                   `protobuf:"varint,4,opt,name=mismatch,proto3" json:"mismatch,omitempty"`
-	Hash          uint64                 `protobuf:"fixed64,5,opt,name=hash,proto3" json:"hash,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Ok       bool                   `protobuf:"varint,1,opt,name=ok,proto3" json:"ok,omitempty"`
+	Term     uint64                 `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
+	Last     uint64                 `protobuf:"varint,3,opt,name=last,proto3" json:"last,omitempty"`
+	Mismatch bool                   `protobuf:"varint,4,opt,name=mismatch,proto3" json:"mismatch,omitempty"`
+	Hash     uint64                 `protobuf:"fixed64,5,opt,name=hash,proto3" json:"hash,omitempty"`
+	// On a link, in place of all the rest.
+	Error         string `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -282,6 +284,13 @@ func (x *Reply) GetHash() uint64 {
 		return x.Hash
 	}
 	return 0
+}
+
+func (x *Reply) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
 }
 
 type PulseRequest struct {
@@ -2058,13 +2067,14 @@ const file_rpc_peer_pb_peer_proto_rawDesc = "" +
 	"\x06commit\x18\n" +
 	" \x01(\x04R\x06commit\x12\x16\n" +
 	"\x06forced\x18\v \x01(\bR\x06forced\x12\x16\n" +
-	"\x06frames\x18\x0f \x01(\fR\x06frames\"o\n" +
+	"\x06frames\x18\x0f \x01(\fR\x06frames\"\x85\x01\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02ok\x18\x01 \x01(\bR\x02ok\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x12\n" +
 	"\x04last\x18\x03 \x01(\x04R\x04last\x12\x1a\n" +
 	"\bmismatch\x18\x04 \x01(\bR\bmismatch\x12\x12\n" +
-	"\x04hash\x18\x05 \x01(\x06R\x04hash\"[\n" +
+	"\x04hash\x18\x05 \x01(\x06R\x04hash\x12\x14\n" +
+	"\x05error\x18\x06 \x01(\tR\x05error\"[\n" +
 	"\fPulseRequest\x125\n" +
 	"\taddressee\x18\x01 \x01(\v2\x17.tarn.peer.v1.AddresseeR\taddressee\x12\x14\n" +
 	"\x05known\x18\x02 \x01(\x04R\x05known\"\xb7\x01\n" +
@@ -2200,10 +2210,8 @@ const file_rpc_peer_pb_peer_proto_rawDesc = "" +
 	"\taddressee\x18\x01 \x01(\v2\x17.tarn.peer.v1.AddresseeR\taddressee\x12\x16\n" +
 	"\x06stream\x18\x02 \x01(\x04R\x06stream\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\"\x13\n" +
-	"\x11DropGroupResponse2\x82\x02\n" +
-	"\vReplication\x125\n" +
-	"\aDeliver\x12\x15.tarn.peer.v1.Message\x1a\x13.tarn.peer.v1.Reply\x12<\n" +
-	"\fDeliverLarge\x12\x15.tarn.peer.v1.Message\x1a\x13.tarn.peer.v1.Reply(\x01\x12<\n" +
+	"\x11DropGroupResponse2\x8d\x01\n" +
+	"\vReplication\x12<\n" +
 	"\fDeliverImage\x12\x15.tarn.peer.v1.Message\x1a\x13.tarn.peer.v1.Reply(\x01\x12@\n" +
 	"\x05Pulse\x12\x1a.tarn.peer.v1.PulseRequest\x1a\x1b.tarn.peer.v1.PulseResponse2\x83\x03\n" +
 	"\aCluster\x127\n" +
@@ -2285,32 +2293,28 @@ var file_rpc_peer_pb_peer_proto_depIdxs = []int32{
 	23, // 18: tarn.peer.v1.ShardReport.members:type_name -> tarn.peer.v1.MemberReport
 	0,  // 19: tarn.peer.v1.DropGroupRequest.addressee:type_name -> tarn.peer.v1.Addressee
 	24, // 20: tarn.peer.v1.InspectResponse.TrafficEntry.value:type_name -> tarn.peer.v1.Traffic
-	1,  // 21: tarn.peer.v1.Replication.Deliver:input_type -> tarn.peer.v1.Message
-	1,  // 22: tarn.peer.v1.Replication.DeliverLarge:input_type -> tarn.peer.v1.Message
-	1,  // 23: tarn.peer.v1.Replication.DeliverImage:input_type -> tarn.peer.v1.Message
-	3,  // 24: tarn.peer.v1.Replication.Pulse:input_type -> tarn.peer.v1.PulseRequest
-	6,  // 25: tarn.peer.v1.Cluster.Greet:input_type -> tarn.peer.v1.Greeting
-	7,  // 26: tarn.peer.v1.Cluster.Join:input_type -> tarn.peer.v1.JoinRequest
-	14, // 27: tarn.peer.v1.Cluster.SyncCatalog:input_type -> tarn.peer.v1.SyncCatalogRequest
-	10, // 28: tarn.peer.v1.Cluster.ProveArchive:input_type -> tarn.peer.v1.ProveArchiveRequest
-	12, // 29: tarn.peer.v1.Cluster.ForceCatalog:input_type -> tarn.peer.v1.ForceCatalogRequest
-	16, // 30: tarn.peer.v1.Admin.Inspect:input_type -> tarn.peer.v1.InspectRequest
-	27, // 31: tarn.peer.v1.Admin.DropGroup:input_type -> tarn.peer.v1.DropGroupRequest
-	20, // 32: tarn.peer.v1.Admin.ScrubNode:input_type -> tarn.peer.v1.ScrubNodeRequest
-	2,  // 33: tarn.peer.v1.Replication.Deliver:output_type -> tarn.peer.v1.Reply
-	2,  // 34: tarn.peer.v1.Replication.DeliverLarge:output_type -> tarn.peer.v1.Reply
-	2,  // 35: tarn.peer.v1.Replication.DeliverImage:output_type -> tarn.peer.v1.Reply
-	4,  // 36: tarn.peer.v1.Replication.Pulse:output_type -> tarn.peer.v1.PulseResponse
-	6,  // 37: tarn.peer.v1.Cluster.Greet:output_type -> tarn.peer.v1.Greeting
-	8,  // 38: tarn.peer.v1.Cluster.Join:output_type -> tarn.peer.v1.JoinResponse
-	15, // 39: tarn.peer.v1.Cluster.SyncCatalog:output_type -> tarn.peer.v1.SyncCatalogResponse
-	11, // 40: tarn.peer.v1.Cluster.ProveArchive:output_type -> tarn.peer.v1.ProveArchiveResponse
-	13, // 41: tarn.peer.v1.Cluster.ForceCatalog:output_type -> tarn.peer.v1.ForceCatalogResponse
-	17, // 42: tarn.peer.v1.Admin.Inspect:output_type -> tarn.peer.v1.InspectResponse
-	28, // 43: tarn.peer.v1.Admin.DropGroup:output_type -> tarn.peer.v1.DropGroupResponse
-	21, // 44: tarn.peer.v1.Admin.ScrubNode:output_type -> tarn.peer.v1.ScrubNodeResponse
-	33, // [33:45] is the sub-list for method output_type
-	21, // [21:33] is the sub-list for method input_type
+	1,  // 21: tarn.peer.v1.Replication.DeliverImage:input_type -> tarn.peer.v1.Message
+	3,  // 22: tarn.peer.v1.Replication.Pulse:input_type -> tarn.peer.v1.PulseRequest
+	6,  // 23: tarn.peer.v1.Cluster.Greet:input_type -> tarn.peer.v1.Greeting
+	7,  // 24: tarn.peer.v1.Cluster.Join:input_type -> tarn.peer.v1.JoinRequest
+	14, // 25: tarn.peer.v1.Cluster.SyncCatalog:input_type -> tarn.peer.v1.SyncCatalogRequest
+	10, // 26: tarn.peer.v1.Cluster.ProveArchive:input_type -> tarn.peer.v1.ProveArchiveRequest
+	12, // 27: tarn.peer.v1.Cluster.ForceCatalog:input_type -> tarn.peer.v1.ForceCatalogRequest
+	16, // 28: tarn.peer.v1.Admin.Inspect:input_type -> tarn.peer.v1.InspectRequest
+	27, // 29: tarn.peer.v1.Admin.DropGroup:input_type -> tarn.peer.v1.DropGroupRequest
+	20, // 30: tarn.peer.v1.Admin.ScrubNode:input_type -> tarn.peer.v1.ScrubNodeRequest
+	2,  // 31: tarn.peer.v1.Replication.DeliverImage:output_type -> tarn.peer.v1.Reply
+	4,  // 32: tarn.peer.v1.Replication.Pulse:output_type -> tarn.peer.v1.PulseResponse
+	6,  // 33: tarn.peer.v1.Cluster.Greet:output_type -> tarn.peer.v1.Greeting
+	8,  // 34: tarn.peer.v1.Cluster.Join:output_type -> tarn.peer.v1.JoinResponse
+	15, // 35: tarn.peer.v1.Cluster.SyncCatalog:output_type -> tarn.peer.v1.SyncCatalogResponse
+	11, // 36: tarn.peer.v1.Cluster.ProveArchive:output_type -> tarn.peer.v1.ProveArchiveResponse
+	13, // 37: tarn.peer.v1.Cluster.ForceCatalog:output_type -> tarn.peer.v1.ForceCatalogResponse
+	17, // 38: tarn.peer.v1.Admin.Inspect:output_type -> tarn.peer.v1.InspectResponse
+	28, // 39: tarn.peer.v1.Admin.DropGroup:output_type -> tarn.peer.v1.DropGroupResponse
+	21, // 40: tarn.peer.v1.Admin.ScrubNode:output_type -> tarn.peer.v1.ScrubNodeResponse
+	31, // [31:41] is the sub-list for method output_type
+	21, // [21:31] is the sub-list for method input_type
 	21, // [21:21] is the sub-list for extension type_name
 	21, // [21:21] is the sub-list for extension extendee
 	0,  // [0:21] is the sub-list for field type_name

@@ -21,8 +21,6 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Replication_Deliver_FullMethodName      = "/tarn.peer.v1.Replication/Deliver"
-	Replication_DeliverLarge_FullMethodName = "/tarn.peer.v1.Replication/DeliverLarge"
 	Replication_DeliverImage_FullMethodName = "/tarn.peer.v1.Replication/DeliverImage"
 	Replication_Pulse_FullMethodName        = "/tarn.peer.v1.Replication/Pulse"
 )
@@ -31,11 +29,8 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Replication carries every Raft group's traffic.
+// Replication carries all Raft groups' images and pulses. Their other messages take a link; see package peer.
 type ReplicationClient interface {
-	Deliver(ctx context.Context, in *Message, opts ...grpc.CallOption) (*Reply, error)
-	// Deliver for more frames than one message holds. Those of the later messages go on from the first's.
-	DeliverLarge(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[Message, Reply], error)
 	// The first message describes the image; the frames of the rest are its bytes.
 	DeliverImage(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[Message, Reply], error)
 	Pulse(ctx context.Context, in *PulseRequest, opts ...grpc.CallOption) (*PulseResponse, error)
@@ -49,32 +44,9 @@ func NewReplicationClient(cc grpc.ClientConnInterface) ReplicationClient {
 	return &replicationClient{cc}
 }
 
-func (c *replicationClient) Deliver(ctx context.Context, in *Message, opts ...grpc.CallOption) (*Reply, error) {
-	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(Reply)
-	err := c.cc.Invoke(ctx, Replication_Deliver_FullMethodName, in, out, cOpts...)
-	if err != nil {
-		return nil, err
-	}
-	return out, nil
-}
-
-func (c *replicationClient) DeliverLarge(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[Message, Reply], error) {
-	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Replication_ServiceDesc.Streams[0], Replication_DeliverLarge_FullMethodName, cOpts...)
-	if err != nil {
-		return nil, err
-	}
-	x := &grpc.GenericClientStream[Message, Reply]{ClientStream: stream}
-	return x, nil
-}
-
-// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type Replication_DeliverLargeClient = grpc.ClientStreamingClient[Message, Reply]
-
 func (c *replicationClient) DeliverImage(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[Message, Reply], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Replication_ServiceDesc.Streams[1], Replication_DeliverImage_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Replication_ServiceDesc.Streams[0], Replication_DeliverImage_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -99,11 +71,8 @@ func (c *replicationClient) Pulse(ctx context.Context, in *PulseRequest, opts ..
 // All implementations must embed UnimplementedReplicationServer
 // for forward compatibility.
 //
-// Replication carries every Raft group's traffic.
+// Replication carries all Raft groups' images and pulses. Their other messages take a link; see package peer.
 type ReplicationServer interface {
-	Deliver(context.Context, *Message) (*Reply, error)
-	// Deliver for more frames than one message holds. Those of the later messages go on from the first's.
-	DeliverLarge(grpc.ClientStreamingServer[Message, Reply]) error
 	// The first message describes the image; the frames of the rest are its bytes.
 	DeliverImage(grpc.ClientStreamingServer[Message, Reply]) error
 	Pulse(context.Context, *PulseRequest) (*PulseResponse, error)
@@ -117,12 +86,6 @@ type ReplicationServer interface {
 // pointer dereference when methods are called.
 type UnimplementedReplicationServer struct{}
 
-func (UnimplementedReplicationServer) Deliver(context.Context, *Message) (*Reply, error) {
-	return nil, status.Error(codes.Unimplemented, "method Deliver not implemented")
-}
-func (UnimplementedReplicationServer) DeliverLarge(grpc.ClientStreamingServer[Message, Reply]) error {
-	return status.Error(codes.Unimplemented, "method DeliverLarge not implemented")
-}
 func (UnimplementedReplicationServer) DeliverImage(grpc.ClientStreamingServer[Message, Reply]) error {
 	return status.Error(codes.Unimplemented, "method DeliverImage not implemented")
 }
@@ -149,31 +112,6 @@ func RegisterReplicationServer(s grpc.ServiceRegistrar, srv ReplicationServer) {
 	}
 	s.RegisterService(&Replication_ServiceDesc, srv)
 }
-
-func _Replication_Deliver_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(Message)
-	if err := dec(in); err != nil {
-		return nil, err
-	}
-	if interceptor == nil {
-		return srv.(ReplicationServer).Deliver(ctx, in)
-	}
-	info := &grpc.UnaryServerInfo{
-		Server:     srv,
-		FullMethod: Replication_Deliver_FullMethodName,
-	}
-	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(ReplicationServer).Deliver(ctx, req.(*Message))
-	}
-	return interceptor(ctx, in, info, handler)
-}
-
-func _Replication_DeliverLarge_Handler(srv interface{}, stream grpc.ServerStream) error {
-	return srv.(ReplicationServer).DeliverLarge(&grpc.GenericServerStream[Message, Reply]{ServerStream: stream})
-}
-
-// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type Replication_DeliverLargeServer = grpc.ClientStreamingServer[Message, Reply]
 
 func _Replication_DeliverImage_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(ReplicationServer).DeliverImage(&grpc.GenericServerStream[Message, Reply]{ServerStream: stream})
@@ -208,20 +146,11 @@ var Replication_ServiceDesc = grpc.ServiceDesc{
 	HandlerType: (*ReplicationServer)(nil),
 	Methods: []grpc.MethodDesc{
 		{
-			MethodName: "Deliver",
-			Handler:    _Replication_Deliver_Handler,
-		},
-		{
 			MethodName: "Pulse",
 			Handler:    _Replication_Pulse_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{
-		{
-			StreamName:    "DeliverLarge",
-			Handler:       _Replication_DeliverLarge_Handler,
-			ClientStreams: true,
-		},
 		{
 			StreamName:    "DeliverImage",
 			Handler:       _Replication_DeliverImage_Handler,

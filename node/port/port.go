@@ -1,4 +1,6 @@
-package node
+// Package port splits a node's connections among its servers at accept, since gRPC is much slower
+// through net/http. It is not public API.
+package port
 
 import (
 	"context"
@@ -10,6 +12,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/tarnstore/tarn/rpc/peer"
 )
 
 const (
@@ -23,46 +27,48 @@ const (
 // ErrAddressInUse means that another process has the port.
 var ErrAddressInUse = errors.New("the address is already in use")
 
-// port splits connections at accept, since gRPC is much slower through net/http.
-type port struct {
+// Port is one listening address.
+type Port struct {
 	net.Listener
-	grpc, http *branch
-	ctx        context.Context
-	cancel     context.CancelFunc
-	workers    sync.WaitGroup
+	GRPC, HTTP, Links *Branch
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	workers sync.WaitGroup
 }
 
-// branch is the listener that one of the two servers sees.
-type branch struct {
+// Branch is the listener that one of the servers sees.
+type Branch struct {
 	address net.Addr
 	conns   chan net.Conn
-	open    atomic.Bool // until then its connections are turned away
+	open    atomic.Bool
 	ctx     context.Context
 	cancel  context.CancelFunc
 }
 
-func listen(address *net.TCPAddr) (*port, error) {
+// Listen turns all connections away until their branches are opened.
+func Listen(address *net.TCPAddr) (*Port, error) {
 	listener, err := net.ListenTCP("tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("%s: %w; stop what listens there, or give another --listen", address, ErrAddressInUse)
 	} else if err != nil {
 		return nil, err
 	}
-	p := &port{Listener: listener}
+	p := &Port{Listener: listener}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
-	p.grpc, p.http = p.newBranch(), p.newBranch()
+	p.GRPC, p.HTTP, p.Links = p.newBranch(), p.newBranch(), p.newBranch()
 	p.workers.Go(p.accept)
 	return p, nil
 }
 
-func (p *port) newBranch() *branch {
-	b := &branch{address: p.Addr(), conns: make(chan net.Conn)}
+func (p *Port) newBranch() *Branch {
+	b := &Branch{address: p.Addr(), conns: make(chan net.Conn)}
 	b.ctx, b.cancel = context.WithCancel(p.ctx)
 	return b
 }
 
-// localAddress reaches the port from this machine.
-func (p *port) localAddress() string {
+// LocalAddress reaches the port from this machine.
+func (p *Port) LocalAddress() string {
 	address := *p.Addr().(*net.TCPAddr)
 	if address.IP.IsUnspecified() {
 		address.IP = net.IPv4(127, 0, 0, 1)
@@ -70,7 +76,7 @@ func (p *port) localAddress() string {
 	return address.String()
 }
 
-func (p *port) accept() {
+func (p *Port) accept() {
 	sniffs := make(chan struct{}, sniffsMax)
 	for p.ctx.Err() == nil {
 		conn, err := p.Accept()
@@ -93,36 +99,47 @@ func (p *port) accept() {
 }
 
 // route reports whether a server took the connection.
-func (p *port) route(conn net.Conn) bool {
+func (p *Port) route(conn net.Conn) bool {
 	if conn.SetReadDeadline(time.Now().Add(sniffTimeout)) != nil {
 		return false
 	}
 	stop := context.AfterFunc(p.ctx, func() { _ = conn.Close() })
 	start := make([]byte, len(http2Start))
 	_, err := io.ReadFull(conn, start)
-	to := p.http
-	if string(start) == http2Start {
-		to = p.grpc
+	to, routed := p.HTTP, net.Conn(&sniffed{Conn: conn, start: start})
+	switch string(start) {
+	case http2Start:
+		to = p.GRPC
+	case peer.LinkStart:
+		to, routed = p.Links, conn
 	}
 	if !stop() || err != nil || conn.SetReadDeadline(time.Time{}) != nil || !to.open.Load() {
 		return false
 	}
 	select {
-	case to.conns <- &sniffed{Conn: conn, start: start}:
+	case to.conns <- routed:
 		return true
 	case <-to.ctx.Done():
 		return false
 	}
 }
 
-func (p *port) Close() error {
+// Close closes the branches too, but not the connections that they have given out.
+func (p *Port) Close() error {
 	p.cancel()
 	err := p.Listener.Close()
 	p.workers.Wait()
 	return err
 }
 
-func (b *branch) Accept() (net.Conn, error) {
+// Open lets connections in.
+func (b *Branch) Open() net.Listener {
+	b.open.Store(true)
+	return b
+}
+
+// Accept implements net.Listener.
+func (b *Branch) Accept() (net.Conn, error) {
 	select {
 	case conn := <-b.conns:
 		return conn, nil
@@ -131,9 +148,11 @@ func (b *branch) Accept() (net.Conn, error) {
 	}
 }
 
-func (b *branch) Addr() net.Addr { return b.address }
+// Addr implements net.Listener.
+func (b *Branch) Addr() net.Addr { return b.address }
 
-func (b *branch) Close() error {
+// Close implements net.Listener.
+func (b *Branch) Close() error {
 	b.cancel()
 	return nil
 }
