@@ -7,20 +7,6 @@ import (
 	"time"
 )
 
-func BenchmarkTable(b *testing.B) {
-	c := StartCluster(b, 3)
-	var upserts, gets, getMillis []float64
-	for range 3 {
-		upserts = append(upserts, c.bench("upsert").Rate)
-		f := c.bench("get")
-		gets, getMillis = append(gets, f.Rate), append(getMillis, f.P50)
-	}
-	b.Logf("a second: upserts %.0f, gets %.0f", upserts, gets)
-	b.ReportMetric(median(upserts), "upserts/s")
-	b.ReportMetric(median(gets), "gets/s")
-	b.ReportMetric(median(getMillis), "get-p50-ms")
-}
-
 // The two tables take turns, so that both meet the same machine.
 func BenchmarkKeyLookupInSQL(b *testing.B) {
 	c := StartCluster(b, 3)

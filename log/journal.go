@@ -45,7 +45,6 @@ type Journal struct {
 	mu        sync.Mutex // guards the rest, and the files' logs
 	files     [2]journalFile
 	gathering *group
-	spare     []byte // the memory of an earlier group
 	retryAt   time.Time
 	draining  bool
 	drainers  sync.WaitGroup
@@ -65,11 +64,13 @@ type journalFile struct {
 
 // group is the records that share a sync.
 type group struct {
-	data   []byte
+	data   *[]byte
 	logs   []*Log
 	done   chan struct{}
 	stored bool
 }
+
+var groupBuffers = sync.Pool{New: func() any { return new(make([]byte, groupHeaderSize)) }}
 
 func (j *Journal) path(file int) string { return j.FS.PathJoin(j.Dir, fmt.Sprint("journal-", file)) }
 
@@ -80,10 +81,10 @@ func (j *Journal) store(l *Log, frames []byte) bool {
 	j.mu.Lock()
 	g, first := j.gathering, j.gathering == nil
 	if first {
-		g = &group{data: append(j.spare[:0], make([]byte, groupHeaderSize)...), done: make(chan struct{})}
-		j.gathering, j.spare = g, nil
+		g = &group{data: groupBuffers.Get().(*[]byte), done: make(chan struct{})}
+		j.gathering, *g.data = g, (*g.data)[:groupHeaderSize]
 	}
-	g.data, g.logs = appendRecord(g.data, l.name, l.last(), frames), append(g.logs, l)
+	*g.data, g.logs = appendRecord(*g.data, l.name, l.last(), frames), append(g.logs, l)
 	j.mu.Unlock()
 	if first {
 		j.commit(g)
@@ -97,6 +98,7 @@ func (j *Journal) commit(g *group) {
 	j.writing.Lock()
 	defer j.writing.Unlock()
 	defer close(g.done)
+	defer groupBuffers.Put(g.data)
 	j.mu.Lock()
 	j.gathering = nil
 	f := j.currentLocked()
@@ -107,16 +109,13 @@ func (j *Journal) commit(g *group) {
 	if f == nil {
 		return
 	}
-	err := f.write(j, g.data)
+	err := f.write(j, *g.data)
 	if g.stored = err == nil; err != nil && f.file != nil {
 		_ = f.file.Close() // what it holds is unknown now, so it is made anew once it is drained
 		f.file = nil
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if cap(g.data) <= journalStepBytes {
-		j.spare = g.data
-	}
 	if err != nil {
 		j.retryAt = time.Now().Add(journalRetry)
 		j.Logger.Warn("the journal failed, so shards sync their own logs for now", "error", err)

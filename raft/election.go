@@ -146,10 +146,12 @@ func (s *Shard) reopen(reason string) {
 }
 
 // QuorumAlive reports whether most voters are on nodes that answer this one.
-func (s *Shard) QuorumAlive() bool {
+func (s *Shard) QuorumAlive() bool { return s.quorumAliveWithout(nil) }
+
+func (s *Shard) quorumAliveWithout(stopped []ReplicaID) bool {
 	voters, alive := s.voters(), 0
 	for _, m := range voters {
-		if s.host.Alive(m.Node) {
+		if !slices.Contains(stopped, m.Replica) && s.host.Alive(m.Node) {
 			alive++
 		}
 	}
@@ -180,12 +182,7 @@ func (s *Shard) forsaken() bool {
 		}
 	}
 	s.mu.Unlock()
-	if len(stopped) == 0 {
-		return false
-	}
-	voters := s.voters()
-	running := slices.DeleteFunc(slices.Clone(voters), func(m Member) bool { return slices.Contains(stopped, m.Replica) || !s.host.Alive(m.Node) })
-	return len(running) <= len(voters)/2
+	return len(stopped) > 0 && !s.quorumAliveWithout(stopped)
 }
 
 // unclaimed reports that no live node claims to lead this shard.

@@ -31,7 +31,7 @@ var (
 
 	compressor = sync.OnceValue(func() *zstd.Encoder {
 		return must(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
-			zstd.WithWindowSize(1<<20), zstd.WithEncoderConcurrency(min(codersMax, runtime.GOMAXPROCS(0)))))
+			zstd.WithWindowSize(1<<20), zstd.WithEncoderConcurrency(min(codersMax, runtime.NumCPU()))))
 	})
 	decompressor = sync.OnceValue(func() *zstd.Decoder {
 		return must(zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxMemory(pageBytesMax)))

@@ -85,6 +85,7 @@ func checkServe(cmd *cobra.Command, config node.Config) error {
 }
 
 func serve(ctx context.Context, config node.Config) error {
+	spareThreads()
 	n, err := node.Start(ctx, config)
 	if errors.Is(err, context.Canceled) {
 		return nil

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -19,6 +20,9 @@ const (
 	nodes        = 3
 	startTimeout = 3 * time.Minute
 	clockTick    = 10 * time.Millisecond // of /proc
+
+	calmFor   = 300 * time.Millisecond
+	calmCores = 0.6 // a scrub may take minutes, and less than this
 )
 
 // cluster is one system's processes.
@@ -120,6 +124,17 @@ func (c *cluster) processorTime() (used time.Duration, _ error) {
 	return used, nil
 }
 
+// calm returns once the servers have little left to do.
+func (c *cluster) calm(ctx context.Context) error {
+	return c.until(ctx, func(context.Context) error {
+		_, busy, err := c.timed(func() error { time.Sleep(calmFor); return nil })
+		if err == nil && busy > calmCores {
+			err = fmt.Errorf("the servers still keep %.1f cores busy", busy)
+		}
+		return err
+	})
+}
+
 func (c *cluster) forgetPeak() (err error) {
 	for _, p := range c.processes {
 		err = errors.Join(err, os.WriteFile(p.procPath("clear_refs"), []byte("5"), 0))
@@ -127,21 +142,39 @@ func (c *cluster) forgetPeak() (err error) {
 	return err
 }
 
-var peakLine = regexp.MustCompile(`VmHWM:\s*(\d+)`)
+var (
+	peakLine    = regexp.MustCompile(`VmHWM:\s*(\d+)`)
+	writtenLine = regexp.MustCompile(`(?m)^write_bytes:\s*(\d+)`)
+)
+
+// gauges reads one number from a file of each process.
+func (c *cluster) gauges(file string, line *regexp.Regexp) (values []float64, _ error) {
+	for _, p := range c.processes {
+		text, err := os.ReadFile(p.procPath(file))
+		found := line.FindSubmatch(text)
+		if found == nil {
+			return nil, errors.Join(fmt.Errorf("%s has nothing like %s", p.procPath(file), line), err)
+		}
+		value, err := strconv.ParseFloat(string(found[1]), 64)
+		if err != nil {
+			return nil, err
+		}
+		values = append(values, value)
+	}
+	return values, nil
+}
 
 // peak is the most MiB that any one process has had since forgetPeak.
 func (c *cluster) peak() (mib float64, _ error) {
-	for _, p := range c.processes {
-		status, err := os.ReadFile(p.procPath("status"))
-		found := peakLine.FindSubmatch(status)
-		if found == nil {
-			return 0, errors.Join(fmt.Errorf("%s gives no peak", p.procPath("status")), err)
-		}
-		kib, err := strconv.ParseFloat(string(found[1]), 64)
-		if err != nil {
-			return 0, err
-		}
-		mib = max(mib, kib/1024)
+	kib, err := c.gauges("status", peakLine)
+	return slices.Max(append(kib, 0)) / 1024, err
+}
+
+// written is what the processes have sent to the disk.
+func (c *cluster) written() (bytes float64, _ error) {
+	each, err := c.gauges("io", writtenLine)
+	for _, n := range each {
+		bytes += n
 	}
-	return mib, nil
+	return bytes, err
 }

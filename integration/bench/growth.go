@@ -52,7 +52,7 @@ func growingStream(_ context.Context, c *contestant) (trial, error) {
 	}), nil
 }
 
-// growingTable has two tables take turns, since a table's rates also move with its compactions.
+// growingTable has two tables take turns, each once the other's compactions are over.
 func growingTable(ctx context.Context, c *contestant) (trial, error) {
 	var tables [2]*keyed
 	for i, keys := range []int64{tableKeys, 10 * tableKeys} {
@@ -64,10 +64,17 @@ func growingTable(ctx context.Context, c *contestant) (trial, error) {
 		if err := tables[i].growTo(ctx, keys); err != nil {
 			return trial{}, err
 		}
+		// Or else the runs would pay for the load.
+		if _, err := c.tarn.client.Exec(ctx, "ARCHIVE "+t.(*tarnTable).name); err != nil {
+			return trial{}, err
+		}
 	}
 	ratio := func(ctx context.Context, d time.Duration, run func(context.Context, *keyed, time.Duration) (figures, error)) (float64, error) {
 		var sums [2]float64
 		for turn := range 3 * len(tables) {
+			if err := c.cluster.calm(ctx); err != nil {
+				return 0, err
+			}
 			got, err := run(ctx, tables[turn%2], d)
 			if err != nil {
 				return 0, err

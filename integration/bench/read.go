@@ -12,7 +12,8 @@ import (
 const (
 	hotMegabytes = "MB/s hot"
 	p99Alone     = "writer's p99 ms alone"
-	p99Beside    = "writer's p99 ms meanwhile"
+	p99Beside    = "writer's p99 ms beside it"
+	p99BesideHot = "writer's p99 ms beside a hot read"
 
 	archivedRows = 250_000
 )
@@ -95,11 +96,17 @@ func readingArchived(ctx context.Context, c *contestant) (trial, error) {
 			got, coldErr := readCold()
 			hotGot, hotErr := hot.run(ctx, d)
 			alone, aloneErr := writer.run(ctx, d)
-			read := make(chan error, 1)
-			go func() { _, err := readCold(); read <- err }()
-			beside, besideErr := writer.run(ctx, d)
-			got[hotMegabytes], got[p99Alone], got[p99Beside] = hotGot[megabytesPerSecond], alone[p99], beside[p99]
-			return got, errors.Join(coldErr, hotErr, aloneErr, besideErr, <-read)
+			beside := func(read func() (figures, error)) (float64, error) {
+				ended := make(chan error, 1)
+				go func() { _, err := read(); ended <- err }()
+				got, err := writer.run(ctx, d)
+				return got[p99], errors.Join(err, <-ended)
+			}
+			var besideErr, besideHotErr error
+			got[p99Beside], besideErr = beside(readCold)
+			got[p99BesideHot], besideHotErr = beside(func() (figures, error) { return hot.run(ctx, d) })
+			got[hotMegabytes], got[p99Alone] = hotGot[megabytesPerSecond], alone[p99]
+			return got, errors.Join(coldErr, hotErr, aloneErr, besideErr, besideHotErr)
 		},
 	}, err
 }

@@ -54,7 +54,7 @@ var targets = []target{
 	ahead(upsertKeys, perSecond, natsSynced, 15),
 	ahead(getKeys, perSecond, natsSynced, 2),
 	{text: "cores under high-throughput, to low-latency", of: figure{trickle, tarnHighThroughput, cores}, per: figure{trickle, tarn, cores}, atMost: true, bound: 1},
-	{text: "zstd, to none", of: figure{writeText, tarnZstd, perSecond}, per: figure{writeText, tarn, perSecond}, bound: 1},
+	{text: "bytes on disk under zstd, to none", of: figure{writeText, tarnZstd, diskBytes}, per: figure{writeText, tarn, diskBytes}, atMost: true, bound: 1},
 	atMost(idle, peakMiB, 50),
 	atMost(writeLarge, peakMiB, 300),
 	atMost(writeSmall, peakMiB, 300),

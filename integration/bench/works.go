@@ -46,7 +46,7 @@ var works = []work{
 	{name: upsertKeys, contestants: []string{tarn, natsSynced}, prepare: onTable(upserting)},
 	{name: getKeys, contestants: []string{tarn, natsSynced}, prepare: onTable(getting)},
 	{name: trickle, contestants: []string{tarn, tarnHighThroughput}, prepare: trickling},
-	{name: writeText, contestants: []string{tarn, tarnZstd}, prepare: flooding(text(1024))},
+	{name: writeText, contestants: []string{tarn, tarnZstd}, prepare: compressing},
 	{name: tenGigabytes, contestants: []string{tarn}, prepare: growingStream, once: true},
 	{name: tenMillion, contestants: []string{tarn}, prepare: growingTable, once: true},
 }

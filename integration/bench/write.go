@@ -18,6 +18,8 @@ const (
 	trickleTick = time.Millisecond
 	trickleRows = 20
 
+	diskBytes = "bytes on disk for a row"
+
 	crowdWriters   = 48
 	perSecondOnOne = "per s on one shard"
 	p99OnOne       = "p99 ms on one shard"
@@ -107,6 +109,23 @@ func flooding(p payloads) func(context.Context, *contestant) (trial, error) {
 			return fill(ctx, c.cluster, s, p, lasting(d))
 		}), nil
 	}
+}
+
+// compressing is the load that zstd is meant for. Its result is what the disk is spared.
+func compressing(_ context.Context, c *contestant) (trial, error) {
+	p := text(1024)
+	p.pool()
+	return onNewStream(c, func(ctx context.Context, s stream, d time.Duration) (figures, error) {
+		before, beforeErr := c.cluster.written()
+		got, err := fill(ctx, c.cluster, s, p, lasting(d))
+		after, afterErr := c.cluster.written()
+		rows, countErr := s.count(ctx)
+		if err := errors.Join(beforeErr, err, afterErr, countErr); err != nil {
+			return nil, err
+		}
+		got[diskBytes] = (after - before) / nodes / float64(rows)
+		return got, nil
+	}), nil
 }
 
 // trickling is the load that waiting for fuller batches is meant for. Its result is the cores used.

@@ -2,6 +2,7 @@ package batch
 
 import (
 	"fmt"
+	"runtime"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -20,10 +21,10 @@ const (
 var (
 	encoder = sync.OnceValue(func() *zstd.Encoder {
 		return must(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest),
-			zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20)))
+			zstd.WithEncoderConcurrency(runtime.NumCPU()), zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20)))
 	})
 	decoder = sync.OnceValue(func() *zstd.Decoder {
-		return must(zstd.NewReader(nil, zstd.WithDecoderConcurrency(0),
+		return must(zstd.NewReader(nil, zstd.WithDecoderConcurrency(runtime.NumCPU()),
 			zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxMemory(SizeMax)))
 	})
 )

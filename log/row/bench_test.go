@@ -29,13 +29,30 @@ var (
 	}
 )
 
+type borrowedClick struct {
+	ID   int64
+	Page sql.RawBytes
+}
+
+func TestRawBytesAreTheRowsOwnAndCannotGrowIntoIt(t *testing.T) {
+	r, got := rowOf(clicks, &aClick), borrowedClick{}
+	if err := r.Scan(&got); err != nil || string(got.Page) != aClick.Page || cap(got.Page) != len(got.Page) {
+		t.Fatalf("%q with room for %d, %v", got.Page, cap(got.Page), err)
+	}
+	if &got.Page[0] != &r.Bytes()[bytes.Index(r.Bytes(), got.Page)] {
+		t.Error("they are a copy")
+	}
+}
+
 func TestHotPathsDoNotAllocate(t *testing.T) {
 	r, nested, buffer := rowOf(clicks, &aClick), rowOfJSON(everyKind, everyKindJSON), make([]byte, 0, 1024)
+	var borrowed borrowedClick
 	for name, run := range map[string]func(){
 		"Append":         func() { must(clicks.Append(buffer, &aClick)) },
 		"Append a Row":   func() { must(clicks.Append(buffer, &r)) },
 		"Check and Next": func() { only(everyKind, nested.Bytes()) },
 		"AppendKey":      func() { everyKind.AppendKey(buffer, nested, []int{14, 7, 16}) },
+		"Scan":           func() { _ = r.Scan(&borrowed) },
 		"Row.AppendJSON": func() { nested.AppendJSON(buffer) },
 	} {
 		if count := testing.AllocsPerRun(20, run); count > 0 {

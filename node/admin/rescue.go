@@ -90,12 +90,12 @@ func (c *change) planRescue(state *catalog.State, shard *catalog.Shard, survey *
 	r := &rescue{shard: shard.ID}
 	for _, m := range shard.Members() {
 		report := survey.Replicas[m.Replica]
-		failure := slices.IndexFunc(survey.Failures, func(f *peerpb.Failure) bool { return f.Replica == uint64(m.Replica) })
+		failure := survey.Failure(m.Replica)
 		// A damaged replica is no longer reported once its successor runs.
 		expected := !roughly && c.cluster.Alive(m.Node) && shard.ID != raft.MetadataShard && !slices.Contains(shard.Damaged, m.Replica)
 		switch {
-		case failure >= 0:
-			r.stopped = append(r.stopped, fmt.Sprintf("%s at %s has stopped: %s", state.ShardName(shard.ID), c.cluster.Network.Book.Lookup(m.Node), survey.Failures[failure].Error))
+		case failure != nil:
+			r.stopped = append(r.stopped, fmt.Sprintf("%s at %s has stopped: %s", state.ShardName(shard.ID), c.cluster.Network.Book.Lookup(m.Node), failure.Error))
 		case expected && (report == nil || report.Archived != uint64(archived.Index)):
 			return nil, unsettled("the replica of %s on node %d is starting", state.ShardName(shard.ID), m.Node)
 		}

@@ -113,7 +113,7 @@ func (p *pace) note(err error, retryMax time.Duration) {
 
 // New starts nothing.
 func New(config Config) *Archiver {
-	workers := int64(min(max(runtime.GOMAXPROCS(0), 2), 4))
+	workers := int64(min(max(runtime.NumCPU(), 2), 4))
 	return &Archiver{
 		Config: config, writing: semaphore.NewWeighted(workers), loading: semaphore.NewWeighted(workers),
 		rounds: semaphore.NewWeighted(roundsMax), chores: semaphore.NewWeighted(choresMax),

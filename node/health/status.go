@@ -85,10 +85,18 @@ func judgeArchive(c archiver.Condition, status *pb.StatusResponse) {
 	}
 }
 
+// Failure is nil unless a replica's node says that it has stopped.
+func (s *Survey) Failure(replica raft.ReplicaID) *peerpb.Failure {
+	if i := slices.IndexFunc(s.Failures, func(f *peerpb.Failure) bool { return f.Replica == uint64(replica) }); i >= 0 {
+		return s.Failures[i]
+	}
+	return nil
+}
+
 // intact reports that nothing keeps a shard from electing a leader.
 func (s *Survey) intact(shard *catalog.Shard) bool {
 	return len(shard.Damaged) == 0 && !slices.ContainsFunc(shard.Members(), func(m raft.Member) bool {
-		return s.Nodes[m.Node] == nil || slices.ContainsFunc(s.Failures, func(f *peerpb.Failure) bool { return f.Replica == uint64(m.Replica) })
+		return s.Nodes[m.Node] == nil || s.Failure(m.Replica) != nil
 	})
 }
 
@@ -111,7 +119,7 @@ func judge(state *catalog.State, survey *Survey, unsettled []raft.ShardID) (surv
 		}
 		voters, sound, complete := 0, 0, len(report.Members) == len(shard.Replicas)
 		for _, m := range report.Members {
-			failed := slices.ContainsFunc(survey.Failures, func(f *peerpb.Failure) bool { return f.Replica == m.Replica })
+			failed := survey.Failure(raft.ReplicaID(m.Replica)) != nil
 			wanted := slices.Contains(shard.Replicas, raft.Member{Replica: raft.ReplicaID(m.Replica), Node: raft.NodeID(m.Node), Voter: m.Voter})
 			if complete = complete && wanted && m.CaughtUp && !failed; m.Voter {
 				voters++

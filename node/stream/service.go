@@ -59,7 +59,7 @@ func (s *Served) NoteRead(rows, bytes int) { s.meter.noteRead(rows, bytes) }
 // New returns the service of a node.
 func New(c *cluster.Cluster, library *history.Library, disks *room.Watcher) *Service {
 	s := &Service{
-		cluster: c, library: library, room: disks, grants: semaphore.NewWeighted(grantBytesMax), checks: make(chan *[]byte, min(runtime.GOMAXPROCS(0), 8)),
+		cluster: c, library: library, room: disks, grants: semaphore.NewWeighted(grantBytesMax), checks: make(chan *[]byte, min(runtime.NumCPU(), 8)),
 		served: map[raft.ShardID]*Served{}, meters: map[catalog.DatasetID]*meter{}, decoded: map[catalog.DatasetID]*Served{},
 	}
 	for range cap(s.checks) {

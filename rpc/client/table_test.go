@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/node/tarntest"
@@ -216,6 +218,28 @@ func TestARefusalAfterALostConnectionFailsOnlyWhatIsInDoubt(t *testing.T) {
 	f.expect(<-outcome, client.ErrRefused)
 	f.expect(p.Close(f.Context()), client.ErrRefused)
 	f.expectAll(f.totals(f.table()), 2, 1)
+}
+
+func TestAGetGetsItsOwnRowAfterAnAbandonedOneAndALostConnection(t *testing.T) {
+	f, proxy := startBehindProxy(t)
+	f.exec("DROP STREAM s; " + counters + "WITH ('bucket' = '1'); INSERT INTO s VALUES (1, 10, ''), (2, 20, '')")
+	table := f.table()
+	expect := func(k int) {
+		t.Helper()
+		var c counter
+		r, _, err := table.Get(f.Context(), k)
+		if f.check(errors.Join(err, r.Scan(&c))); c.N != int64(10*k) {
+			t.Fatalf("key %d gave %+v", k, c)
+		}
+	}
+	for wait := time.Microsecond; wait < 10*time.Millisecond; wait += 1 + wait/8 {
+		ctx, cancel := context.WithTimeout(f.Context(), wait)
+		_, _, _ = table.Get(ctx, 1) // abandoned at any point, or not at all
+		cancel()
+		expect(2)
+	}
+	proxy.cut()
+	expect(1)
 }
 
 func TestABatchThatMergesToTooMuchIsHalved(t *testing.T) {

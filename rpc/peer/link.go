@@ -44,7 +44,21 @@ func newLink() *link {
 	return l
 }
 
-func (l *link) spent() bool { return l.ctx.Err() != nil && time.Since(l.opened) >= redialAfter }
+// spent reports whether the next call needs another link.
+func (l *link) spent() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.waiting) == 0 {
+		l.endIfMuteLocked()
+	}
+	return l.ctx.Err() != nil && time.Since(l.opened) >= redialAfter
+}
+
+func (l *link) endIfMuteLocked() {
+	if l.owed > 0 && time.Since(l.quietSince) > muteMax {
+		l.end(errMute)
+	}
+}
 
 func (l *link) run(address string, dial wire.Dialer) {
 	ctx, cancel := context.WithTimeout(l.ctx, dialTimeout)
@@ -112,7 +126,6 @@ func (l *link) call(ctx context.Context, m *peerpb.Message, frames []byte) (*pee
 func (l *link) abandon(call uint64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if delete(l.waiting, call); l.owed > 0 && time.Since(l.quietSince) > muteMax {
-		l.end(errMute)
-	}
+	delete(l.waiting, call)
+	l.endIfMuteLocked()
 }

@@ -161,6 +161,21 @@ func TestAMuteLinkIsReplacedEvenIfEveryCallerGivesUpEarly(t *testing.T) {
 	eventually(t, n)
 }
 
+func TestALinkThatFellMuteAfterItsLastCallerLeftIsNotUsedAgain(t *testing.T) {
+	reached := make(chan struct{})
+	n, accepted := connect(t, hanging(reached))
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() { <-reached; cancel() }()
+	_ = ask(ctx, n, 2, raft.Message{Shard: 1}) // it cannot succeed
+	l := n.links[route{address: n.Book.Lookup(2)}]
+	l.mu.Lock()
+	l.quietSince, l.opened = l.quietSince.Add(-time.Minute), l.opened.Add(-time.Minute)
+	l.mu.Unlock()
+	if err := ask(t.Context(), n, 2, raft.Message{}); err != nil || len(accepted) != 2 {
+		t.Fatalf("on connection %d: %v", len(accepted), err)
+	}
+}
+
 func TestRefusalsReachTheCallerAndLeaveTheLinkWhole(t *testing.T) {
 	n, accepted := connect(t, func(ctx context.Context, m *raft.Message) (raft.Reply, error) {
 		if m.Shard == 1 {

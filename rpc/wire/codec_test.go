@@ -31,3 +31,15 @@ func FuzzCodec(f *testing.F) {
 		}
 	})
 }
+
+func TestALentFieldIsReturnedOnceAndOnlyWhenGRPCIsDoneWithIt(t *testing.T) {
+	returned, sent := 0, &pb.SubscribeResponse{Cursor: 1, Batches: make([]byte, 1<<20)}
+	data, err := codec{}.Marshal(Lent{sent, func() { returned++ }})
+	var got pb.SubscribeResponse
+	if err != nil || (codec{}).Unmarshal(data, &got) != nil || !proto.Equal(&got, sent) || returned != 0 {
+		t.Fatalf("%v; returned %d times", err, returned)
+	}
+	if data.Free(); returned != 1 {
+		t.Fatalf("returned %d times", returned)
+	}
+}

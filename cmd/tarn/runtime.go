@@ -18,7 +18,18 @@ const (
 	// A process that allocates less than idleBytes in idleTick gives back what it does not use.
 	idleTick  = 5 * time.Second
 	idleBytes = 4 << 20
+
+	// threadsMin is more than a node's compactions, uploads and merges take up.
+	threadsMin = 8
 )
+
+// spareThreads keeps a node on a small machine answering. Go looks at the network only every 10 ms
+// while all its threads are busy, whereas the kernel wakes a spare one at once.
+func spareThreads() {
+	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < threadsMin {
+		runtime.GOMAXPROCS(threadsMin)
+	}
+}
 
 type heapSizes struct{ live, held, allocated uint64 }
 
