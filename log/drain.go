@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/tarnstore/tarn/log/disk"
 )
 
 // flushesMax keeps the disk busy while a file is drained, and leaves it time for appends.
@@ -43,8 +45,8 @@ func (j *Journal) drainFull() (err error) {
 		}
 		var flushes errgroup.Group
 		flushes.SetLimit(flushesMax)
-		for _, l := range logs {
-			flushes.Go(func() error { return j.release(i, l) })
+		for name, l := range logs {
+			flushes.Go(func() error { return j.release(i, name, l) })
 		}
 		if failed := flushes.Wait(); failed != nil {
 			err = failed
@@ -61,21 +63,31 @@ func (j *Journal) drainFull() (err error) {
 //
 // A log that has failed cannot sync, nor would that prove anything: after a failed sync the page
 // cache shows bytes that will never reach the disk. Once it is closed, its records are written again.
-func (j *Journal) release(file int, l *Log) error {
-	closed, err := l.flush()
-	if err != nil && closed {
-		err = j.replay(file, func(name string) bool { return name == l.name })
+func (j *Journal) release(file int, name string, l *Log) (err error) {
+	closed := true
+	if l != nil {
+		closed, err = l.flush()
+	}
+	if l == nil || err != nil && closed {
+		var failures map[string]error
+		if failures, err = j.replay(file, func(log string) bool { return log == name }); err == nil {
+			err = failures[name]
+		}
 	}
 	if err == nil {
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		delete(j.files[file].logs, l.name)
+		j.forget(file, name)
 	}
 	return err
 }
 
-// Settle makes the directory of a log that is not open hold all that the log has acknowledged.
-// The first call does that for every log, with what an earlier process left.
+func (j *Journal) forget(file int, name string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	delete(j.files[file].logs, name)
+}
+
+// Settle makes the directory of a log that is not open hold all that the log has acknowledged, and
+// the journal then leaves it alone. The first call tries that for every log, with what an earlier process left.
 func (j *Journal) Settle(dir string) error {
 	j.mending.Lock()
 	defer j.mending.Unlock()
@@ -85,28 +97,51 @@ func (j *Journal) Settle(dir string) error {
 	}
 	for i := 0; err == nil && i < len(j.files); i++ {
 		j.mu.Lock()
-		l := j.files[i].logs[name]
+		l, held := j.files[i].logs[name]
 		j.mu.Unlock()
-		if l != nil {
-			err = j.release(i, l)
+		if held {
+			err = j.release(i, name, l)
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("the journal in %s: %w", j.Dir, err)
+		return fmt.Errorf("log %s: putting back what the journal has: %w", dir, err)
 	}
 	return nil
 }
 
-// recover removes the files without a sync, since replaying them again would change nothing.
-func (j *Journal) recover() error {
-	for i := 0; !j.recovered && i < len(j.files); i++ {
-		if err := j.replay(i, func(string) bool { return true }); err != nil {
-			return err
-		} else if err := j.FS.RemoveAll(j.path(i)); err != nil {
-			return err
+// Abandon is Settle for a log that is about to be deleted or moved away, whether or not it can be made whole.
+func (j *Journal) Abandon(dir string) {
+	if err := j.Settle(dir); err != nil {
+		j.Logger.Warn("a replica that is given up may lack its last entries", "error", err)
+		j.mending.Lock()
+		defer j.mending.Unlock()
+		name, _ := j.nameOf(dir) // Settle has had the same error
+		for i := range j.files {
+			j.forget(i, name)
 		}
 	}
-	j.recovered = true
+}
+
+// recover keeps a file for the logs that could not be given their records, so that they hold up no other.
+func (j *Journal) recover() error {
+	for ; j.recovered < len(j.files); j.recovered++ {
+		i := j.recovered
+		failures, err := j.replay(i, func(string) bool { return true })
+		if err != nil {
+			return err
+		} else if len(failures) == 0 {
+			if err := errors.Join(j.FS.RemoveAll(j.path(i)), disk.SyncDir(j.FS, j.Dir)); err != nil {
+				return err
+			}
+			continue
+		}
+		j.mu.Lock()
+		j.files[i] = journalFile{full: true, path: j.path(i), logs: map[string]*Log{}}
+		for name := range failures {
+			j.files[i].logs[name] = nil
+		}
+		j.mu.Unlock()
+	}
 	return nil
 }
 

@@ -40,7 +40,7 @@ type Journal struct {
 
 	// mending is held while a file is drained or replayed, and guards the next field.
 	mending   sync.Mutex
-	recovered bool
+	recovered int // files
 
 	mu        sync.Mutex // guards the rest, and the files' logs
 	files     [2]journalFile
@@ -53,7 +53,7 @@ type Journal struct {
 // journalFile is free, current, or full and waiting to be drained.
 type journalFile struct {
 	full bool
-	logs map[string]*Log // that have records here, by directory
+	logs map[string]*Log // that have records here, by name; nil for one of an earlier process
 
 	// Used by the writer while the file is current, and by the drainer while it is full.
 	path       string

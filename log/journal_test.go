@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -248,6 +250,103 @@ func TestDamageToTheJournalNeverPassesForATornTail(t *testing.T) {
 	expectDamage(t, opts, "remove")
 }
 
+// twoLogs has lost its power before any watermark was synced.
+func twoLogs(t *testing.T) (fs vfs.FS, firstGroupBytes int64, a, b []Entry) {
+	mem := vfs.NewCrashableMem()
+	j := newJournal(mem, 1<<20)
+	la, lb := openIn(t, j, "/a"), openIn(t, j, "/b")
+	a, firstGroupBytes = appendSome(t, la, 1, 1), j.current.end
+	b = appendSome(t, lb, 2, 20)
+	a = append(a, appendSome(t, la, 3, 20)...)
+	return powerCut(mem), firstGroupBytes, a, b
+}
+
+func TestADamagedGroupCostsOnlyItsOwnLogsAndTheyKnowIt(t *testing.T) {
+	_, firstGroupBytes, _, _ := twoLogs(t)
+	for at := range min(firstGroupBytes, 2*groupHeaderSize) {
+		fs, _, _, b := twoLogs(t)
+		opts := journaled(fs, "/a")
+		rewrite(t, opts, "/journal-0", func(data []byte) []byte { data[at] ^= 4; return data })
+		expectDamage(t, opts, "flip", at)
+		opts.Dir = "/b"
+		expectRecovered(t, opts, b, b)
+		expectDamage(t, journaled(fs, "/a"), "after a restart", at)
+	}
+}
+
+func TestAReadErrorThatPassesCostsNothing(t *testing.T) {
+	for _, path := range []string{"/journal-0", "/a/" + fileName(1, segmentSuffix)} {
+		mem, _, a, _ := twoLogs(t)
+		var failed atomic.Bool
+		expectRecovered(t, journaled(errorfs.Wrap(mem, errorfs.InjectorFunc(func(op errorfs.Op) error {
+			if op.Path == path && (op.Kind == errorfs.OpFileRead || op.Kind == errorfs.OpFileReadAt) && !failed.Swap(true) {
+				return &os.PathError{Op: "read", Path: path, Err: syscall.EIO}
+			}
+			return nil
+		})), "/a"), a, a)
+		if !failed.Load() {
+			t.Errorf("%s was not read", path)
+		}
+	}
+}
+
+func TestALogThatCannotBeReplayedHoldsUpNoOtherAndKeepsItsRecords(t *testing.T) {
+	for _, abandon := range []bool{false, true} {
+		mem, _, a, b := twoLogs(t)
+		var mended atomic.Bool
+		j := newJournal(onSync(mem, func(path string) error {
+			if strings.HasPrefix(path, "/a/") && !mended.Load() {
+				return errorfs.ErrInjected
+			}
+			return nil
+		}), 1<<10)
+		sick := Options{FS: j.FS, Dir: "/a", Journal: j}
+		if _, err := Open(sick); !errors.Is(err, errorfs.ErrInjected) || !strings.Contains(err.Error(), "/a") {
+			t.Fatal(err)
+		}
+		l, err := Open(Options{FS: j.FS, Dir: "/b", Journal: j})
+		check(t, err)
+		b = append(b, appendSome(t, l, 4, 30)...)
+		if check(t, l.Close()); abandon {
+			j.Abandon("/a")
+			check(t, j.Close())
+			continue
+		}
+		j.drainers.Wait()
+		after := powerCut(mem.(*vfs.MemFS))
+		expectRecovered(t, journaled(after, "/a"), a, a)
+		expectRecovered(t, journaled(after, "/b"), b, b)
+		mended.Store(true)
+		expectRecovered(t, sick, a, a)
+	}
+}
+
+func TestARecordThatFailedNeverReplacesALaterEntry(t *testing.T) {
+	mem := vfs.NewMem()
+	var failing atomic.Bool
+	l := openIn(t, newJournal(onSync(mem, func(string) error {
+		if failing.Load() {
+			return errorfs.ErrInjected
+		}
+		return nil
+	}), 0), "/log")
+	failing.Store(true)
+	failed := randomEntries(rand.New(rand.NewPCG(1, 1)), Tip{}, 1, 200)
+	if l.Append(failed) == nil {
+		t.Fatal("nothing was synced")
+	}
+	l.Journal.drainers.Wait()
+	check(t, l.Close())
+	rewrite(t, Options{FS: mem}, l.path(1, segmentSuffix), func(data []byte) []byte { return data[:segmentHeaderSize] })
+	failing.Store(false)
+	l, err := Open(l.Options)
+	check(t, err)
+	check(t, l.CutAfter(0))
+	later := []Entry{NewEntry(Header{Kind: KindRows, Index: 1, Term: 2}, make([]byte, 2*journaledBytesMax))}
+	check(t, l.Append(later))
+	expectRecovered(t, journaled(mem, "/log"), later, later)
+}
+
 func TestALogGetsNothingOfAnEarlierOneInItsPlace(t *testing.T) {
 	mem := vfs.NewCrashableMem()
 	j := newJournal(mem, 0)
@@ -278,8 +377,8 @@ func sealed(generation uint64, records []byte) []byte {
 
 func TestAReplayStopsAtWhatAnEarlierUseLeft(t *testing.T) {
 	s := newSegment(1, Tip{})
-	got, err := parseJournal(slices.Concat(sealed(2, appendRecord(nil, "new", s, []byte{1})), sealed(1, appendRecord(nil, "old", s, []byte{1}))))
-	if check(t, err); len(got) != 1 || got[target{"new", 1, s.nonce}] == nil {
+	got, damaged, err := parseJournal(slices.Concat(sealed(2, appendRecord(nil, "new", s, []byte{1})), sealed(1, appendRecord(nil, "old", s, []byte{1}))))
+	if check(t, err); damaged || len(got) != 1 || got[target{"new", 1, s.nonce}] == nil {
 		t.Fatal(got)
 	}
 }
@@ -289,7 +388,7 @@ func FuzzParseJournal(f *testing.F) {
 	f.Add(appendRecord(nil, "../log", newSegment(1, Tip{}), []byte("frames")))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, file := range [][]byte{data, sealed(1, data)} {
-			got, _ := parseJournal(file)
+			got, _, _ := parseJournal(file)
 			for to, records := range got {
 				if strings.HasPrefix(to.log, "../") || strings.HasPrefix(to.log, "/") || records[0].position < segmentHeaderSize {
 					t.Fatalf("it would write to %+v at %d", to, records[0].position)

@@ -41,7 +41,7 @@ type Log struct {
 	// writeMu serialises changes, and guards the fields up to mu.
 	writeMu   sync.Mutex
 	watermark *watermark
-	journaled bool  // the active segment has bytes that only the journal has synced
+	journaled bool  // the journal may have bytes of the active segment that are not synced there
 	failure   error // the first failed change
 
 	// activeMu lets reads share the file that is appended to. Changing these takes writeMu too.
@@ -156,9 +156,11 @@ func (l *Log) makeDurable(entries []Entry) error {
 	if err != nil {
 		return err
 	}
-	if whole && len(gathered) <= journaledBytesMax && l.Journal != nil && l.Journal.store(l, gathered) {
-		l.journaled = true
-		return nil
+	if whole && len(gathered) <= journaledBytesMax && l.Journal != nil {
+		l.journaled = true // even a record that fails to be stored may be there
+		if l.Journal.store(l, gathered) {
+			return nil
+		}
 	}
 	return l.syncActive()
 }

@@ -59,9 +59,14 @@ func (h *Host) Create(ref Ref, founders []Member, base log.Tip) error {
 	return v.storeLocked()
 }
 
+func (h *Host) abandon(ref Ref) {
+	h.Stop(ref)
+	h.journal.Abandon(h.FS.PathJoin(h.replicaDir(ref), logDir))
+}
+
 // Delete stops a replica and removes its data.
 func (h *Host) Delete(ref Ref) error {
-	h.Stop(ref)
+	h.abandon(ref)
 	if err := h.FS.RemoveAll(h.replicaDir(ref)); err != nil {
 		return err
 	}
@@ -70,8 +75,8 @@ func (h *Host) Delete(ref Ref) error {
 
 // SetAside stops a replica and moves its data into another directory.
 func (h *Host) SetAside(ref Ref, into string) error {
-	h.Stop(ref)
-	if err := errors.Join(h.journal.Settle(h.FS.PathJoin(h.replicaDir(ref), logDir)), disk.MakeDir(h.FS, into)); err != nil {
+	h.abandon(ref)
+	if err := disk.MakeDir(h.FS, into); err != nil {
 		return err
 	}
 	return disk.Rename(h.FS, h.replicaDir(ref), h.FS.PathJoin(into, ref.String()))

@@ -92,6 +92,12 @@ func (h *Host) openShard(ref Ref, undecided *atomic.Int32) (*Shard, error) {
 	}
 	s.ctx, s.fail = context.WithCancelCause(context.Background())
 	s.votes = &votes{fs: h.FS, path: h.FS.PathJoin(s.dir, voteFile), fail: s.fail, wait: h.onDisk}
+	// The journal must be done with the log before an image can take its place.
+	if s.id != MetadataShard {
+		if err := h.journal.Settle(h.FS.PathJoin(s.dir, logDir)); err != nil {
+			return nil, err
+		}
+	}
 	if err := errors.Join(s.resumeInstall(), s.votes.load(), s.checkNotDiverged()); err != nil {
 		return nil, err
 	}

@@ -43,8 +43,8 @@ func readHeap() heapSizes {
 	return heapSizes{live: at(0), allocated: at(1), held: at(2) + at(3)}
 }
 
-// collectorPercent adds headroomBytes to the usual doubling.
-func collectorPercent(live uint64) int { return 100 + int(100*headroomBytes/max(live, heapMin)) }
+// collectorPercent lets the heap double, as usual, or grow by headroomBytes if that is more.
+func collectorPercent(live uint64) int { return max(100, int(100*headroomBytes/max(live, heapMin))) }
 
 // wasteful reports whether the process has been idle since before, with memory worth giving back.
 func (h heapSizes) wasteful(before heapSizes) bool {

@@ -4,9 +4,9 @@ import "testing"
 
 func TestTheCollectorAlwaysHasItsHeadroomAndLittleMore(t *testing.T) {
 	for _, live := range []uint64{heapMin, 30 << 20, 300 << 20, 3 << 30} {
-		extra := live*uint64(collectorPercent(live))/100 - live
-		if extra > headroomBytes || extra+live/100 < headroomBytes {
-			t.Errorf("a heap of %d MiB gets %d MiB beyond its double", live>>20, extra>>20)
+		room, want := live*uint64(collectorPercent(live))/100, max(live, headroomBytes)
+		if room > want || room+live/100 < want {
+			t.Errorf("a heap of %d MiB may grow by %d MiB", live>>20, room>>20)
 		}
 	}
 }

@@ -46,7 +46,7 @@ type work struct {
 func (w work) contest(ctx context.Context, s settings, f *field, names []string, measured *results) (err error) {
 	contestants, trials := make([]*contestant, len(names)), make([]trial, len(names))
 	for i, name := range names {
-		if contestants[i], err = f.contestant(ctx, name); err == nil {
+		if contestants[i], err = f.contestant(ctx, name, w.name != idle); err == nil {
 			trials[i], err = w.prepare(ctx, contestants[i])
 		}
 		if err != nil {
@@ -61,6 +61,9 @@ func (w work) contest(ctx context.Context, s settings, f *field, names []string,
 	for round := first; round <= last; round++ {
 		for turn := range names {
 			i := (round + turn) % len(names)
+			if err := f.calm(ctx); err != nil {
+				return err
+			}
 			got, err := measure(ctx, contestants[i].cluster, trials[i], s.duration)
 			if err != nil {
 				return fmt.Errorf("%s: %w", names[i], err)

@@ -59,18 +59,19 @@ type contestant struct {
 
 // field starts each cluster when it is first needed, and keeps it, so that it stays warm.
 type field struct {
-	dir      string
-	clusters []*cluster
-	tarn     *tarnCluster
-	nats     map[bool]*natsCluster // by whether it syncs
-	kafka    *kafkaCluster
+	dir       string
+	clusters  []*cluster
+	tarn      *tarnCluster
+	nats      map[bool]*natsCluster // by whether it syncs
+	kafka     *kafkaCluster
+	kafkaWarm bool
 }
 
 var datasets int
 
 func newName() string { datasets++; return fmt.Sprint("d", datasets) }
 
-func (f *field) contestant(ctx context.Context, name string) (_ *contestant, err error) {
+func (f *field) contestant(ctx context.Context, name string, warm bool) (_ *contestant, err error) {
 	switch name {
 	case tarn, tarnHighThroughput, tarnZstd, tarnScattered:
 		if f.tarn == nil {
@@ -94,9 +95,10 @@ func (f *field) contestant(ctx context.Context, name string) (_ *contestant, err
 		return f.nats[synced].contestant(name == natsSyncedBatches || name == natsDefaultBatches), nil
 	case kafkaSynced, kafkaDefault:
 		if f.kafka == nil {
-			if f.kafka, err = startOn(ctx, f, "kafka", startKafka); err == nil {
-				err = f.kafka.warmUp(ctx)
-			}
+			f.kafka, err = startOn(ctx, f, "kafka", startKafka)
+		}
+		if err == nil && warm && !f.kafkaWarm {
+			f.kafkaWarm, err = true, f.kafka.warmUp(ctx)
 		}
 		if err != nil {
 			return nil, err
@@ -114,6 +116,15 @@ func startOn[T any](ctx context.Context, f *field, system string, start func(con
 		return nil, err
 	}
 	return start(ctx, c)
+}
+
+// calm keeps one system's chores out of another's turn.
+func (f *field) calm(ctx context.Context) error {
+	all := new(cluster)
+	for _, c := range f.clusters {
+		all.processes = append(all.processes, c.processes...)
+	}
+	return all.calm(ctx)
 }
 
 func (f *field) close() {

@@ -8,6 +8,7 @@ import (
 // The works.
 const (
 	idle         = "Idle"
+	rested       = "Idle after those loads"
 	writeLarge   = "Write 1 KiB rows"
 	writeSmall   = "Write 100-byte rows"
 	writeOne     = "One write at a time"
@@ -24,6 +25,9 @@ const (
 	tenGigabytes = "Ten times the rows"
 	tenMillion   = "Ten times the keys"
 )
+
+// restFor is taken for each contestant, before any is measured.
+const restFor = 6 * time.Second
 
 var (
 	oneByOne = []string{tarn, natsSynced, natsDefault, kafkaSynced, kafkaDefault}
@@ -43,10 +47,11 @@ var works = []work{
 	{name: readLarge, contestants: readers, prepare: reading(noise(1024), 250_000)},
 	{name: readSmall, contestants: readers, prepare: reading(noise(100), 1_000_000)},
 	{name: readArchived, contestants: []string{tarn}, prepare: readingArchived},
-	{name: upsertKeys, contestants: []string{tarn, natsSynced}, prepare: onTable(upserting)},
-	{name: getKeys, contestants: []string{tarn, natsSynced}, prepare: onTable(getting)},
 	{name: trickle, contestants: []string{tarn, tarnHighThroughput}, prepare: trickling},
 	{name: writeText, contestants: []string{tarn, tarnZstd}, prepare: compressing},
+	{name: rested, contestants: []string{tarn, natsSynced, kafkaSynced}, prepare: resting, once: true},
+	{name: upsertKeys, contestants: []string{tarn, natsSynced}, prepare: onTable(upserting)},
+	{name: getKeys, contestants: []string{tarn, natsSynced}, prepare: onTable(getting)},
 	{name: tenGigabytes, contestants: []string{tarn}, prepare: growingStream, once: true},
 	{name: tenMillion, contestants: []string{tarn}, prepare: growingTable, once: true},
 }
@@ -56,4 +61,9 @@ func idling(_ context.Context, c *contestant) (trial, error) {
 		_, busy, err := c.cluster.timed(func() error { time.Sleep(d); return nil })
 		return figures{cores: busy}, err
 	}}, nil
+}
+
+func resting(ctx context.Context, c *contestant) (trial, error) {
+	time.Sleep(restFor)
+	return idling(ctx, c)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -217,6 +218,7 @@ func crowding(ctx context.Context, c *contestant) (trial, error) {
 			if err != nil {
 				return nil, err
 			}
+			syscall.Sync() // as before any run
 			onOne, oneErr := one.run(ctx, d)
 			got[perSecondOnOne], got[p99OnOne] = onOne[perSecond], onOne[p99]
 			return got, oneErr

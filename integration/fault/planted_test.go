@@ -41,8 +41,8 @@ func TestCheckersCatchPlantedBugs(t *testing.T) {
 	}{
 		"acknowledging before the sync": {
 			// Settle syncs the watermark every two seconds, and here the rows with it.
-			"log/log.go", "l.Journal.store(l, gathered) {\n\t\tl.journaled = true\n\t\treturn nil\n\t}\n\treturn l.syncActive()\n}",
-			`false {}
+			"log/log.go", "l.Journal.store(l, gathered) {\n\t\t\treturn nil\n\t\t}\n\t}\n\treturn l.syncActive()\n}",
+			`false {}}
 				l.watermark.file = rowsFirst{l.watermark.file, l}
 				if outer, ok := l.watermark.file.(rowsFirst).File.(rowsFirst); ok { l.watermark.file = outer }
 				return nil

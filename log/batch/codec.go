@@ -21,13 +21,16 @@ const (
 var (
 	encoder = sync.OnceValue(func() *zstd.Encoder {
 		return must(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest),
-			zstd.WithEncoderConcurrency(runtime.NumCPU()), zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20)))
+			zstd.WithEncoderConcurrency(cores()), zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20)))
 	})
 	decoder = sync.OnceValue(func() *zstd.Decoder {
-		return must(zstd.NewReader(nil, zstd.WithDecoderConcurrency(runtime.NumCPU()),
+		return must(zstd.NewReader(nil, zstd.WithDecoderConcurrency(cores()),
 			zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxMemory(SizeMax)))
 	})
 )
+
+// cores heeds a container's limit, and not the spare threads of a node.
+func cores() int { return min(runtime.GOMAXPROCS(0), runtime.NumCPU()) }
 
 // must is for constructors whose only errors are bad constant options.
 func must[T any](v T, err error) T {

@@ -36,6 +36,7 @@ type link struct {
 	waiting    map[uint64]chan<- *peerpb.Reply
 	owed       int       // answers, also to callers who gave up
 	quietSince time.Time // the last answer, or when none was owed
+	connected  bool
 }
 
 func newLink() *link {
@@ -55,7 +56,7 @@ func (l *link) spent() bool {
 }
 
 func (l *link) endIfMuteLocked() {
-	if l.owed > 0 && time.Since(l.quietSince) > muteMax {
+	if l.connected && l.owed > 0 && time.Since(l.quietSince) > muteMax {
 		l.end(errMute)
 	}
 }
@@ -70,6 +71,9 @@ func (l *link) run(address string, dial wire.Dialer) {
 	if _, err := io.WriteString(conn, LinkStart); err != nil {
 		l.end(err)
 	}
+	l.mu.Lock()
+	l.connected, l.quietSince = true, time.Now()
+	l.mu.Unlock()
 	converse(l.ctx, l.end, conn, l.out, l.receive)
 }
 

@@ -58,7 +58,8 @@ func (o *outbox) put(call uint64, head proto.Message, frames []byte) error {
 	le.PutUint16(packet[16:], uint16(len(packet)-packetHeaderSize))
 	le.PutUint32(packet, disk.Checksum(packet[4:]))
 	if o.queued += len(packet) + len(frames); len(frames) <= copiedBytesMax {
-		o.copied = append(data, frames...)
+		data = append(data, frames...)
+		o.copied = data
 	} else {
 		o.pieces, o.copied = append(o.pieces, data, frames), data[len(data):]
 	}
