@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	// inFlightMax must stay within the 16 batches that a shard can recognise.
-	inFlightMax = 8
+	// inFlightMax is as many batches as a shard can recognise. With fewer, the leader and its
+	// followers wait for each other's syncs.
+	inFlightMax = 16
 	// Past this many in flight, a batch that is not full gathers more rows instead.
 	partialsMax = 2
 	// windowFirst is what may be in flight until the node has said how much room it has.
