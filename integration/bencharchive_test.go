@@ -2,13 +2,11 @@ package integration
 
 import (
 	"crypto/rand"
-	"fmt"
 	"io"
 	"io/fs"
 	mathrand "math/rand/v2"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -123,27 +121,5 @@ func BenchmarkWritesWhileArchiving(b *testing.B) {
 			b.ReportMetric(median(archived)/median(alone), "archived/alone")
 			b.ReportMetric(slices.Max(catchUp), "catch-up-s")
 		})
-	}
-}
-
-func BenchmarkColdAgainstHotReads(b *testing.B) {
-	c := StartCluster(b, 3)
-	for _, size := range []int{1024, 100} {
-		rows, hot, cold := 500_000_000/size, fmt.Sprint("hot", size), fmt.Sprint("cold", size)
-		for _, name := range []string{hot, cold} {
-			c.Must("sql", "CREATE STREAM "+name+" (payload BINARY NOT NULL)")
-			c.fillRandom(name, rows, size)
-			c.Must("sql", "ARCHIVE "+name)
-		}
-		c.Must("sql", "ALTER STREAM "+cold+" "+eagerly)
-		c.Until("the log is trimmed", func() bool {
-			return strings.Contains(c.Must("sql", "SHOW PARTITIONS FROM "+cold), fmt.Sprintf(`"hot_offset":%d`, rows))
-		})
-		var hotRates, coldRates []float64
-		for range benchRounds {
-			hotRates, coldRates = append(hotRates, c.readRate(hot, rows)), append(coldRates, c.readRate(cold, rows))
-		}
-		b.Logf("MB/s at %d bytes: hot %.0f, cold %.0f", size, hotRates, coldRates)
-		b.ReportMetric(median(coldRates)/median(hotRates), fmt.Sprintf("cold/hot-%dB", size))
 	}
 }

@@ -101,11 +101,14 @@ func measure(ctx context.Context, c *cluster, t trial, d time.Duration) (figures
 	if err := c.forgetPeak(); err != nil {
 		return nil, err
 	}
+	first := c.processes[0]
 	got, err := t.run(ctx, d)
 	if err != nil {
 		return nil, errors.Join(err, c.exited())
 	}
-	got[peakMiB], err = c.peak()
+	if c.processes[0] == first { // a restart loses the peak
+		got[peakMiB], err = c.peak()
+	}
 	return got, err
 }
 
