@@ -19,8 +19,9 @@ type pacedNode struct {
 	first, more *pb.ExecuteResponse
 }
 
+// startPacedNode serves from this process, so its tests are not parallel: other tests' loads could
+// starve it for long enough to pass for frozen.
 func startPacedNode(t *testing.T) (c *Cluster, serverFlag string) {
-	t.Parallel()
 	c = &Cluster{TB: t}
 	schema, err := row.NewResultSchema([]row.Field{{Name: "n", Type: row.Type{Kind: row.KindInt}}})
 	c.Check(err)
