@@ -54,12 +54,15 @@ func TestCheckersCatchPlantedBugs(t *testing.T) {
 		"no deduplication": {
 			"raft/propose.go", "if h.Producer == (batch.ProducerID{}) {\n\t\treturn Pending{}, nil", "if true {\n\t\treturn Pending{}, nil",
 			func(n *nemesis) {
-				// The followers get batches that the leader never learns they have.
+				// The followers get batches that the leader dies before it learns they have. Their answers
+				// are slowed, not cut: a leader sends one message at a time, and the one that a cut
+				// strands is often empty, whereas each of these holds what gathered during the last.
 				leader := n.memberOf(n.Leader(events, 0))
 				for _, other := range n.others(leader) {
-					n.network.set(other.Address, leader.Address, link{cut: true})
+					n.network.set(other.Address, leader.Address, link{delay: 300 * time.Millisecond})
 				}
-				time.Sleep(time.Second)
+				n.load.awaitProgress()
+				n.load.awaitProgress()
 				leader.kill()
 				n.heal()
 			}, "stream", "^(duplicate|.* was refused)",
