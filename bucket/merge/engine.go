@@ -104,8 +104,7 @@ func (e *Engine) Resolve(op row.Op, values [][]byte) (_ row.Op, keep bool, err e
 			return op, false, fmt.Errorf("column %q: it is the rowkind.field, and %w", e.columns[*i].name, err)
 		}
 	}
-	dropped := e.config.IgnoreDelete && op.Retracts() || e.config.IgnoreUpdateBefore && op == row.UpdateBefore
-	return op, !dropped, nil
+	return op, !e.Ignores(op), nil
 }
 
 // Sequenced reports whether the table has a sequence.field.
@@ -131,4 +130,24 @@ func (e *Engine) OpColumn() int {
 		return -1
 	}
 	return *e.config.RowKind
+}
+
+// Tallies reports whether merging a row twice differs from merging it once.
+func (e *Engine) Tallies() bool {
+	return slices.ContainsFunc(e.combined, func(i int) bool {
+		return !slices.Contains([]Function{Max, Min, BoolAnd, BoolOr}, e.columns[i].Function)
+	})
+}
+
+// Refuses returns the error that any record with a retracting op would get, if there is one.
+func (e *Engine) Refuses(op row.Op) error {
+	if e.Ignores(op) {
+		return nil
+	}
+	return e.checkRetraction(op)
+}
+
+// Ignores reports whether records with an op are dropped.
+func (e *Engine) Ignores(op row.Op) bool {
+	return e.config.IgnoreDelete && op.Retracts() || e.config.IgnoreUpdateBefore && op == row.UpdateBefore
 }

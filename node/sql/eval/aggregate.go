@@ -11,10 +11,14 @@ type Aggregate struct {
 	Input *Expr
 	// Distinct asks the caller to add each value of Input only once to a State.
 	Distinct bool
+	// Extreme is -1 for a function that keeps the least value, and 1 for the greatest.
+	Extreme int
 
-	call   *Expr
-	add    func(s *State, v Value) error
-	result func(s *State) (Value, error)
+	retract func(s *State, v Value) error // nil if the function has no inverse
+	mayFail bool                          // add can, and then has overwritten nothing that the state points to
+	call    *Expr
+	add     func(s *State, v Value) error
+	result  func(s *State) (Value, error)
 }
 
 // State is what an Aggregate knows of one group. The zero State has seen no row.
@@ -163,9 +167,10 @@ func (c *Compiler) countedTogether(at site, args []*Expr, distinct bool) *Expr {
 
 func count(_ *Compiler, at site, args []*Expr) *Expr {
 	return (&Aggregate{
-		Input:  args[0],
-		add:    func(*State, Value) error { return nil },
-		result: func(s *State) (Value, error) { return bigintValue(s.count), nil },
+		Input:   args[0],
+		add:     func(*State, Value) error { return nil },
+		retract: func(*State, Value) error { return nil },
+		result:  func(s *State) (Value, error) { return bigintValue(s.count), nil },
 	}).node(at, bigintType)
 }
 
@@ -193,7 +198,8 @@ func keeping(direction int) builder {
 	return func(_ *Compiler, at site, args []*Expr) *Expr {
 		t := &args[0].Type
 		return (&Aggregate{
-			Input: args[0],
+			Input: args[0], Extreme: direction,
+			retract: func(*State, Value) error { return nil },
 			add: func(s *State, v Value) error {
 				if s.count == 1 || compare(t, v, s.value) == direction {
 					s.keep(v)

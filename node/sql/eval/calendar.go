@@ -80,9 +80,16 @@ var timeFunctions = func() map[string]function {
 	return all
 }()
 
+const clockOp = "clock"
+
 func clock(t row.Type) function {
 	return function{0, 0, func(c *Compiler, at site, _ []*Expr) *Expr {
 		e := literal(at.pos, t, truncated(c.nowMicros, &t))
+		if c.LiveClock {
+			e = &Expr{Type: t, Pos: at.pos, op: clockOp, size: 1, varies: true, run: func(_ []*Expr, r *Row) (Value, error) {
+				return truncated(r.NowMicros, &t), nil
+			}}
+		}
 		e.fromClock = isTimestamp(t.Kind)
 		return e
 	}}

@@ -29,7 +29,7 @@ func decode(t *row.Type, encoded []byte) Value {
 	case isFloat(t.Kind):
 		return floatValue(t.Kind, cell.Float(encoded))
 	case isTemporal(t.Kind):
-		return Value{kind: t.Kind, n: cell.Long(encoded) * tickMicros(t)}
+		return Value{kind: t.Kind, n: cell.Long(encoded) * TickMicros(t)}
 	case t.Kind == row.KindBoolean:
 		return Value{kind: t.Kind, n: int64(encoded[0])}
 	case t.Kind == row.KindDecimal:
@@ -50,8 +50,8 @@ func decodeDecimal(t *row.Type, encoded []byte) Value {
 	return decimalValue(apd.NewWithBigInt(unscaled, int32(-t.Scale)))
 }
 
-// tickMicros returns the unit that a DATE or timestamp is stored in.
-func tickMicros(t *row.Type) int64 {
+// TickMicros returns the unit that a DATE or timestamp is stored in.
+func TickMicros(t *row.Type) int64 {
 	switch {
 	case t.Kind == row.KindDate:
 		return microsPerDay
@@ -79,7 +79,7 @@ func appendCell(dst []byte, t *row.Type, v Value) []byte {
 	case isFloat(t.Kind):
 		return appendFloat(dst, t.Kind, v.float())
 	case isTemporal(t.Kind):
-		return binary.AppendVarint(dst, v.n/tickMicros(t))
+		return binary.AppendVarint(dst, v.n/TickMicros(t))
 	case t.Kind == row.KindBoolean:
 		return append(dst, byte(v.n))
 	case t.Kind == row.KindDecimal:

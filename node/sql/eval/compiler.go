@@ -10,6 +10,8 @@ import (
 // Compiler turns the expressions of one statement into [Expr]s. It is for one goroutine.
 type Compiler struct {
 	names
+	// LiveClock has the clock's functions read Row.NowMicros, for a statement that runs on and on.
+	LiveClock bool
 	nowMicros int64
 
 	inValues    bool // numbers keep every digit, as the package comment says
@@ -44,6 +46,11 @@ func (c *Compiler) CompileFor(e syntax.Expr, target row.Type) (*Expr, error) {
 // Assign returns e as a value of type target, refusing what would lose a part on the way.
 func (c *Compiler) Assign(e *Expr, target row.Type) (*Expr, error) {
 	return catch(func() *Expr { return c.convert(e, &target, byAssignment) })
+}
+
+// Coerce returns e as a value of a type that Unify gave for it.
+func (c *Compiler) Coerce(e *Expr, common row.Type) (*Expr, error) {
+	return catch(func() *Expr { return c.coerce(e, common) })
 }
 
 // Shown returns e as a result shows it, which for an interval is as text.

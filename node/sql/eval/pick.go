@@ -80,7 +80,7 @@ func collectList(c *Compiler, at site, args []*Expr) *Expr {
 	refuseIntervals(args)
 	t := arrayOf(bounded(args[0].Type))
 	return (&Aggregate{
-		Input: c.coerce(args[0], *t.Elem),
+		Input: c.coerce(args[0], *t.Elem), mayFail: true,
 		add: func(s *State, v Value) error {
 			s.value.bytes = appendValue(s.value.bytes, t.Elem, v)
 			return checkSize(len(s.value.bytes))

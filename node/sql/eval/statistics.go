@@ -52,7 +52,7 @@ func percentile(c *Compiler, at site, args []*Expr) *Expr {
 	}
 	fractions := fractionsOf(at, c.coerce(args[1], t))
 	call := (&Aggregate{
-		Input: args[0],
+		Input: args[0], mayFail: true,
 		add: func(s *State, v Value) error {
 			s.value.bytes = binary.LittleEndian.AppendUint64(s.value.bytes, math.Float64bits(v.float()))
 			return nil

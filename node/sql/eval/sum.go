@@ -1,9 +1,13 @@
 package eval
 
 import (
+	"cmp"
+	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/node/sql/syntax"
 )
 
 // summing makes sum or avg. An exact sum has room to spare until the end, so that whether it
@@ -13,9 +17,9 @@ func summing(average bool) builder {
 		if !isInterval(args[0].Type.Kind) {
 			c.pass(at, args, aNumber)
 		}
-		t, a := sumType(args[0].Type, average), &Aggregate{Input: args[0], add: addExact}
+		t, a := sumType(args[0].Type, average), &Aggregate{Input: args[0], add: addExact, retract: retractExact}
 		if isFloat(args[0].Type.Kind) {
-			a.add = addFloat
+			a.add, a.retract, a.mayFail = addFloat, retractFloat, true
 		}
 		a.result = func(s *State) (Value, error) { return s.total(&t, average) }
 		return a.node(at, t)
@@ -44,12 +48,31 @@ func addExact(s *State, v Value) (err error) {
 	return err
 }
 
-// addFloat is Neumaier's compensated summation.
-func addFloat(s *State, v Value) error {
-	x := v.float()
+func retractExact(s *State, v Value) (err error) {
+	s.value, err = operators[syntax.OpMinus].exact(s.value, v)
+	return err
+}
+
+// unbounded are the values that a sum of floats only counts, since no subtraction undoes them.
+// The counts are in the state's bytes.
+var unbounded = [...]float64{math.Inf(1), math.Inf(-1), math.NaN()}
+
+func addFloat(s *State, v Value) error     { return s.sumFloat(v.float(), 1) }
+func retractFloat(s *State, v Value) error { return s.sumFloat(v.float(), -1) }
+
+// sumFloat is Neumaier's compensated summation.
+func (s *State) sumFloat(x float64, sign int64) error {
+	if !isFinite(x) {
+		counts := make([]byte, 8*len(unbounded))
+		copy(counts, s.value.bytes)
+		count := counts[8*slices.IndexFunc(unbounded[:], func(u float64) bool { return cmp.Compare(u, x) == 0 }):]
+		binary.LittleEndian.PutUint64(count, binary.LittleEndian.Uint64(count)+uint64(sign))
+		s.value.bytes = counts
+		return nil
+	}
+	x *= float64(sign)
 	sum := s.sum + x
 	switch {
-	case !isFinite(s.sum) || !isFinite(x):
 	case !isFinite(sum):
 		return overflow(row.KindDouble)
 	case math.Abs(s.sum) >= math.Abs(x):
@@ -70,7 +93,13 @@ func (s *State) total(t *row.Type, average bool) (sum Value, err error) {
 		divisor.n = s.count
 	}
 	if t.Kind == row.KindDouble { // one of the two sums is zero
-		return doubleValue((s.sum + s.lost + s.value.float()) / divisor.float()), nil
+		total := s.sum + s.lost + s.value.float()
+		for i := range len(s.value.bytes) / 8 {
+			if binary.LittleEndian.Uint64(s.value.bytes[8*i:]) != 0 {
+				total += unbounded[i]
+			}
+		}
+		return doubleValue(total / divisor.float()), nil
 	}
 	if sum = s.value; average {
 		if sum, err = division.exact(sum, divisor); err != nil {

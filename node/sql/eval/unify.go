@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/node/sql/syntax"
 )
 
 // commonType returns the type in which values of a and of b meet, as in Spark.
@@ -81,6 +82,18 @@ func (c *Compiler) unify(at site, exprs []*Expr) (t row.Type) {
 		exprs[i] = c.coerce(e, t)
 	}
 	return t
+}
+
+// Unify returns the type in which the results of a UNION meet.
+func Unify(exprs []*Expr) (t row.Type, _ error) {
+	for _, e := range exprs {
+		common, ok := commonType(t, e.Type)
+		if !ok {
+			return t, syntax.Errorf(e.Pos, "UNION ALL needs values of one type, but %s follows %s", e, typeName(&t))
+		}
+		t = common
+	}
+	return bounded(t), nil
 }
 
 // bounded returns t within 38 digits, which only a DECIMAL in VALUES can exceed.

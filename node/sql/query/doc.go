@@ -1,4 +1,4 @@
-// Package query plans SELECT, INSERT ... SELECT, UPDATE, DELETE and DROP PARTITION, and has
+// Package query plans SELECT, INSERT ... SELECT, UPDATE, DELETE, DROP PARTITION and jobs, and has
 // the operators that run them. It does no I/O.
 //
 // A [Plan] has two parts. A [Local] runs at each shard: it filters rows, and ships only the
@@ -6,6 +6,9 @@
 //
 //	source row ─ filter ─ ship ═▶ group ─ having ─ distinct ─ sort ─ limit ─ result row
 //	└───────── Local ────────┘    └─────────────────── Final ─────────────────────────┘
+//
+// A job has a [Graph] instead, whose flows take changes through a [Stage] for each SELECT. A [Runner]
+// computes a flow; package job keeps the state of the groupings between flows.
 //
 // Invariants:
 //  1. A Plan depends only on the statement, the source and the time, so every node makes the

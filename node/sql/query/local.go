@@ -28,6 +28,7 @@ type Local struct {
 
 	usesPlace bool
 	place     [3][binary.MaxVarintLen64]byte
+	bounds    [2 * binary.MaxVarintLen64]byte
 }
 
 // NewLocal returns a Local.
@@ -37,6 +38,11 @@ func (p *Plan) NewLocal() *Local {
 		l.filterWidth = l.widthUsed(p.filter)
 	}
 	l.shippedWidth = max(l.filterWidth, l.widthUsed(p.shipped...))
+	if w := p.window; w != nil {
+		l.shippedWidth = max(l.shippedWidth, min(w.column+1, p.width))
+		l.usesPlace = l.usesPlace || w.column >= p.width
+	}
+	l.usesPlace = l.usesPlace && p.source.Stream
 	return l
 }
 
@@ -70,13 +76,16 @@ func (l *Local) matches(encodedRow []byte) (rest []byte, matched bool, err error
 	return rest, matched && err == nil, err
 }
 
-// Ship appends one row of the Plan's Shipped schema, if the filter keeps encodedRow. Only
-// a stream's rows have a Place.
+// Ship appends one row of the Plan's Shipped schema, or one for each of its windows, if the filter
+// keeps encodedRow. Only a stream's rows have a Place.
 func (l *Local) Ship(dst, encodedRow []byte, at Place) (_ []byte, kept bool, err error) {
 	if l.usesPlace {
 		for i, n := range [...]int64{int64(at.Partition), at.Offset, at.Micros} {
 			l.row.Cells[l.plan.width+i] = binary.AppendVarint(l.place[i][:0], n)
 		}
+	}
+	if l.plan.window != nil {
+		return l.shipWindows(dst, encodedRow)
 	}
 	rest, kept, err := l.matches(encodedRow)
 	if !kept {
@@ -87,6 +96,33 @@ func (l *Local) Ship(dst, encodedRow []byte, at Place) (_ []byte, kept bool, err
 	l.split(rest, l.filterWidth, l.shippedWidth)
 	dst, err = appendRow(dst, l.plan.shipped, nil, &l.row)
 	return dst, err == nil, err
+}
+
+// shipWindows leaves out a row without a time, which is in no window.
+func (l *Local) shipWindows(dst, encodedRow []byte) (_ []byte, kept bool, err error) {
+	w, out := l.plan.window, dst
+	if l.split(encodedRow, 0, l.shippedWidth); l.row.Cells[w.column] == nil {
+		return dst, false, nil
+	}
+	first, last, err := w.ends(l.row.Cells[w.column])
+	for end := first; end <= last && err == nil; end += w.slide {
+		holds := true
+		if w.fill(l.row.Cells, l.bounds[:0], end); l.plan.filter != nil {
+			holds, err = l.plan.filter.Holds(&l.row)
+		}
+		if holds && l.plan.shipped == nil {
+			out = append(out, encodedRow...)
+		} else if holds {
+			out, err = appendRow(out, l.plan.shipped, nil, &l.row)
+		}
+		if len(out)-len(dst) > row.SizeMax {
+			err = syntax.Errorf(w.pos, "one row takes more than the limit of %d MiB over all its windows", row.SizeMax>>20)
+		}
+	}
+	if err != nil {
+		return dst, false, err
+	}
+	return out, len(out) > len(dst), nil
 }
 
 // MayMatchPartition reports false only if no row in the partition of sampleRow can match.

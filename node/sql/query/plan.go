@@ -36,8 +36,9 @@ type Plan struct {
 	ShardLimit int64
 
 	source  Source
-	columns []row.Field // of the source, placeColumns included
-	width   int         // the number of the source's own columns
+	columns []row.Field // of the source, placeColumns included, and then those of a window and of joins
+	window  *window
+	width   int // the number of the source's own columns
 	pos     syntax.Pos
 	steps   []Step
 
@@ -72,7 +73,10 @@ type Range = eval.Range
 func New(s syntax.Statement, source Source, now time.Time) (*Plan, error) {
 	switch s := s.(type) {
 	case *syntax.Select:
-		p := newPlanner(s.Pos, source, s.From, s.Alias, now)
+		p, err := newSelectPlanner(s, source, now)
+		if err != nil {
+			return nil, err
+		}
 		return p.done(p.planSelect(s), p.showResults)
 	case *syntax.Update:
 		p := newPlanner(s.Pos, source, &s.Name, s.Alias, now)
@@ -89,7 +93,10 @@ func New(s syntax.Statement, source Source, now time.Time) (*Plan, error) {
 
 // NewInsert plans INSERT ... SELECT. Its Result is target, and its Local is that of New for s.Query.
 func NewInsert(s *syntax.Insert, source Source, target *row.Schema, now time.Time) (*Plan, error) {
-	p := newPlanner(s.Query.Pos, source, s.Query.From, s.Query.Alias, now)
+	p, err := newSelectPlanner(s.Query, source, now)
+	if err != nil {
+		return nil, err
+	}
 	return p.done(p.planSelect(s.Query), func() error { return p.storeResults(s, target) })
 }
 

@@ -55,8 +55,8 @@ func (p *planner) hasAggregate() bool {
 	return slices.ContainsFunc(p.results, has) || slices.ContainsFunc(p.sortKeys, func(k sortKey) bool { return has(k.value) })
 }
 
-func (p *planner) planGrouping(keys exprSet) error {
-	var calls exprSet
+// readGroups has the results read a row of the keys and then of the aggregate calls, which it returns.
+func (p *planner) readGroups(keys exprSet) (calls exprSet, _ error) {
 	fromGroup := func(e *eval.Expr) (*eval.Expr, error) {
 		if i := keys.index(e); i >= 0 {
 			return e.StoredAt(i), nil
@@ -69,7 +69,13 @@ func (p *planner) planGrouping(keys exprSet) error {
 		}
 		return nil, nil
 	}
-	if err := p.eachExpr(func(e *eval.Expr) (*eval.Expr, error) { return e.Rewrite(fromGroup) }); err != nil {
+	err := p.eachExpr(func(e *eval.Expr) (*eval.Expr, error) { return e.Rewrite(fromGroup) })
+	return calls, err
+}
+
+func (p *planner) planGrouping(keys exprSet) error {
+	calls, err := p.readGroups(keys)
+	if err != nil {
 		return err
 	}
 	g := &grouping{keys: keys}

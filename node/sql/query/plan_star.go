@@ -22,15 +22,22 @@ func (p *planner) expandStars(items []syntax.SelectItem) (expanded []syntax.Sele
 }
 
 func (p *planner) appendStar(items []syntax.SelectItem, star *syntax.Star) ([]syntax.SelectItem, error) {
-	if p.source.Schema == nil {
+	if len(p.columns) == 0 {
 		return nil, syntax.Errorf(star.Pos, "* needs a FROM")
 	}
-	path := append([]string{star.Qualifier}, star.Fields...)
-	if star.Qualifier != "" && !p.compiler.Qualifies(strings.Join(path, ".")) {
-		return p.appendFields(items, star)
+	relations := p.relations
+	if star.Qualifier != "" {
+		i := p.compiler.Relation(strings.Join(append([]string{star.Qualifier}, star.Fields...), "."))
+		if i < 0 {
+			return p.appendFields(items, star)
+		}
+		relations = relations[i : i+1]
 	}
-	for _, column := range p.columns[:p.width] {
-		items = append(items, syntax.SelectItem{Value: &syntax.ColumnRef{Pos: star.Pos, Name: column.Name}})
+	for _, r := range relations {
+		for _, name := range r.starred {
+			column := &syntax.Field{Pos: star.Pos, Value: &syntax.ColumnRef{Pos: star.Pos, Name: r.qualifier}, Name: name}
+			items = append(items, syntax.SelectItem{Value: column})
+		}
 	}
 	return items, nil
 }

@@ -16,24 +16,58 @@ const detailBytesMax = 200
 // A planner fills in a Plan.
 type planner struct {
 	*Plan
-	compiler *eval.Compiler
-	now      time.Time
+	compiler  *eval.Compiler
+	now       time.Time
+	relations []relation // in the compiler's order
+}
+
+// relation is what * lists of a source or a joined table.
+type relation struct {
+	qualifier string
+	starred   []string
 }
 
 func newPlanner(pos syntax.Pos, source Source, name *syntax.Name, alias string, now time.Time) *planner {
+	p := blankPlanner(pos, source, now)
+	p.name(name, alias)
+	return p
+}
+
+// newSelectPlanner also takes up the query's window.
+func newSelectPlanner(s *syntax.Select, source Source, now time.Time) (*planner, error) {
+	p := blankPlanner(s.Pos, source, now)
+	err := p.planWindow(s.Window)
+	p.name(s.From, s.Alias)
+	return p, err
+}
+
+func blankPlanner(pos syntax.Pos, source Source, now time.Time) *planner {
 	p := &Plan{source: source, pos: pos, ShardLimit: -1, limit: -1}
-	var qualifiers []string
 	if source.Schema != nil {
 		p.columns = source.Schema.Fields()
-		qualifiers = []string{cmp.Or(alias, name.Name)}
-		if alias == "" {
-			qualifiers = append(qualifiers, cmp.Or(name.Database, "default")+"."+name.Name)
-		}
 	}
 	if p.width = len(p.columns); source.Stream {
 		p.columns = append(p.columns, placeColumns...)
 	}
-	return &planner{Plan: p, compiler: eval.NewCompiler(p.columns, qualifiers, now), now: now}
+	return &planner{Plan: p, now: now}
+}
+
+// name gives the columns so far to a new compiler.
+func (p *planner) name(name *syntax.Name, alias string) {
+	qualifiers := qualifiersOf(name, alias)
+	p.compiler, p.relations = eval.NewCompiler(p.columns, qualifiers, p.now), []relation{{qualifier: qualifiers[0]}}
+	for i, column := range p.columns {
+		if isPlace := p.source.Stream && p.width <= i && i < p.width+len(placeColumns); !isPlace && column.Name != "" {
+			p.relations[0].starred = append(p.relations[0].starred, column.Name)
+		}
+	}
+}
+
+func qualifiersOf(name *syntax.Name, alias string) []string {
+	if alias != "" || name == nil {
+		return []string{cmp.Or(alias, "(query)")}
+	}
+	return []string{name.Name, cmp.Or(name.Database, "default") + "." + name.Name}
 }
 
 // done returns the Plan after a last step, unless that or the planning so far failed.
@@ -75,11 +109,15 @@ func (p *planner) localStep(name string, details ...string) {
 }
 
 func (p *planner) step(name string, details ...string) {
+	p.steps = append(p.steps, newStep(name, details...))
+}
+
+func newStep(name string, details ...string) Step {
 	const detailsMax = 20
 	if len(details) > detailsMax {
 		details = append(details[:detailsMax:detailsMax], "...")
 	}
-	p.steps = append(p.steps, Step{Name: name, Detail: strings.Join(details, ", ")})
+	return Step{Name: name, Detail: strings.Join(details, ", ")}
 }
 
 func format(e syntax.Expr) string { return syntax.Format(e, detailBytesMax) }

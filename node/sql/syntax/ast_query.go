@@ -7,13 +7,19 @@ type Select struct {
 	Items    []SelectItem
 	From     *Name
 	AsOf     *AsOf
-	Alias    string // of From
+	Window   *Window // over From
+	Alias    string  // of From or Subquery
 	Where    Expr
 	GroupBy  []Expr
 	Having   Expr
 	OrderBy  []Ordering
 	Limit    *int64
 	Offset   int64
+
+	// Only a job has these.
+	Subquery *Select // in place of From
+	Joins    []Join
+	Union    []*Select // what UNION ALL adds; they have none of their own
 
 	// Text is the source from Pos on. Alone it parses to the same statement, with
 	// every position less by Pos.
@@ -57,7 +63,7 @@ type Delete struct {
 	Text  string // as in Select
 }
 
-// Explain is EXPLAIN of a [*Select], [*Update], [*Delete], or [*Insert] of a query.
+// Explain is EXPLAIN of a [*Select], [*Update], [*Delete], [*CreateJob], or [*Insert] of a query.
 type Explain struct {
 	Pos
 	Statement Statement

@@ -28,8 +28,19 @@
 //	          | [EXPLAIN] [INSERT INTO name [(ident, ...)]] query
 //	          | [EXPLAIN] UPDATE name [alias] SET ident = expr, ... [WHERE expr]
 //	          | [EXPLAIN] DELETE FROM name [alias] [WHERE expr]
+//	          | [EXPLAIN] CREATE [OR REPLACE] JOB [IF NOT EXISTS] ident [WITH options]
+//	              AS (feed | BEGIN feed; ... END)
+//	          | (PAUSE | RESUME | EXPLAIN | SHOW CREATE) JOB ident | DROP JOB [IF EXISTS] ident
+//	          | SHOW JOBS | SHOW CHECKPOINTS [FROM] ident | SHOW REJECTS [FROM] [JOB | TABLE] name
+//	feed      = INSERT INTO name [(ident, ...)] union
+//	union     = (query | (union)) {UNION ALL (query | (union))}
+//	from      = (name [[FOR] asof] | window | TABLE(window)) [alias]
+//	          | in a job also: (union) [alias], and after either, joins
+//	join      = [INNER | LEFT [OUTER]] JOIN name FOR SYSTEM_TIME AS OF PROCTIME() [alias] ON expr
+//	window    = TUMBLE(timed, size [, offset]) | HOP(timed, slide, size [, offset]), all intervals
+//	timed     = [TABLE] name, (ident | DESCRIPTOR(ident))
 //	query     = SELECT [DISTINCT] ({ident .} * | expr [alias]), ...
-//	              [FROM name [[FOR] asof] [alias]] [WHERE expr] [GROUP BY expr, ...] [HAVING expr]
+//	              [FROM from] [WHERE expr] [GROUP BY expr, ...] [HAVING expr]
 //	              [ORDER BY expr [ASC | DESC] [NULLS (FIRST | LAST)], ...] [LIMIT n] [OFFSET n]
 //	alias     = [AS] ident
 //	asof      = (VERSION | SYSTEM_VERSION) AS OF (n | string) | (TIMESTAMP | SYSTEM_TIME) AS OF expr

@@ -5,7 +5,7 @@ import "strings"
 // target parses what UPDATE or DELETE changes, and its alias.
 func (p *parser) target() (*Name, string) {
 	name, asOf, alias := p.source()
-	if asOf != nil {
+	if p.refuseJoin(); asOf != nil {
 		fail(asOf.Pos, "a past version cannot be changed; use RESTORE TABLE to return to it, or change a branch made AS OF it")
 	}
 	return name, alias
@@ -45,10 +45,13 @@ func (p *parser) delete(pos Pos) Statement {
 }
 
 func (p *parser) explain(pos Pos) Statement {
-	if p.token.isAny("JOB", "ANALYZE") {
-		fail(p.token.pos, "this version of Tarn has no EXPLAIN %s", strings.ToUpper(p.token.text))
+	if p.token.is("ANALYZE") {
+		fail(p.token.pos, "this version of Tarn has no EXPLAIN ANALYZE")
+	} else if p.accept("JOB") {
+		return &ExplainJob{Pos: pos, Name: p.jobName()}
 	}
-	if !p.token.isAny("SELECT", "WITH", "UPDATE", "DELETE", "INSERT") {
+	createsJob := p.token.is("CREATE") && p.peek().isAny("JOB", "OR")
+	if !createsJob && !p.token.isAny("SELECT", "WITH", "UPDATE", "DELETE", "INSERT") {
 		p.tried = append(p.tried, "SELECT", "UPDATE", "DELETE", "INSERT")
 		p.failUntried()
 	}

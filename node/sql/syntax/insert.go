@@ -34,8 +34,8 @@ func (p *parser) atParenthesizedQuery() bool {
 }
 
 func (p *parser) insertedQuery() *Select {
-	if !p.atParenthesizedQuery() {
-		return p.query()
+	if p.inJob || !p.atParenthesizedQuery() {
+		return p.union()
 	}
 	p.advance()
 	query := p.query()

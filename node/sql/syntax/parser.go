@@ -80,6 +80,8 @@ type parser struct {
 	// just the ones to offer if it turns out to be a mistake.
 	tried []string
 
+	inJob      bool
+	queries    int // of the job
 	typeDepth  int
 	exprDepth  int // expressions begun and not yet finished
 	exprHeight int // of the tallest finished operand of the current expression

@@ -39,22 +39,32 @@ func (t token) is(spelling string) bool {
 
 func (t token) isName() bool { return t.kind == tokenWord || t.kind == tokenQuotedName }
 
-// Complete reports whether text ends with a ";" outside quotes and comments,
-// which tells a shell to stop asking for more lines.
+// Complete reports whether text ends with the ";" of a statement, which tells a shell to stop
+// asking for more lines.
 func Complete(text string) bool {
-	complete := false
-	for t := scan(text, 0); t.kind != tokenEnd; t = scan(text, t.end()) {
-		complete = t.is(";")
-	}
-	return complete
+	end := len(Whole(text))
+	return end > 0 && scan(text, end).kind == tokenEnd
 }
 
-// Whole returns the start of text, through its last ";" outside quotes and comments.
+// Whole returns the start of text, through its last ";" outside quotes, comments and a job's BEGIN ... END.
 func Whole(text string) string {
-	end := 0
-	for t := scan(text, 0); t.kind != tokenEnd; t = scan(text, t.end()) {
-		if t.is(";") {
-			end = t.end()
+	var first, last token
+	end, open := 0, 0 // open counts a BEGIN, and each CASE inside it
+	for t := scan(text, 0); t.kind != tokenEnd; last, t = t, scan(text, t.end()) {
+		if first.text == "" {
+			first = t
+		}
+		switch {
+		case t.is("BEGIN") && last.is("AS") && open == 0 && first.isAny("CREATE", "EXPLAIN") && scan(text, t.end()).is("INSERT"):
+			open = 1
+		case t.is("CASE") && open > 0:
+			open++
+		case t.is("END") && open > 0:
+			open--
+		case t.is(";") && open > 0:
+			open = 1
+		case t.is(";"):
+			first, end = token{}, t.end()
 		}
 	}
 	return text[:end]

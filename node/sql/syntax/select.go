@@ -16,7 +16,7 @@ func (p *parser) query() *Select {
 	s.Distinct = p.distinct()
 	s.Items = boundedList(p, "results", p.selectItem)
 	if p.accept("FROM") {
-		s.From, s.AsOf, s.Alias = p.source()
+		p.from(s)
 	}
 	s.Where = p.clause("WHERE")
 	if p.accept("GROUP") {
@@ -35,7 +35,9 @@ func (p *parser) query() *Select {
 		s.Offset = p.rowCount("OFFSET")
 	}
 	p.refuseAbsentClause()
-	if p.token.isAny("UNION", "INTERSECT", "EXCEPT", "MINUS", "WINDOW", "QUALIFY") {
+	if p.token.is("UNION") && !p.inJob {
+		fail(p.token.pos, "only a job has UNION ALL; a query reads one stream or table")
+	} else if p.token.isAny("INTERSECT", "EXCEPT", "MINUS", "WINDOW", "QUALIFY") {
 		fail(p.token.pos, "this version of Tarn has no %s", strings.ToUpper(p.token.text))
 	}
 	s.Text = p.textFrom(s.Pos)
@@ -110,6 +112,34 @@ func (p *parser) alias() *Ident {
 	return new(p.ident("a name"))
 }
 
+func (p *parser) from(s *Select) {
+	switch {
+	case p.atWindow():
+		s.From, s.Window = p.window()
+	case p.inJob && p.token.is("("):
+		p.advance()
+		s.Subquery = p.union()
+		p.expect(")")
+	default:
+		s.From, s.AsOf, s.Alias = p.source()
+	}
+	if s.Window != nil || s.Subquery != nil {
+		if alias := p.alias(); alias != nil {
+			s.Alias = alias.Name
+		}
+	}
+	if p.inJob {
+		s.Joins = p.joins()
+	}
+	p.refuseJoin()
+}
+
+func (p *parser) refuseJoin() {
+	if p.token.isAny(",", "JOIN", "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "NATURAL", "LATERAL") {
+		fail(p.token.pos, "only a job has JOIN; any other statement reads one stream or table")
+	}
+}
+
 // source parses what a statement reads, and its alias.
 func (p *parser) source() (name *Name, asOf *AsOf, alias string) {
 	if p.token.is("(") {
@@ -117,7 +147,7 @@ func (p *parser) source() (name *Name, asOf *AsOf, alias string) {
 	}
 	name = new(p.datasetName())
 	if p.token.is("(") {
-		fail(name.Pos, "this version of Tarn has no functions in FROM; name a stream or table")
+		fail(name.Pos, "this version of Tarn has no functions in FROM but TUMBLE and HOP; name a stream or table")
 	}
 	asOf = p.sourceAsOf()
 	p.refuseLateAsOf()
@@ -125,13 +155,12 @@ func (p *parser) source() (name *Name, asOf *AsOf, alias string) {
 		alias = ident.Name
 		p.refuseLateAsOf()
 	}
-	if p.token.isAny(",", "JOIN", "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "NATURAL", "LATERAL") {
-		fail(p.token.pos, "this version of Tarn has no JOIN; a statement reads one stream or table")
-	}
 	return name, asOf, alias
 }
 
-func failSubquery(pos Pos) { fail(pos, "this version of Tarn has no subqueries") }
+func failSubquery(pos Pos) {
+	fail(pos, "this version of Tarn has no subqueries, except after FROM in a job")
+}
 
 // clause returns the expression after an optional keyword, or nil.
 func (p *parser) clause(keyword string) Expr {

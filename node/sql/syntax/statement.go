@@ -33,13 +33,17 @@ func (p *parser) statement() Statement {
 		return p.restore(pos)
 	case p.accept("TRUNCATE"):
 		return p.truncate(pos)
+	case p.accept("PAUSE"):
+		return &PauseJob{Pos: pos, Name: p.namedJob()}
+	case p.accept("RESUME"):
+		return &ResumeJob{Pos: pos, Name: p.namedJob()}
 	case p.accept("EXPLAIN"):
 		return p.explain(pos)
 	case p.token.isAny("SELECT", "WITH"):
 		return p.query()
 	}
 	p.tried = append(p.tried, "SELECT")
-	return p.failUnsupported("", "MERGE", "PAUSE", "RESUME", "GRANT", "REVOKE", "USE", "SET", "BEGIN", "COMMIT", "ROLLBACK")
+	return p.failUnsupported("", "MERGE", "GRANT", "REVOKE", "USE", "SET", "BEGIN", "COMMIT", "ROLLBACK")
 }
 
 func (p *parser) create(pos Pos) Statement {
@@ -50,10 +54,16 @@ func (p *parser) create(pos Pos) Statement {
 		return p.createTable(pos)
 	case p.accept("DATABASE", "SCHEMA"):
 		return &CreateDatabase{Pos: pos, IfNotExists: p.ifNotExists(), Name: p.databaseName()}
+	case p.accept("JOB"):
+		return p.createJob(pos, false)
 	case p.token.is("OR"):
-		fail(p.token.pos, "this version of Tarn has no CREATE OR REPLACE; use DROP, then CREATE")
+		or := p.advance()
+		if p.expect("REPLACE"); !p.accept("JOB") {
+			fail(or.pos, "only a job has CREATE OR REPLACE; use DROP, then CREATE")
+		}
+		return p.createJob(pos, true)
 	}
-	return p.failUnsupported("CREATE ", "JOB", "USER", "VIEW", "INDEX")
+	return p.failUnsupported("CREATE ", "USER", "VIEW", "INDEX")
 }
 
 func (p *parser) drop(pos Pos) Statement {
@@ -73,8 +83,10 @@ func (p *parser) drop(pos Pos) Statement {
 		p.expect("ON")
 		s.Stream = p.datasetName()
 		return s
+	case p.accept("JOB"):
+		return &DropJob{Pos: pos, IfExists: p.ifExists(), Name: p.jobName()}
 	}
-	return p.failUnsupported("DROP ", "JOB", "USER", "VIEW", "INDEX")
+	return p.failUnsupported("DROP ", "USER", "VIEW", "INDEX")
 }
 
 func (p *parser) show(pos Pos) Statement {
@@ -112,10 +124,19 @@ func (p *parser) show(pos Pos) Statement {
 			s.Stream = new(p.datasetName())
 		}
 		return s
+	case p.accept("JOBS"):
+		return &ShowJobs{Pos: pos}
+	case p.accept("CHECKPOINTS"):
+		return &ShowCheckpoints{Pos: pos, Name: p.shownJob()}
+	case p.accept("REJECTS"):
+		return p.showRejects(pos)
 	case p.accept("CREATE"):
+		if p.acceptBeforeName("JOB") {
+			return &ShowCreateJob{Pos: pos, Name: p.jobName()}
+		}
 		return &ShowCreate{Pos: pos, Name: p.describedName()}
 	}
-	return p.failUnsupported("SHOW ", "USERS", "JOBS", "REJECTS", "CHECKPOINTS", "FUNCTIONS", "VIEWS", "TBLPROPERTIES")
+	return p.failUnsupported("SHOW ", "USERS", "FUNCTIONS", "VIEWS", "TBLPROPERTIES")
 }
 
 func (p *parser) shownDatabase() *Ident {

@@ -1,0 +1,140 @@
+package query
+
+import (
+	"time"
+
+	"github.com/tarnstore/tarn/bucket/key"
+	"github.com/tarnstore/tarn/bucket/merge"
+	"github.com/tarnstore/tarn/bucket/spec"
+	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/node/sql/eval"
+	"github.com/tarnstore/tarn/node/sql/syntax"
+)
+
+// Dataset is a stream or table, in the schema that a job has it in.
+type Dataset struct {
+	Source
+	ID       uint64
+	SchemaID uint32
+	FullName string
+
+	// Of a stream: the position of its watermark's column, or -1, and its delay.
+	EventTime int
+	Delay     time.Duration
+
+	// Of a table.
+	Layout   *key.Layout
+	Engine   *merge.Engine
+	Producer spec.Producer
+}
+
+// JobSettings is what a job's plan depends on, besides its text.
+type JobSettings struct {
+	// Find gives the same pointer for the same dataset.
+	Find func(syntax.Name) (*Dataset, error)
+	// Whole is set if the job reads its sources from their start, and so sees each table's current rows.
+	Whole bool
+	// Backfill is set if all its rows were there before it began, so that it needs no watermarks.
+	Backfill bool
+	// Delay, unless nil, replaces that of each stream's watermark.
+	Delay *time.Duration
+}
+
+// Graph is a job's plan: flows that lead from sources, perhaps by way of groupings, to sinks.
+type Graph struct {
+	Sources, Sinks []*Dataset
+	Groupings      []*Grouping // none comes before one that feeds it
+	Flows          []*Flow
+}
+
+// Role is what a node of a graph does.
+type Role uint8
+
+// The roles.
+const (
+	Reads Role = iota
+	Groups
+	Writes
+)
+
+// Node is a position in a graph's Sources, Groupings or Sinks.
+type Node struct {
+	Role  Role
+	Index int
+}
+
+// Flow takes changes from one node to another, and keeps no state.
+type Flow struct {
+	From, To Node
+	Stages   []*Stage
+	// Clock is set on a flow to a grouping whose windows close.
+	Clock *Clock
+
+	// befores is set if the row before an update is wanted. Otherwise only the row after it passes.
+	befores bool
+	// keyed is set if a row cannot be taken back by computing it again. The sink's key then
+	// follows from the origin's, and an update that is filtered out deletes.
+	keyed bool
+	// paired is set if -U always has its +U, and is so never a removal.
+	paired bool
+	sink   *Dataset
+}
+
+// Clock says how a stream's rows move its watermark.
+type Clock struct {
+	column      int // in fields; past them for the time of arrival
+	fields      []row.Field
+	tick, delay int64
+}
+
+// Stage is one SELECT, or the part of one that comes before or after its grouping.
+type Stage struct {
+	Steps []Step
+
+	pos     syntax.Pos
+	columns []row.Field
+	width   int // of the rows that come in
+	placed  bool
+	window  *window
+	joins   []*join
+	filter  *eval.Expr
+	outputs []*eval.Expr
+	names   []string // for errors; nil but before a sink
+	keys    int      // how many of the outputs are the keys of a grouping
+}
+
+// Grouping is a GROUP BY. A change for it has its keys and then each aggregate's input; one from it
+// has its keys and then each aggregate's result.
+type Grouping struct {
+	Detail string
+	// Signature is the same for two groupings only if the state of one is right for the other.
+	Signature string
+
+	Keys       []row.Field
+	Aggregates []*eval.Aggregate
+	Inputs     []*eval.Expr // of each aggregate, read from a change's row
+	Results    []row.Field
+
+	Retracting bool // some of its input takes rows back
+	Closes     bool // it has windows, which a watermark ends
+	Final      bool // it gives a window only once that is closed
+	Befores    bool // it must give the row before an update too
+}
+
+// Origin is the row of a source that a change comes from.
+type Origin struct {
+	Row row.Row
+	Op  row.Op
+	Place
+	// Watermarks, by flow, are those of its partition before its batch.
+	Watermarks []int64
+}
+
+// Change is a row on its way through a graph.
+type Change struct {
+	Op     row.Op
+	Row    []byte
+	Key    []byte // for a grouping: bytes that are the same for one group
+	End    int64  // of its window, if it has one
+	Origin *Origin
+}

@@ -1,0 +1,146 @@
+package query
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/tarnstore/tarn/log/cell"
+	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/node/sql/eval"
+	"github.com/tarnstore/tarn/node/sql/syntax"
+)
+
+// NoWatermark is that of a partition that has had no rows.
+const NoWatermark = math.MinInt64
+
+// group ends a selection's paths at a new grouping, and has it go on from there.
+func (g *graphing) group(part *selection, s *syntax.Select, keys exprSet, details []string) error {
+	calls, err := part.readGroups(keys)
+	if err != nil {
+		return err
+	}
+	to := &Grouping{Closes: part.source.Stream && slices.ContainsFunc(keys, part.window.bounds)}
+	shipped, labels := slices.Clone(keys), []string{}
+	for _, key := range keys {
+		to.Keys, labels = append(to.Keys, row.Field{Type: key.Type}), append(labels, part.fingerprint(key))
+	}
+	var names []string
+	for _, call := range calls {
+		a := call.Aggregate()
+		to.Aggregates, to.Inputs, to.Results = append(to.Aggregates, a), append(to.Inputs, a.Input.StoredAt(len(shipped))), append(to.Results, row.Field{Type: call.Type})
+		shipped, labels, names = append(shipped, a.Input), append(labels, part.fingerprint(call)), append(names, a.Name())
+	}
+	if to.Detail = newStep("", details...).Detail; len(names) > 0 {
+		to.Detail += ": " + newStep("", names...).Detail
+	}
+	part.stage.keys = len(keys)
+	node, inputs := Node{Groups, len(g.Groupings)}, []string{}
+	for _, p := range part.finish(shipped) {
+		if err := g.feed(p, to, calls); err != nil {
+			return err
+		}
+		p.To, g.Flows, inputs = node, append(g.Flows, p.Flow), append(inputs, g.inputSignature(p))
+	}
+	to.Signature = digest(labels, inputs, to.Closes)
+	g.Groupings = append(g.Groupings, to)
+
+	next := &path{Flow: &Flow{From: node, paired: true}, pos: s.Pos, name: "GROUP BY", updates: to.Retracting || len(calls) > 0 || to.Closes}
+	next.lineage = groupedBy(keys, len(calls), part.window)
+	part.paths, part.labels = []*path{next}, labels
+	part.stage = &Stage{pos: s.Pos, columns: slices.Concat(to.Keys, to.Results), width: len(labels), filter: part.having}
+	if s.Having != nil {
+		part.stage.Steps = []Step{newStep("having", format(s.Having))}
+	}
+	return nil
+}
+
+// inputSignature leaves out how rows that are never taken back are filtered, which may so change.
+func (g *graphing) inputSignature(p *path) string {
+	var origin, stages string
+	if p.From.Role == Groups {
+		origin = g.Groupings[p.From.Index].Signature
+	} else {
+		origin = fmt.Sprint(g.Sources[p.From.Index].ID)
+	}
+	if p.updates {
+		stages = p.fingerprint
+	}
+	return origin + " " + stages
+}
+
+func (g *graphing) feed(p *path, to *Grouping, calls exprSet) error {
+	if to.Closes && !g.Backfill {
+		return g.setClock(p)
+	} else if !p.updates {
+		return nil
+	} else if p.unrepeatable != "" {
+		return syntax.Errorf(p.pos, "a job cannot aggregate %s, as it could not take back the rows that an update replaces: %s", p.name, p.unrepeatable)
+	}
+	for _, call := range calls {
+		if a := call.Aggregate(); !a.Retracts() {
+			return syntax.Errorf(call.Pos, "%s cannot take back the rows that an update of %s replaces; count, sum, avg, min, max, bool_and and bool_or can",
+				strings.TrimSuffix(a.Name(), " distinct"), p.name)
+		}
+	}
+	to.Retracting = true
+	g.wantBefores(p)
+	return nil
+}
+
+func (g *graphing) wantBefores(p *path) {
+	if p.befores = true; p.From.Role == Groups {
+		g.Groupings[p.From.Index].Befores = true
+	}
+}
+
+func (g *graphing) setClock(p *path) error {
+	stream, s := g.Sources[p.From.Index], p.Stages[0]
+	p.Clock = &Clock{column: s.window.column, fields: s.columns[:s.width], tick: s.window.tick}
+	switch {
+	case g.Delay != nil:
+		p.Clock.delay = g.Delay.Microseconds()
+	case s.window.column == stream.EventTime:
+		p.Clock.delay = stream.Delay.Microseconds()
+	case s.window.column < s.width:
+		return syntax.Errorf(s.window.pos, "stream %s has no WATERMARK FOR %s, so nothing says when a window is complete; "+
+			"say how late rows may be with the job's option 'watermark.delay' = '5s', or use _timestamp", stream.FullName, row.QuoteName(s.window.name))
+	}
+	return nil
+}
+
+// Watermark returns what a row alone makes its partition's watermark.
+func (c *Clock) Watermark(encoded []byte, arrivalMicros int64) int64 {
+	if c.column >= len(c.fields) {
+		return arrivalMicros - c.delay
+	}
+	var value []byte
+	for i := range c.column + 1 {
+		value, encoded = cell.Cut(&c.fields[i].Type, encoded)
+	}
+	if value == nil {
+		return NoWatermark
+	}
+	return cell.Long(value)*c.tick - c.delay
+}
+
+// Describe gives a row that comes from the grouping, or just its keys, for a message.
+func (g *Grouping) Describe(encoded []byte) string {
+	var fields []row.Field
+	for rest, all := encoded, slices.Concat(g.Keys, g.Results); len(rest) > 0; {
+		i := len(fields)
+		name := fmt.Sprint("key", i+1)
+		if i >= len(g.Keys) {
+			name = fmt.Sprint("aggregate", i+1-len(g.Keys))
+		}
+		_, rest = cell.Cut(&all[i].Type, rest)
+		fields = append(fields, row.Field{Name: name, Type: eval.Storable(all[i].Type)})
+	}
+	if schema, err := row.NewResultSchema(fields); err == nil {
+		if r, _, err := schema.Next(encoded); err == nil {
+			return r.String()
+		}
+	}
+	return "{}"
+}

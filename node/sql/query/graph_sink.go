@@ -1,0 +1,74 @@
+package query
+
+import (
+	"github.com/tarnstore/tarn/bucket/merge"
+	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/node/sql/syntax"
+)
+
+// fit decides how a path's updates reach a sink, or refuses one that they would leave wrong.
+func (g *graphing) fit(p *path, sink *Dataset) error {
+	if !p.updates {
+		return nil
+	}
+	var grouping *Grouping
+	if p.From.Role == Groups {
+		grouping = g.Groupings[p.From.Index]
+	}
+	appends := sink.Stream || sink.Engine.Kind() == merge.FirstRow || sink.Engine.OpColumn() >= 0
+	switch {
+	case appends && grouping != nil && grouping.Closes:
+		grouping.Final, grouping.Signature = true, digest(grouping.Signature, "final")
+		return nil
+	case sink.Stream && grouping != nil:
+		return syntax.Errorf(p.pos, "the results of this GROUP BY are updated as rows arrive, and stream %s cannot take updates; "+
+			"insert into a table whose primary key is the groups' key, or group a stream by a TUMBLE or HOP window", sink.FullName)
+	case sink.Stream:
+		return syntax.Errorf(p.pos, "the rows of %s are updated and deleted, and stream %s cannot take updates; insert into a table", p.name, sink.FullName)
+	case appends:
+		return syntax.Errorf(p.pos, "the rows of %s are updated, which a table with 'first-row' or 'rowkind.field' would not follow; insert into a table without those, in place of %s", p.name, sink.FullName)
+	case sink.Engine.Tallies():
+		if grouping != nil {
+			grouping.Signature = digest(grouping.Signature, sink.ID)
+		}
+		return g.fitTally(p, sink)
+	}
+	return g.fitUpserts(p, sink)
+}
+
+func (g *graphing) fitTally(p *path, sink *Dataset) error {
+	obstacle := p.unrepeatable
+	if err := sink.Engine.Refuses(row.UpdateBefore); err != nil {
+		obstacle = err.Error()
+	} else if sink.Engine.Ignores(row.UpdateBefore) {
+		obstacle = "it ignores retractions"
+	}
+	if obstacle != "" {
+		return syntax.Errorf(p.pos, "table %s adds up what it is given, so each update of %s must take back the row before it, and cannot: %s. "+
+			"A table without aggregate functions takes updates as they are", sink.FullName, p.name, obstacle)
+	}
+	g.wantBefores(p)
+	return nil
+}
+
+func (g *graphing) fitUpserts(p *path, sink *Dataset) error {
+	distinct, stable := p.lineage.of(sink.PrimaryKey)
+	switch {
+	case !distinct && p.From.Role == Groups:
+		return syntax.Errorf(p.pos, "different groups would overwrite one row of table %s; its primary key must have every key of the GROUP BY", sink.FullName)
+	case !distinct:
+		return syntax.Errorf(p.pos, "different rows of %s would overwrite, and delete, one row of table %s; put their whole key in its primary key, or GROUP BY that", p.name, sink.FullName)
+	case !stable && p.unrepeatable != "":
+		return syntax.Errorf(p.pos, "an update of %s can move a row to another key of table %s, and the old one could not be deleted: %s", p.name, sink.FullName, p.unrepeatable)
+	case stable && !p.filtered:
+		p.keyed = true
+		return nil
+	}
+	if err := sink.Engine.Refuses(row.Delete); err != nil {
+		return syntax.Errorf(p.pos, "an update of %s can take a row out of the result, which must then be deleted from table %s, but %v", p.name, sink.FullName, err)
+	}
+	if p.keyed = p.unrepeatable != ""; !p.keyed {
+		g.wantBefores(p)
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+package syntax
+
+import "time"
+
+const (
+	// overlapsMax bounds the windows that one row falls in.
+	overlapsMax   = 10_000
+	windowSizeMax = 100 * 365 * 24 * time.Hour
+)
+
+func (p *parser) atWindow() bool {
+	return p.token.isAny("TUMBLE", "HOP", "TABLE", "CUMULATE", "SESSION") && p.peek().is("(")
+}
+
+// window parses Tarn's short spelling, Flink's, or any mixture of them.
+func (p *parser) window() (*Name, *Window) {
+	if p.acceptPair("TABLE", "(") {
+		name, w := p.bareWindow()
+		p.expect(")")
+		return name, w
+	}
+	return p.bareWindow()
+}
+
+func (p *parser) bareWindow() (*Name, *Window) {
+	w := &Window{Pos: p.token.pos}
+	if p.token.isAny("CUMULATE", "SESSION") {
+		fail(w.Pos, "this version of Tarn has only TUMBLE and HOP windows")
+	}
+	hops := !p.accept("TUMBLE")
+	if hops {
+		p.expect("HOP")
+	}
+	p.expect("(")
+	p.acceptBeforeName("TABLE")
+	name := p.datasetName()
+	p.expect(",")
+	described := p.acceptPair("DESCRIPTOR", "(")
+	if w.Column = p.ident("the column with the event time"); described {
+		p.expect(")")
+	}
+	p.expect(",")
+	w.Slide = p.windowLength(true)
+	if w.Size = w.Slide; hops {
+		p.expect(",")
+		w.Size = p.windowLength(true)
+	}
+	if p.accept(",") {
+		w.Offset = p.windowLength(false) % w.Slide
+	}
+	p.expect(")")
+	if w.Slide > w.Size {
+		fail(w.Pos, "HOP takes the slide and then the size, and a slide of %v would pass over rows between windows of %v", w.Slide, w.Size)
+	} else if w.Size/w.Slide > overlapsMax {
+		fail(w.Pos, "each row would fall in %d windows, and the limit is %d; lengthen the slide", w.Size/w.Slide, overlapsMax)
+	}
+	return &name, w
+}
+
+func (p *parser) windowLength(positive bool) time.Duration {
+	pos := p.token.pos
+	p.expect("INTERVAL")
+	length := p.interval(pos)
+	switch {
+	case length.Months != 0:
+		fail(pos, "months and years vary in length; give the INTERVAL in days, or GROUP BY date_trunc('month', ...)")
+	case positive && (length.Value <= 0 || length.Value > windowSizeMax):
+		fail(pos, "a window's length must be above 0, and within 100 years")
+	case length.Value%time.Millisecond != 0:
+		fail(pos, "a window is measured in whole milliseconds")
+	}
+	return length.Value
+}
