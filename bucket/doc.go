@@ -14,6 +14,8 @@
 //     have a before-image waiting for the period's end.
 //  6. A change of schema rewrites nothing. Each record and before-image names its schema, and is
 //     brought to the current one as it is read. No change alters a key's bytes, or a rank's.
+//  7. A staged row is merged only once its transaction has committed. The entry that uses it up
+//     either stores it or adds it to the reject list.
 //
 // # Stored keys
 //
@@ -25,6 +27,9 @@
 //	a                   the applied index, and the changelog's end there
 //	b ID                full-compaction: a schema's ID and the row, if any, as of the last period's end
 //	e TIME EDIT         how many rows an edit has changed, and its last position, so that a retry resumes
+//	j TXN               how many of a transaction's rows were rejected
+//	j TXN NUMBER        one of them: a version, the time, the length and text of the reason, then the
+//	                    row as JSON. No archive has these
 //	k ID                a locator: the key's level, 0 for this bucket; and, where keys can move,
 //	                    the place of its record. Elsewhere a key with a record needs none
 //	m                   the summary: rows, bytes, and the state of the period
@@ -33,7 +38,8 @@
 //	                    its time, the length and bytes of the engine's memory, then the row
 //	t TIME ID           a tombstone's turn to expire
 //
-// Level n of home h is bucket h + n × homes. TIME is big-endian Unix microseconds.
+// Level n of home h is bucket h + n × homes. TIME is big-endian Unix microseconds, TXN is that
+// of batch.Txn.Append, and NUMBER a big-endian u64.
 //
 // # Entries
 //

@@ -12,19 +12,30 @@ import (
 
 // mergeKey folds one key's rows into its record.
 func (d *draft) mergeKey(inputs []input) error {
+	f, err := d.begin(inputs)
+	if err != nil {
+		return err
+	} else if err := d.folder.Load(d.stateOf(&f)); err != nil {
+		return d.leader.bucket.fail(err)
+	}
+	after, retraction, err := d.fold(&f, inputs)
+	if err != nil {
+		return err
+	}
+	if d.table.Producer == spec.None {
+		d.logMerged(f.visible(), &after, retraction)
+	}
+	return d.store(&f, after)
+}
+
+// begin finds a key, and puts its rows in the order in which they are folded.
+func (d *draft) begin(inputs []input) (found, error) {
 	t := d.table
 	f, err := d.claim(inputs[0].id, inputs[0].partition)
 	if err != nil {
-		return err
+		return f, err
 	} else if f.level > 0 {
-		return ErrElsewhere
-	}
-	state := f.state()
-	if f.status == merge.Tombstone && f.removedAt <= ago(d.now, t.TombstoneRetention) {
-		state, f.memory = merge.State{}, nil
-	}
-	if err := d.folder.Load(state); err != nil {
-		return d.leader.bucket.fail(err)
+		return f, ErrElsewhere
 	}
 	if len(inputs) > 1 && t.Engine.Sequenced() {
 		var other [][]byte
@@ -33,14 +44,16 @@ func (d *draft) mergeKey(inputs []input) error {
 			return t.Engine.Compare(d.split(a.row), other)
 		})
 	}
-	after, retraction, err := d.fold(&f, inputs)
-	if err != nil {
-		return err
+	return f, nil
+}
+
+// stateOf forgets a tombstone that has expired.
+func (d *draft) stateOf(f *found) merge.State {
+	if f.status == merge.Tombstone && f.removedAt <= ago(d.now, d.table.TombstoneRetention) {
+		f.memory = nil
+		return merge.State{}
 	}
-	if t.Producer == spec.None {
-		d.logMerged(f.visible(), &after, retraction)
-	}
-	return d.store(&f, after)
+	return f.state()
 }
 
 // fold also returns the last retraction, if there is one. It is the input producer.

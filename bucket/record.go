@@ -14,6 +14,7 @@ const (
 	appliedKey   = 'a'
 	beforeKey    = 'b'
 	editKey      = 'e'
+	rejectKey    = 'j'
 	locatorKey   = 'k'
 	summaryKey   = 'm'
 	slotsKey     = 'p'

@@ -27,6 +27,10 @@
 //	| crc u32 | version u8 | kind u8 | zero u16 | payload crc u32 | size u32 | count u32 |
 //	| index u64 | term u64 | first offset u64 | time, Unix microseconds u64 | payload |
 //
+// The payload of KindStaged, and without the batch of KindSettled, has big-endian numbers:
+//
+//	| version u8 | owner 16 bytes | epoch u64 | number u64 | batch |
+//
 // The watermark is what tells a torn tail from damage. It is rewritten after each
 // sync, and so never runs ahead of the disk. It is itself synced only by Settle and
 // Close, so a power failure can leave it behind by the time since then.

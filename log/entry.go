@@ -25,14 +25,16 @@ type Kind uint8
 
 // The kinds, as stored.
 const (
-	KindEmpty    Kind = 1 // no payload: a new leader's first entry, or a proposal made void
-	KindMembers  Kind = 2 // Raft's configuration
-	KindRows     Kind = 3 // a batch
-	KindSettings Kind = 4 // the dataset's definition
-	KindCommand  Kind = 5 // for the shard's state machine
-	KindChanges  Kind = 6 // a bucket's results, after the header of the batch that caused them
-	KindOrigin   Kind = 7 // ends the seeding from an archived version, and holds its resumable producers
-	KindAudit    Kind = 8 // has every replica hash its state here
+	KindEmpty    Kind = 1  // no payload: a new leader's first entry, or a proposal made void
+	KindMembers  Kind = 2  // Raft's configuration
+	KindRows     Kind = 3  // a batch
+	KindSettings Kind = 4  // the dataset's definition
+	KindCommand  Kind = 5  // for the shard's state machine
+	KindChanges  Kind = 6  // a bucket's results, after the header of the batch that caused them
+	KindOrigin   Kind = 7  // ends the seeding from an archived version, and holds its resumable producers
+	KindAudit    Kind = 8  // has every replica hash its state here
+	KindStaged   Kind = 9  // a transaction and its batch, which takes no offsets
+	KindSettled  Kind = 10 // ends a transaction, and all earlier ones of its owner
 )
 
 const (
@@ -134,7 +136,7 @@ func parseFrameHeader(data []byte) (Entry, int, error) {
 		Offset: Offset(le.Uint64(data[36:])),
 		Time:   Micros(le.Uint64(data[44:])),
 	}}
-	if e.Kind > KindAudit {
+	if e.Kind > KindSettled {
 		return Entry{}, 0, fmt.Errorf("entry %d is of kind %d, %w", e.Index, e.Kind, disk.ErrNewer)
 	}
 	size := le.Uint32(data[12:])

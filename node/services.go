@@ -7,6 +7,7 @@ import (
 	"github.com/tarnstore/tarn/archive/store"
 	"github.com/tarnstore/tarn/node/admin"
 	"github.com/tarnstore/tarn/node/archiver"
+	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/cluster"
 	"github.com/tarnstore/tarn/node/group"
 	"github.com/tarnstore/tarn/node/health"
@@ -17,6 +18,7 @@ import (
 	"github.com/tarnstore/tarn/node/sql/local"
 	"github.com/tarnstore/tarn/node/stream"
 	"github.com/tarnstore/tarn/node/table"
+	"github.com/tarnstore/tarn/node/txn"
 	"github.com/tarnstore/tarn/rpc/pb"
 	"github.com/tarnstore/tarn/rpc/peer"
 	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
@@ -32,6 +34,7 @@ type services struct {
 	*table.Keeper
 	*local.Runner
 	*group.Coordinator
+	*txn.Settler
 	*health.Inspector
 	*sql.Executor
 	*admin.Admin
@@ -40,7 +43,7 @@ type services struct {
 }
 
 func (s *services) Ping(context.Context, *pb.PingRequest) (*pb.PingResponse, error) {
-	return &pb.PingResponse{Cluster: s.member.Network.Cluster, Addresses: s.member.Addresses()}, nil
+	return &pb.PingResponse{Cluster: s.member.Network.Cluster, Addresses: s.member.Addresses(), GroupShard: uint64(catalog.GroupShard)}, nil
 }
 
 func (n *Node) serveGRPC() error {
@@ -56,6 +59,7 @@ func (n *Node) serveGRPC() error {
 	archive := archiver.New(archiver.Config{Cluster: c, Site: n.site, Disk: disk, Library: library, Streams: s.Service})
 	s.Inspector = &health.Inspector{Cluster: c, Streams: s.Service, Groups: s.Coordinator, Archive: archive, Scrubber: scrubber}
 	s.Keeper, s.Runner = &table.Keeper{Cluster: c, Streams: s.Service}, &local.Runner{Shards: s.Service}
+	s.Settler = &txn.Settler{Cluster: c, Streams: s.Service, Groups: s.Coordinator, Client: n.ownClient}
 	s.Executor, s.Admin = sql.New(s.Inspector, n.ownClient), admin.New(s.Inspector)
 	n.metrics.watch(c, s.Service)
 	n.metrics.MustRegister(table.Metrics{Keeper: s.Keeper}, archive, disk)
@@ -71,7 +75,7 @@ func (n *Node) serveGRPC() error {
 	calls, links := n.port.GRPC.Open(), n.port.Links.Open()
 	n.workers.Go(func() { replication.ServeLinks(n.ctx, links) })
 	n.workers.Go(func() { _ = n.grpc.Serve(calls) }) // it ends only when Close ends it
-	for _, run := range []func(context.Context){s.Sweep, s.Upkeep, archive.Run, disk.Run, scrubber.Run} {
+	for _, run := range []func(context.Context){s.Sweep, s.Upkeep, s.Resolve, archive.Run, disk.Run, scrubber.Run} {
 		n.workers.Go(func() { run(n.ctx) })
 	}
 	return nil

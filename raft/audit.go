@@ -13,9 +13,9 @@ import (
 	"github.com/tarnstore/tarn/log/disk"
 )
 
-// An audit is an entry at which every replica hashes its state: all entries so far, the producers
-// and the keyed rows. Checksums show that bytes are as they were written; this shows that the same
-// ones were.
+// An audit is an entry at which every replica hashes its state: all entries so far, the producers,
+// the open transactions and the keyed rows. Checksums show that bytes are as they were written; this
+// shows that the same ones were.
 const (
 	// auditMethod is the entry's payload. A replica that does not know it gives no hash.
 	auditMethod = 1
@@ -50,7 +50,8 @@ func (s *Shard) beginAuditLocked(e *summary) {
 	if len(e.payload) != 1 || e.payload[0] != auditMethod {
 		return
 	}
-	s.audit = audit{e.Index, mix(s.state.hash, uint64(disk.Checksum(s.state.producers.Encode(nil)))), s.state.lastChange == 0}
+	writers := s.state.owners.Encode(s.state.producers.Encode(nil))
+	s.audit = audit{e.Index, mix(s.state.hash, uint64(disk.Checksum(writers))), s.state.lastChange == 0}
 	if !s.audit.done {
 		s.keyed.Changed()
 	}

@@ -14,6 +14,8 @@
 //     nothing from then on.
 //  6. A replica trims only what its marker, its durable keyed state and the archive
 //     all cover (trim.go). An image holds every entry that is not archived.
+//  7. A staged batch is neither trimmed nor left out of an image while it is open. Each of
+//     its rows is released at most once, since the entry that does so also records it (settle.go).
 //
 // The library decides what is committed and who wins a vote. All else is done
 // around it:

@@ -93,7 +93,7 @@ func (l *Leader) AppendChanges(ctx context.Context, payload []byte, count int) (
 	if err != nil {
 		return Pending{}, err
 	}
-	return l.append(ctx, log.NewEntry(log.Header{Kind: log.KindChanges, Count: uint32(count)}, payload), h, 0)
+	return l.append(ctx, log.NewEntry(log.Header{Kind: log.KindChanges, Count: uint32(count)}, payload), h, 0, nil)
 }
 
 // cause returns the header of the batch that some changes result from. It is all zero if none does.

@@ -28,6 +28,8 @@ type Leader struct {
 
 	// order makes proposals reach the library in the order of their offsets.
 	order sync.Mutex
+	// settling is held by the one Settlement.
+	settling chan struct{}
 
 	// Guarded by shard.mu.
 	ready, paused, ended bool
@@ -37,7 +39,9 @@ type Leader struct {
 	end                  log.Offset
 	time                 log.Micros
 	ahead                map[batch.ProducerID]pendingProducer
-	nextRound            *round // the confirmation that reads arriving now will share
+	nextRound            *round     // the confirmation that reads arriving now will share
+	ending               *batch.Txn // whose end the Settlement has proposed
+	lastSettling         Pending    // its latest proposal
 
 	confirming sync.Mutex
 	witnesses  []ReplicaID // who agreed in the last round; under confirming
@@ -76,7 +80,7 @@ func (s *Shard) followLibrary() {
 		return
 	}
 	l := &Leader{
-		shard: s, term: term, done: make(chan struct{}),
+		shard: s, term: term, done: make(chan struct{}), settling: make(chan struct{}, 1),
 		slots: make(chan struct{}, proposalsMax), ahead: map[batch.ProducerID]pendingProducer{},
 	}
 	l.slots <- struct{}{}

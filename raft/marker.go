@@ -46,7 +46,7 @@ func (st *state) encode() []byte {
 	}
 	body := disk.AppendUints(encodeTip(st.tip), uint64(st.membersIndex), uint64(st.settingsIndex), uint64(st.lastChange))
 	body = disk.AppendUints(body, uint64(st.lastRows), uint64(st.origin), st.hash)
-	for _, part := range [][]byte{st.members, st.settings, st.producers.Encode(nil), machine} {
+	for _, part := range [][]byte{st.members, st.settings, st.producers.Encode(nil), st.owners.Encode(nil), machine} {
 		body = disk.AppendBytes(body, part)
 	}
 	return body
@@ -58,8 +58,11 @@ func (st *state) decode(body []byte) (err error) {
 	st.tip, st.membersIndex, st.settingsIndex = readTip(f), log.Index(f.Uint()), log.Index(f.Uint())
 	st.lastChange, st.lastRows, st.origin = log.Index(f.Uint()), log.Index(f.Uint()), log.Index(f.Uint())
 	st.hash, st.members, st.settings = f.Uint(), f.Bytes(), f.Bytes()
-	producers, machine := f.Bytes(), f.Bytes()
+	producers, owners, machine := f.Bytes(), f.Bytes(), f.Bytes()
 	if err := f.Finish(markerFormat.Name); err != nil {
+		return err
+	}
+	if st.owners, err = log.DecodeOwners(owners); err != nil {
 		return err
 	}
 	if st.producers, err = log.DecodeProducers(producers); err != nil || st.machine == nil {
@@ -72,7 +75,7 @@ func (s *Shard) markerPath() string { return s.host.FS.PathJoin(s.dir, logDir, m
 
 // loadState starts from the marker, and queues the entries after it.
 func (s *Shard) loadState() error {
-	s.state = state{producers: new(log.Producers), machine: s.host.NewMachine(s.id)}
+	s.state = state{producers: new(log.Producers), owners: new(log.Owners), machine: s.host.NewMachine(s.id)}
 	if base := s.HotStart(); base.Index == 0 {
 		s.state.tip = base
 	}

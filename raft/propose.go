@@ -65,16 +65,24 @@ func (p Pending) Wait(ctx context.Context) (log.Receipt, error) {
 // long ago an attempt with an unknown outcome began, or 0. After an error, this
 // attempt surely stored nothing. It blocks while too much is uncommitted.
 func (l *Leader) Append(ctx context.Context, data []byte, h batch.Header, inDoubt time.Duration) (Pending, error) {
-	return l.append(ctx, log.NewEntry(log.Header{Kind: log.KindRows, Count: h.Count}, data), h, inDoubt)
+	return l.append(ctx, log.NewEntry(log.Header{Kind: log.KindRows, Count: h.Count}, data), h, inDoubt, nil)
 }
 
-func (l *Leader) append(ctx context.Context, e log.Entry, h batch.Header, inDoubt time.Duration) (Pending, error) {
+// append asks admitLocked, if there is one, about a batch that is no repeat.
+func (l *Leader) append(ctx context.Context, e log.Entry, h batch.Header, inDoubt time.Duration, admitLocked func() error) (Pending, error) {
 	pending, err := l.propose(ctx, len(e.Payload), func() (Pending, error) {
 		if first, err := l.judgeLocked(h, inDoubt); err != nil || first.Repeat {
 			return first, err
 		}
+		if admitLocked != nil {
+			if err := admitLocked(); err != nil {
+				return Pending{}, err
+			}
+		}
 		p := l.enqueueLocked(e, len(e.Payload))
-		if p.producer = h.Producer; p.producer != (batch.ProducerID{}) {
+		if h.Producer == batch.Releaser {
+			l.lastSettling = Pending{after: p}
+		} else if p.producer = h.Producer; p.producer != (batch.ProducerID{}) {
 			l.ahead[h.Producer] = pendingProducer{l.producerLocked(h.Producer).After(h, p.entry.Offset, p.entry.Time), p}
 		}
 		return Pending{receipt: log.Receipt{Offset: p.entry.Offset, Count: h.Count, Time: p.entry.Time}, after: p}, nil
@@ -84,7 +92,7 @@ func (l *Leader) append(ctx context.Context, e log.Entry, h batch.Header, inDoub
 
 // judgeLocked returns neither a repeat nor an error for the batch that comes next.
 func (l *Leader) judgeLocked(h batch.Header, inDoubt time.Duration) (Pending, error) {
-	if h.Producer == (batch.ProducerID{}) {
+	if h.Producer == (batch.ProducerID{}) || h.Producer == batch.Releaser {
 		return Pending{}, nil
 	}
 	known := l.producerLocked(h.Producer)

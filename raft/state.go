@@ -34,6 +34,7 @@ type state struct {
 	origin        log.Index
 	hash          uint64 // of all the entries
 	producers     *log.Producers
+	owners        *log.Owners
 	machine       Machine // nil for a shard of rows
 }
 
@@ -42,7 +43,8 @@ type summary struct {
 	log.Header
 	size     int
 	checksum uint32
-	batch    batch.Header // of rows or changes
+	batch    batch.Header // of rows, changes or a staged batch
+	txn      batch.Txn    // that is staged or settled
 	payload  []byte       // of any other kind
 	proposal *proposal    // on the leader that made it
 }
@@ -55,6 +57,11 @@ func summarize(e *log.Entry) (summary, error) {
 		s.batch, err = batch.ParseHeader(e.Payload)
 	case log.KindChanges:
 		s.batch, err = cause(e.Payload)
+	case log.KindStaged, log.KindSettled:
+		var data []byte
+		if s.txn, data, err = log.ParseTxnPayload(e.Payload); err == nil && e.Kind == log.KindStaged {
+			s.batch, err = batch.ParseHeader(data)
+		}
 	default:
 		s.payload = bytes.Clone(e.Payload)
 	}
@@ -64,11 +71,16 @@ func summarize(e *log.Entry) (summary, error) {
 func (st *state) apply(e *summary) error {
 	switch e.Kind {
 	case log.KindRows:
-		st.producers.Record(e.batch, e.Offset, e.Time)
+		st.record(e)
 		st.lastRows = e.Index
 	case log.KindChanges:
-		st.producers.Record(e.batch, e.Offset, e.Time)
+		st.record(e)
 		st.lastChange, st.lastRows = e.Index, e.Index
+	case log.KindStaged:
+		st.producers.Record(e.batch, e.Offset, e.Time)
+		st.owners.Stage(log.Staged{Txn: e.txn, Index: e.Index, Time: e.Time, Count: e.batch.Count})
+	case log.KindSettled:
+		st.owners.Settle(e.txn, e.Time)
 	case log.KindOrigin:
 		if st.origin == 0 {
 			if err := st.producers.Adopt(e.payload); err != nil {
@@ -90,6 +102,15 @@ func (st *state) apply(e *summary) error {
 	}
 	st.tip, st.hash = e.Tip(), mix(st.hash, uint64(e.Kind), uint64(e.Term), uint64(e.Tip().End), uint64(e.Time), uint64(e.checksum))
 	return nil
+}
+
+// record notes where an entry's rows came from.
+func (st *state) record(e *summary) {
+	if e.batch.Producer == batch.Releaser {
+		st.owners.Release(e.batch)
+	} else {
+		st.producers.Record(e.batch, e.Offset, e.Time)
+	}
 }
 
 // applyThrough applies the stored entries up to a committed index.

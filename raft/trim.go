@@ -45,10 +45,15 @@ func (s *Shard) retention() Retention {
 
 // archived is the last entry that this replica can do without. It stops at the last with rows or
 // changes, so that an idle shard has nothing to do, and keyed state is sure to get that far.
+// It also stops before an open staged batch, whose rows are nowhere else.
 func (s *Shard) archived(r Retention) log.Index {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return min(r.Archived, s.state.lastRows)
+	through := min(r.Archived, s.state.lastRows)
+	for _, staged := range s.state.owners.Oldest() {
+		through = min(through, staged.Index-1)
+	}
+	return through
 }
 
 // doChores runs beside the supervisor, so that a slow deletion delays no election.

@@ -29,7 +29,7 @@ func (c *Coordinator) Report(ctx context.Context, leader *raft.Leader) (reports 
 	if err != nil {
 		return nil, err
 	}
-	err = store.Each(ctx, func(k string, stored []byte) error {
+	err = eachGroup(ctx, store, func(k string, stored []byte) error {
 		r, err := decodeRecord(stored)
 		if err != nil {
 			return err
@@ -50,19 +50,22 @@ func (c *Coordinator) DropGroup(ctx context.Context, request *peerpb.DropGroupRe
 	if err := c.cluster.Network.Admit(request.Addressee); err != nil {
 		return nil, err
 	}
+	if request.Stream == 0 {
+		return nil, pb.Refuse(pb.Code_CODE_INVALID, "the request names no stream")
+	}
 	leader, err := c.cluster.Host.Leader(catalog.GroupShard)
 	if err != nil {
 		return nil, c.cluster.Redirect(catalog.GroupShard)
 	}
 	k := keyOf(catalog.DatasetID(request.Stream), request.Name)
 	defer c.lock(k)()
-	store, stored, err := c.load(ctx, leader, k)
+	store, stored, err := c.Load(ctx, leader, k)
 	if err != nil {
 		return nil, err
 	} else if stored == nil {
 		var names []string
 		// A failure only loses the hint.
-		_ = store.Each(ctx, func(other string, _ []byte) error {
+		_ = eachGroup(ctx, store, func(other string, _ []byte) error {
 			if dataset, name := splitKey(other); uint64(dataset) == request.Stream {
 				names = append(names, name)
 			}
@@ -82,7 +85,7 @@ func (c *Coordinator) remove(ctx context.Context, store bucket.System, records m
 		delete(c.heard, k)
 	}
 	c.mu.Unlock()
-	return c.commit(ctx, store, records)
+	return c.Commit(ctx, store, records)
 }
 
 // Sweep removes the groups of dropped datasets, until ctx ends.
@@ -105,7 +108,7 @@ func (c *Coordinator) sweep(ctx context.Context, leader *raft.Leader) error {
 		return err
 	}
 	state, orphans := c.cluster.Catalog(), map[string][]byte{}
-	err = store.Each(ctx, func(k string, _ []byte) error {
+	err = eachGroup(ctx, store, func(k string, _ []byte) error {
 		if dataset, _ := splitKey(k); state.DatasetDropped(dataset) {
 			orphans[k] = nil
 		}

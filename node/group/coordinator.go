@@ -3,7 +3,7 @@
 //
 // Invariants:
 //  1. A partition has at most one owner. It moves only when that releases it, leaves,
-//     or has been silent for a session.
+//     has been silent for a session, or is succeeded.
 //  2. A position is committed only under the partition's present generation, and never falls.
 //  3. Positions, members and owners are replicated; only when members were last heard is
 //     not. A new leader gives each a full session, so a failover moves no partition.
@@ -32,6 +32,8 @@ import (
 
 const (
 	session = 6 * time.Second
+	// ownBits are those of a member's ID in which it differs from its former selves.
+	ownBits = 24
 
 	nameBytesMax  = 255
 	membersMax    = 1024
@@ -57,8 +59,12 @@ type contact struct{ first, last time.Time }
 // New returns the coordinator of a node.
 func New(c *cluster.Cluster) *Coordinator { return &Coordinator{cluster: c, seed: maphash.MakeSeed()} }
 
+func (c *Coordinator) lockOf(k string) uint64 {
+	return maphash.String(c.seed, k) % uint64(len(c.locks))
+}
+
 func (c *Coordinator) lock(k string) (unlock func()) {
-	lock := &c.locks[maphash.String(c.seed, k)%uint64(len(c.locks))]
+	lock := &c.locks[c.lockOf(k)]
 	lock.Lock()
 	return lock.Unlock
 }
@@ -95,7 +101,7 @@ func (c *Coordinator) SyncGroup(ctx context.Context, request *pb.SyncGroupReques
 	}
 	k := keyOf(catalog.DatasetID(request.Stream), request.Group)
 	defer c.lock(k)()
-	store, before, err := c.load(ctx, leader, k)
+	store, before, err := c.Load(ctx, leader, k)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +110,9 @@ func (c *Coordinator) SyncGroup(ctx context.Context, request *pb.SyncGroupReques
 		return nil, err
 	}
 	contacts := c.contacts(leader, k, r.members, request.Member)
-	response := r.sync(request, func(m uint64) bool { return time.Since(contacts[m].last) < session })
+	response := r.sync(request, func(m uint64) bool {
+		return time.Since(contacts[m].last) < session && (!request.Succeeds || m>>ownBits != request.Member>>ownBits)
+	})
 	if len(r.members) > membersMax {
 		return nil, pb.Refuse(pb.Code_CODE_TOO_LARGE, "a group has at most %d members", membersMax)
 	}
@@ -112,7 +120,7 @@ func (c *Coordinator) SyncGroup(ctx context.Context, request *pb.SyncGroupReques
 	response.Settled, response.SessionMicros = response.Settled && !slices.ContainsFunc(r.members, unheard), session.Microseconds()
 
 	if after := r.encode(); !bytes.Equal(before, after) {
-		return response, c.commit(ctx, store, map[string][]byte{k: after})
+		return response, c.Commit(ctx, store, map[string][]byte{k: after})
 	}
 	return response, nil
 }
@@ -123,8 +131,8 @@ func (c *Coordinator) check(request *pb.SyncGroupRequest) (int, error) {
 		return 0, pb.Refuse(pb.Code_CODE_INVALID, "a group's name has 1 to %d bytes", nameBytesMax)
 	}
 	negative := slices.ContainsFunc(request.Initial, func(offset int64) bool { return offset < 0 })
-	if request.Member == 0 || raft.ShardID(request.Shard.GetShard()) != catalog.GroupShard || negative {
-		return 0, pb.Refuse(pb.Code_CODE_INVALID, "the request needs a member, the group shard, and offsets from 0 up")
+	if request.Member == 0 || request.Stream == 0 || raft.ShardID(request.Shard.GetShard()) != catalog.GroupShard || negative {
+		return 0, pb.Refuse(pb.Code_CODE_INVALID, "the request needs a member, a stream, the group shard, and offsets from 0 up")
 	}
 	if err := c.cluster.CheckID(request.Shard.Cluster); err != nil {
 		return 0, err
@@ -144,9 +152,9 @@ func (c *Coordinator) check(request *pb.SyncGroupRequest) (int, error) {
 func (c *Coordinator) open(ctx context.Context, store bucket.System, stored []byte, request *pb.SyncGroupRequest, partitions int) (*record, error) {
 	r := new(record)
 	if stored == nil {
-		if groups, size, err := store.Size(ctx); err != nil {
+		if full, err := full(ctx, store); err != nil {
 			return nil, c.cluster.Redirect(catalog.GroupShard)
-		} else if groups >= groupsMax || size >= storeBytesMax {
+		} else if full {
 			return nil, pb.Refuse(pb.Code_CODE_TOO_LARGE, "a cluster has at most %d groups, in 32 MiB; remove some with DROP GROUP", groupsMax)
 		}
 		for _, offset := range request.Initial {

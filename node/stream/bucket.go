@@ -10,6 +10,7 @@ import (
 	"github.com/tarnstore/tarn/log/evolve"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/placement"
+	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/pb"
 )
 
@@ -45,7 +46,9 @@ func (s *Service) Refusal(ctx context.Context, served *Served, err error) error 
 		return pb.Refuse(pb.Code_CODE_KEYS_ELSEWHERE, "%v", err)
 	case errors.Is(err, bucket.ErrResultTooLarge):
 		return pb.Refuse(pb.Code_CODE_RESULT_TOO_LARGE, "%v", err)
-	case errors.Is(err, batch.ErrTooLarge):
+	case errors.Is(err, raft.ErrFenced):
+		return pb.Refuse(pb.Code_CODE_FENCED, "%v", err)
+	case errors.Is(err, batch.ErrTooLarge), errors.Is(err, raft.ErrStagedFull):
 		return pb.Refuse(pb.Code_CODE_TOO_LARGE, "%v", err)
 	case errors.Is(err, bucket.ErrMalformed):
 		return pb.Refuse(pb.Code_CODE_INVALID, "table %s refuses a %v", served.FullName(), err)

@@ -121,7 +121,11 @@ func (s *Service) accept(call pb.Tarn_ProduceServer, request *pb.ProduceRequest)
 		e.Leader = s.cluster.Address
 		return accepted{err: e}
 	}
-	ctx, inDoubt := call.Context(), time.Duration(min(max(request.InDoubtMicros, 0), 1<<50))*time.Microsecond
+	ctx := call.Context()
+	w, err := wayOf(request)
+	if err != nil {
+		return accepted{err: err}
+	}
 	if err := s.Admit(ctx, definition.Shard, len(request.Batch)); err != nil {
 		return accepted{err: err}
 	}
@@ -132,11 +136,11 @@ func (s *Service) accept(call pb.Tarn_ProduceServer, request *pb.ProduceRequest)
 		} else if err != nil {
 			return accepted{err: err}
 		}
-		a.pending, err = leader.Append(ctx, request.Batch, header, inDoubt)
+		a.pending, err = w.append(ctx, leader, request.Batch, header)
 	} else {
 		var b *bucket.Leader
 		if b, err = bucket.Lead(ctx, leader, definition.Bucket); err == nil {
-			a.pending, err = b.Write(ctx, request.Batch, inDoubt)
+			a.pending, err = w.write(ctx, b, request.Batch)
 		}
 		header, _ = batch.ParseHeader(request.Batch) // Write has the same error
 	}

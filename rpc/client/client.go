@@ -30,9 +30,10 @@ const (
 
 // Client is a connection to one cluster. It is safe for concurrent use.
 type Client struct {
-	timeout time.Duration
-	seeds   []string
-	cluster atomic.Uint64 // set by Connect
+	timeout    time.Duration
+	seeds      []string
+	cluster    atomic.Uint64 // set by Connect
+	groupShard atomic.Uint64 // likewise
 
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
@@ -98,6 +99,7 @@ func (c *Client) ping(ctx context.Context, cn *conn) error {
 	if !c.cluster.CompareAndSwap(0, reply.Cluster) && c.cluster.Load() != reply.Cluster {
 		return pb.Refuse(pb.Code_CODE_UNAVAILABLE, "the node now belongs to another cluster")
 	}
+	c.groupShard.Store(reply.GroupShard)
 	c.learn(reply.Addresses)
 	return nil
 }

@@ -32,7 +32,7 @@ func (p *Producer) divideLocked(b *outgoing, rows [][]byte, numbers []int) map[i
 	for i, number := range numbers {
 		heir := heirs[number]
 		if heir == nil {
-			heir = &outgoing{data: p.bufferLocked(), sealed: true, watched: b.watched, expired: b.expired, done: make(chan struct{})}
+			heir = &outgoing{data: p.bufferLocked(), portion: b.portion, sealed: true, watched: b.watched, expired: b.expired, done: make(chan struct{})}
 			heirs[number], b.heirs = heir, append(b.heirs, heir)
 		}
 		if call := b.callOf(i); callOf[heir] != call {

@@ -35,8 +35,11 @@ const (
 	// ErrSchemaChanged means that a row does not fit the schema that a Subscription or Table
 	// was opened with, as a column was since widened or dropped. Open it again.
 	ErrSchemaChanged Code = "schema changed"
-	// ErrFenced means that a consumer group gave this member's partitions to another.
-	ErrFenced   Code = "fenced"
+	// ErrFenced means that a consumer group gave this member's partitions to another, or that a
+	// later Transactor has taken this one's name.
+	ErrFenced Code = "fenced"
+	// ErrExpired means that a transaction outlasted its timeout, and so was aborted.
+	ErrExpired  Code = "transaction expired"
 	ErrClosed   Code = "closed"
 	ErrCanceled Code = "canceled"
 	ErrInternal Code = "internal error"
@@ -88,6 +91,7 @@ var codes = map[pb.Code]Code{
 	pb.Code_CODE_ROW_REFUSED:      ErrRefused,
 	pb.Code_CODE_RESULT_TOO_LARGE: ErrTooLarge,
 	pb.Code_CODE_ABORTED:          ErrUnavailable,
+	pb.Code_CODE_FENCED:           ErrFenced,
 }
 
 // publicError takes one of ours, a node's, or a context's.

@@ -31,6 +31,7 @@ type cursor struct {
 	generation uint64
 	committed  int64
 	revokedAt  time.Time
+	owed       bool // it is in member.unhandled
 }
 
 // chunk is one response, waiting for the reader.

@@ -228,11 +228,15 @@ func (l *lane) next(inFlight, window int) (*outgoing, time.Duration) {
 		if inFlight >= partialsMax {
 			return nil, 0
 		}
-		if p.stream.linger > 0 && !b.urgent && b.size() < p.stream.batchBytes {
-			if wait := p.stream.linger - time.Since(b.opened); wait > 0 {
+		linger := p.stream.linger
+		if b.portion.staged() {
+			linger = min(stagedLinger, p.client.timeout/4)
+		}
+		if linger > 0 && !b.urgent && b.size() < p.stream.batchBytes {
+			if wait := linger - time.Since(b.opened); wait > 0 {
 				return nil, wait
 			}
-			b.expired = true
+			b.expired = !b.portion.staged()
 		}
 		b.sealed = true
 	}
@@ -259,6 +263,9 @@ func (l *lane) request(b *outgoing) *pb.ProduceRequest {
 	}
 	b.attempts++
 	request := &pb.ProduceRequest{Shard: p.client.ref(l.shard), Expired: b.expired, Batch: b.stamped}
+	if b.portion != nil {
+		request.Transaction, request.Immediate = pb.TransactionOf(b.portion.txn), b.portion.immediate
+	}
 	if !b.doubtSince.IsZero() {
 		request.InDoubtMicros = 1 + time.Since(b.doubtSince).Microseconds()
 	}

@@ -23,14 +23,15 @@ const (
 
 // member is a subscription's part in a consumer group.
 type member struct {
-	sub     *Subscription
-	id      uint64
-	initial []int64
-	turn    chan struct{} // held during a sync, so that they never overlap
-	wake    chan struct{}
-	joined  time.Time
-	away    atomic.Int64 // when the reader last left Poll, as time since joined; 0 while it is inside
-	left    bool         // used only by Close
+	sub      *Subscription
+	id       uint64
+	initial  []int64
+	turn     chan struct{} // held during a sync, so that they never overlap
+	wake     chan struct{}
+	joined   time.Time
+	away     atomic.Int64 // when the reader last left Poll, as time since joined; 0 while it is inside
+	left     bool         // used only by Close
+	succeeds bool         // until the first sync has removed its former selves; guarded by turn
 
 	// Guarded by Subscription.mu.
 	unhandled  []*cursor // those with rows in the reader's hands
@@ -45,6 +46,12 @@ func (sub *Subscription) join(ctx context.Context, initial []int64) error {
 	}
 	m := &member{sub: sub, id: rand.Uint64() | 1, initial: initial, turn: make(chan struct{}, 1), wake: make(chan struct{}, 1)}
 	sub.member, m.joined = m, time.Now()
+	if t := sub.options.transactor; t != nil {
+		m.id, m.succeeds = t.memberID(m.id), true
+		if err := t.enlist(m); err != nil {
+			return err
+		}
+	}
 	m.leaveReader()
 	if err := m.sync(ctx, false); err != nil {
 		return err
@@ -91,6 +98,8 @@ func (sub *Subscription) Commit(ctx context.Context) error {
 	m := sub.member
 	if m == nil {
 		return errorf(ErrInvalid, "only a subscription in a group can commit; save its Position instead")
+	} else if sub.options.transactor != nil {
+		return errorf(ErrInvalid, "the subscription's position is committed by its transactor")
 	}
 	if err := context.Cause(sub.ctx); err != nil {
 		return err
@@ -113,22 +122,24 @@ func (sub *Subscription) Commit(ctx context.Context) error {
 func (m *member) returnedLocked(records []Record) {
 	for i := range records {
 		if i == 0 || records[i].Partition != records[i-1].Partition {
-			if cur := m.sub.cursors[records[i].Partition]; cur != nil {
-				m.unhandled = append(m.unhandled, cur)
+			if cur := m.sub.cursors[records[i].Partition]; cur != nil && !cur.owed {
+				m.unhandled, cur.owed = append(m.unhandled, cur), true
 			}
 		}
 	}
 }
 
-// resumeLocked marks the rows in the reader's hands as handled, and reports whether
-// it may have more.
+// resumeLocked marks the rows in the reader's hands as handled, unless that is up to a
+// transaction, and reports whether it may have more.
 func (m *member) resumeLocked() bool {
-	for _, cur := range m.unhandled {
-		if cur.handled = cur.returned; cur.stopped {
-			signal(m.wake)
+	if m.sub.options.transactor == nil {
+		for _, cur := range m.unhandled {
+			if cur.handled, cur.owed = cur.returned, false; cur.stopped {
+				signal(m.wake)
+			}
 		}
+		m.unhandled = m.unhandled[:0]
 	}
-	m.unhandled = m.unhandled[:0]
 	return time.Now().Before(m.validUntil)
 }
 
@@ -152,6 +163,7 @@ func (m *member) sync(ctx context.Context, leave bool) error {
 	if err != nil || leave {
 		return err
 	}
+	m.succeeds = false
 	known := len(sub.Position().Offsets)
 	if slices.ContainsFunc(response.Leases, func(l *pb.Lease) bool { return int(l.Partition) >= known }) {
 		s, err := sub.client.lookupAgain(ctx, sub.reader.first, 0)
@@ -170,7 +182,7 @@ func (m *member) request(leave bool) *pb.SyncGroupRequest {
 	defer sub.mu.Unlock()
 	request := &pb.SyncGroupRequest{
 		Shard: sub.client.ref(sub.stream.groupShard), Stream: sub.stream.id, Group: *sub.options.group,
-		Member: m.id, Initial: m.initial, Leave: leave,
+		Member: m.id, Initial: m.initial, Leave: leave, Succeeds: m.succeeds,
 	}
 	for _, cur := range sub.cursors {
 		if cur != nil {

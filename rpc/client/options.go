@@ -8,6 +8,7 @@ type subscribeOptions struct {
 	time        *time.Time
 	position    *Position
 	starts      int // how many of the above were given
+	transactor  *Transactor
 	untilEnd    bool
 	newSchemas  bool
 	group       *string

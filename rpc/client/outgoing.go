@@ -23,6 +23,7 @@ type outgoing struct {
 	callbacks []callback
 	calls     []int // of a table: the rows that start a WriteSync, or follow one
 	lastSync  bool
+	portion   *portion // nil outside a transaction
 	opened    time.Time
 	sealed    bool
 	urgent    bool // always guarded: somebody waits, so it does not linger
@@ -68,7 +69,7 @@ func (l *lane) addLocked(rows []byte, count int, done func(Result), sync bool) (
 		}
 	}
 	if b == nil {
-		b = &outgoing{data: p.bufferLocked(), opened: time.Now(), done: make(chan struct{})}
+		b = &outgoing{data: p.bufferLocked(), portion: p.portion, opened: time.Now(), done: make(chan struct{})}
 		l.queue = append(l.queue, b)
 		l.startLocked()
 	}
@@ -120,6 +121,9 @@ func (l *lane) finish(b *outgoing, result Result) {
 	}
 	if result.Err != nil && b.watched && p.failure == nil {
 		p.failure = result.Err
+	}
+	if b.portion != nil && b.attempts > 0 {
+		b.portion.shards[l.shard] = true
 	}
 	// An abandoned connection may still be reading the buffer of a batch that was sent twice.
 	if result.Err == nil && b.attempts == 1 && len(p.spare) < sparesMax && cap(b.data) <= 2*p.stream.batchBytes {

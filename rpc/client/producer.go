@@ -67,6 +67,7 @@ type Producer struct {
 	holding  bool          // lanes send nothing; see releaseLocked
 	failure  error         // the first since the last Flush
 	refusal  error         // why no more rows are taken
+	portion  *portion      // of a sink: the transaction that new rows belong to
 }
 
 // ProducerOption configures a Producer.
@@ -102,6 +103,13 @@ func (c *Client) NewProducer(ctx context.Context, stream string, options ...Prod
 	if err != nil {
 		return nil, err
 	}
+	if err := p.start(ctx, s); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *Producer) start(ctx context.Context, s *Stream) error {
 	p.schema, p.layout, p.dealer = s.Schema, s.layout, newDealer(s)
 	p.adopt(s)
 	// A resumed producer counts rows by their bucket, so it must always know that first.
@@ -112,13 +120,13 @@ func (c *Client) NewProducer(ctx context.Context, stream string, options ...Prod
 	}
 	if p.idempotencyKey != nil {
 		if err := p.resume(ctx); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	p.ctx, p.cancel = context.WithCancelCause(c.ctx)
-	p.refresher = c.newRefresher(p.ctx, s, p.adopt)
+	p.ctx, p.cancel = context.WithCancelCause(p.client.ctx)
+	p.refresher = p.client.newRefresher(p.ctx, s, p.adopt)
 	p.spawn(func() { p.refresher.run(s.revision) })
-	return p, nil
+	return nil
 }
 
 func (p *Producer) spawn(work func()) { p.client.spawn(&p.workers, work) }

@@ -84,6 +84,9 @@ func (c *Client) Subscribe(ctx context.Context, stream string, options ...Subscr
 	if d := sub.options.stallMax; d != nil && (*d <= 0 || sub.options.group == nil) {
 		return nil, errorf(ErrInvalid, "a stall timeout must be positive, and needs InGroup")
 	}
+	if t := sub.options.transactor; t != nil && (sub.options.group == nil || t.client.cluster.Load() != c.cluster.Load()) {
+		return nil, errorf(ErrInvalid, "CommittedBy needs InGroup, and a transactor of the same cluster")
+	}
 	s, err := c.Stream(ctx, stream)
 	if err != nil {
 		return nil, err

@@ -25,6 +25,7 @@ var grpcCodes = map[Code]codes.Code{
 	Code_CODE_KEYS_ELSEWHERE:   codes.FailedPrecondition,
 	Code_CODE_RESULT_TOO_LARGE: codes.ResourceExhausted,
 	Code_CODE_ABORTED:          codes.Aborted,
+	Code_CODE_FENCED:           codes.FailedPrecondition,
 }
 
 // Refuse makes the error for a request that changed nothing.

@@ -48,8 +48,10 @@ const (
 	Code_CODE_KEYS_ELSEWHERE Code = 12
 	// Merged, the batch would be too large. Its parts may not be.
 	Code_CODE_RESULT_TOO_LARGE Code = 13
-	// The scan or edit cannot be resumed, and must start again.
+	// The scan or edit cannot be resumed, and must start again; or a commit could not be finished yet.
 	Code_CODE_ABORTED Code = 14
+	// The transaction has ended, or its owner has a later epoch.
+	Code_CODE_FENCED Code = 15
 )
 
 // Enum value maps for Code.
@@ -70,6 +72,7 @@ var (
 		12: "CODE_KEYS_ELSEWHERE",
 		13: "CODE_RESULT_TOO_LARGE",
 		14: "CODE_ABORTED",
+		15: "CODE_FENCED",
 	}
 	Code_value = map[string]int32{
 		"CODE_UNSPECIFIED":      0,
@@ -87,6 +90,7 @@ var (
 		"CODE_KEYS_ELSEWHERE":   12,
 		"CODE_RESULT_TOO_LARGE": 13,
 		"CODE_ABORTED":          14,
+		"CODE_FENCED":           15,
 	}
 )
 
@@ -115,6 +119,66 @@ func (x Code) Number() protoreflect.EnumNumber {
 // Deprecated: Use Code.Descriptor instead.
 func (Code) EnumDescriptor() ([]byte, []int) {
 	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{0}
+}
+
+type Outcome int32
+
+const (
+	// Only shows progress.
+	Outcome_OUTCOME_UNSPECIFIED Outcome = 0
+	// Its rows are visible.
+	Outcome_OUTCOME_COMMITTED Outcome = 1
+	// It was aborted, expired or fenced, and can never commit.
+	Outcome_OUTCOME_ABORTED Outcome = 2
+	// Likewise, since a lease was out of date.
+	Outcome_OUTCOME_LEASE_LOST Outcome = 3
+	// It ended too long ago to tell how.
+	Outcome_OUTCOME_FORGOTTEN Outcome = 4
+)
+
+// Enum value maps for Outcome.
+var (
+	Outcome_name = map[int32]string{
+		0: "OUTCOME_UNSPECIFIED",
+		1: "OUTCOME_COMMITTED",
+		2: "OUTCOME_ABORTED",
+		3: "OUTCOME_LEASE_LOST",
+		4: "OUTCOME_FORGOTTEN",
+	}
+	Outcome_value = map[string]int32{
+		"OUTCOME_UNSPECIFIED": 0,
+		"OUTCOME_COMMITTED":   1,
+		"OUTCOME_ABORTED":     2,
+		"OUTCOME_LEASE_LOST":  3,
+		"OUTCOME_FORGOTTEN":   4,
+	}
+)
+
+func (x Outcome) Enum() *Outcome {
+	p := new(Outcome)
+	*p = x
+	return p
+}
+
+func (x Outcome) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Outcome) Descriptor() protoreflect.EnumDescriptor {
+	return file_rpc_pb_tarn_proto_enumTypes[1].Descriptor()
+}
+
+func (Outcome) Type() protoreflect.EnumType {
+	return &file_rpc_pb_tarn_proto_enumTypes[1]
+}
+
+func (x Outcome) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Outcome.Descriptor instead.
+func (Outcome) EnumDescriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{1}
 }
 
 type NodeAction int32
@@ -157,11 +221,11 @@ func (x NodeAction) String() string {
 }
 
 func (NodeAction) Descriptor() protoreflect.EnumDescriptor {
-	return file_rpc_pb_tarn_proto_enumTypes[1].Descriptor()
+	return file_rpc_pb_tarn_proto_enumTypes[2].Descriptor()
 }
 
 func (NodeAction) Type() protoreflect.EnumType {
-	return &file_rpc_pb_tarn_proto_enumTypes[1]
+	return &file_rpc_pb_tarn_proto_enumTypes[2]
 }
 
 func (x NodeAction) Number() protoreflect.EnumNumber {
@@ -170,7 +234,7 @@ func (x NodeAction) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use NodeAction.Descriptor instead.
 func (NodeAction) EnumDescriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{1}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{2}
 }
 
 type Error struct {
@@ -382,6 +446,7 @@ type PingResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cluster       uint64                 `protobuf:"fixed64,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Addresses     []string               `protobuf:"bytes,2,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	GroupShard    uint64                 `protobuf:"varint,3,opt,name=group_shard,json=groupShard,proto3" json:"group_shard,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -428,6 +493,13 @@ func (x *PingResponse) GetAddresses() []string {
 		return x.Addresses
 	}
 	return nil
+}
+
+func (x *PingResponse) GetGroupShard() uint64 {
+	if x != nil {
+		return x.GroupShard
+	}
+	return 0
 }
 
 type LookupDatasetRequest struct {
@@ -818,7 +890,12 @@ type ProduceRequest struct {
 	Expired bool `protobuf:"varint,3,opt,name=expired,proto3" json:"expired,omitempty"`
 	// Alone, in place of a batch: asks for room for one that is larger than the window.
 	// Send that once the answer says granted.
-	ReserveBytes  uint32 `protobuf:"varint,4,opt,name=reserve_bytes,json=reserveBytes,proto3" json:"reserve_bytes,omitempty"`
+	ReserveBytes uint32 `protobuf:"varint,4,opt,name=reserve_bytes,json=reserveBytes,proto3" json:"reserve_bytes,omitempty"`
+	// Stages the batch: it gets offsets, and readers, only once the transaction commits.
+	Transaction *Transaction `protobuf:"bytes,5,opt,name=transaction,proto3" json:"transaction,omitempty"`
+	// With a transaction: store the rows at once, unless it is fenced. Those that a table refuses
+	// go to its reject list.
+	Immediate     bool   `protobuf:"varint,6,opt,name=immediate,proto3" json:"immediate,omitempty"`
 	Batch         []byte `protobuf:"bytes,15,opt,name=batch,proto3" json:"batch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -880,6 +957,20 @@ func (x *ProduceRequest) GetReserveBytes() uint32 {
 		return x.ReserveBytes
 	}
 	return 0
+}
+
+func (x *ProduceRequest) GetTransaction() *Transaction {
+	if x != nil {
+		return x.Transaction
+	}
+	return nil
+}
+
+func (x *ProduceRequest) GetImmediate() bool {
+	if x != nil {
+		return x.Immediate
+	}
+	return false
 }
 
 func (x *ProduceRequest) GetBatch() []byte {
@@ -2264,7 +2355,8 @@ func (x *CompactRequest) GetPeriodOnly() bool {
 // Sent now and then while work goes on.
 type Progress struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Only in the last of an edit: how many rows all its attempts changed.
+	// Only in the last. Of an edit, how many rows all its attempts changed; of Settle, how many
+	// of the transaction's rows are in the bucket's reject list.
 	Rows          int64 `protobuf:"varint,1,opt,name=rows,proto3" json:"rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2317,8 +2409,10 @@ type SyncGroupRequest struct {
 	// Where a group that does not exist yet starts, for each partition.
 	Initial []int64 `protobuf:"varint,5,rep,packed,name=initial,proto3" json:"initial,omitempty"`
 	// The partitions that the member holds, and how far it has got in each.
-	Leases        []*Lease `protobuf:"bytes,6,rep,name=leases,proto3" json:"leases,omitempty"`
-	Leave         bool     `protobuf:"varint,7,opt,name=leave,proto3" json:"leave,omitempty"`
+	Leases []*Lease `protobuf:"bytes,6,rep,name=leases,proto3" json:"leases,omitempty"`
+	Leave  bool     `protobuf:"varint,7,opt,name=leave,proto3" json:"leave,omitempty"`
+	// Removes the other members whose IDs have the same upper 40 bits: this one's former selves.
+	Succeeds      bool `protobuf:"varint,8,opt,name=succeeds,proto3" json:"succeeds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2398,6 +2492,13 @@ func (x *SyncGroupRequest) GetLeases() []*Lease {
 func (x *SyncGroupRequest) GetLeave() bool {
 	if x != nil {
 		return x.Leave
+	}
+	return false
+}
+
+func (x *SyncGroupRequest) GetSucceeds() bool {
+	if x != nil {
+		return x.Succeeds
 	}
 	return false
 }
@@ -2545,6 +2646,647 @@ func (x *SyncGroupResponse) GetSessionMicros() int64 {
 	return 0
 }
 
+// An owner's transactions are ordered by epoch, and then by number. Both are below 2^63.
+type Transaction struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 16 bytes. Those that start with 8 zero bytes are jobs'.
+	Owner []byte `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
+	Epoch uint64 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// From 1 in each epoch.
+	Number        uint64 `protobuf:"varint,3,opt,name=number,proto3" json:"number,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Transaction) Reset() {
+	*x = Transaction{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Transaction) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Transaction) ProtoMessage() {}
+
+func (x *Transaction) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Transaction.ProtoReflect.Descriptor instead.
+func (*Transaction) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *Transaction) GetOwner() []byte {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
+}
+
+func (x *Transaction) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Transaction) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+type OpenTransactorRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Shard *ShardRef              `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// How long its transactions may stay undecided.
+	TimeoutMicros int64 `protobuf:"varint,3,opt,name=timeout_micros,json=timeoutMicros,proto3" json:"timeout_micros,omitempty"`
+	// Random, and the same in each attempt.
+	Nonce         uint64 `protobuf:"fixed64,4,opt,name=nonce,proto3" json:"nonce,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OpenTransactorRequest) Reset() {
+	*x = OpenTransactorRequest{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OpenTransactorRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OpenTransactorRequest) ProtoMessage() {}
+
+func (x *OpenTransactorRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OpenTransactorRequest.ProtoReflect.Descriptor instead.
+func (*OpenTransactorRequest) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *OpenTransactorRequest) GetShard() *ShardRef {
+	if x != nil {
+		return x.Shard
+	}
+	return nil
+}
+
+func (x *OpenTransactorRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *OpenTransactorRequest) GetTimeoutMicros() int64 {
+	if x != nil {
+		return x.TimeoutMicros
+	}
+	return 0
+}
+
+func (x *OpenTransactorRequest) GetNonce() uint64 {
+	if x != nil {
+		return x.Nonce
+	}
+	return 0
+}
+
+type OpenTransactorResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absent while it only shows progress.
+	First         *Transaction `protobuf:"bytes,1,opt,name=first,proto3" json:"first,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OpenTransactorResponse) Reset() {
+	*x = OpenTransactorResponse{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OpenTransactorResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OpenTransactorResponse) ProtoMessage() {}
+
+func (x *OpenTransactorResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OpenTransactorResponse.ProtoReflect.Descriptor instead.
+func (*OpenTransactorResponse) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *OpenTransactorResponse) GetFirst() *Transaction {
+	if x != nil {
+		return x.First
+	}
+	return nil
+}
+
+type EndTransactionRequest struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Shard       *ShardRef              `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	Transaction *Transaction           `protobuf:"bytes,2,opt,name=transaction,proto3" json:"transaction,omitempty"`
+	// Only once every batch of the transaction is acknowledged.
+	Commit bool `protobuf:"varint,3,opt,name=commit,proto3" json:"commit,omitempty"`
+	// All that have its batches.
+	Shards []uint64 `protobuf:"varint,4,rep,packed,name=shards,proto3" json:"shards,omitempty"`
+	// These commit with it. If a lease is out of date, it aborts.
+	Positions     []*GroupPosition `protobuf:"bytes,5,rep,name=positions,proto3" json:"positions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndTransactionRequest) Reset() {
+	*x = EndTransactionRequest{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndTransactionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndTransactionRequest) ProtoMessage() {}
+
+func (x *EndTransactionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndTransactionRequest.ProtoReflect.Descriptor instead.
+func (*EndTransactionRequest) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *EndTransactionRequest) GetShard() *ShardRef {
+	if x != nil {
+		return x.Shard
+	}
+	return nil
+}
+
+func (x *EndTransactionRequest) GetTransaction() *Transaction {
+	if x != nil {
+		return x.Transaction
+	}
+	return nil
+}
+
+func (x *EndTransactionRequest) GetCommit() bool {
+	if x != nil {
+		return x.Commit
+	}
+	return false
+}
+
+func (x *EndTransactionRequest) GetShards() []uint64 {
+	if x != nil {
+		return x.Shards
+	}
+	return nil
+}
+
+func (x *EndTransactionRequest) GetPositions() []*GroupPosition {
+	if x != nil {
+		return x.Positions
+	}
+	return nil
+}
+
+type GroupPosition struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Stream        uint64                 `protobuf:"varint,1,opt,name=stream,proto3" json:"stream,omitempty"`
+	Group         string                 `protobuf:"bytes,2,opt,name=group,proto3" json:"group,omitempty"`
+	Member        uint64                 `protobuf:"fixed64,3,opt,name=member,proto3" json:"member,omitempty"`
+	Leases        []*Lease               `protobuf:"bytes,4,rep,name=leases,proto3" json:"leases,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GroupPosition) Reset() {
+	*x = GroupPosition{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GroupPosition) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GroupPosition) ProtoMessage() {}
+
+func (x *GroupPosition) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GroupPosition.ProtoReflect.Descriptor instead.
+func (*GroupPosition) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *GroupPosition) GetStream() uint64 {
+	if x != nil {
+		return x.Stream
+	}
+	return 0
+}
+
+func (x *GroupPosition) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *GroupPosition) GetMember() uint64 {
+	if x != nil {
+		return x.Member
+	}
+	return 0
+}
+
+func (x *GroupPosition) GetLeases() []*Lease {
+	if x != nil {
+		return x.Leases
+	}
+	return nil
+}
+
+type EndTransactionResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Outcome Outcome                `protobuf:"varint,1,opt,name=outcome,proto3,enum=tarn.v1.Outcome" json:"outcome,omitempty"`
+	// How many of its rows went to reject lists.
+	Rejected int64 `protobuf:"varint,2,opt,name=rejected,proto3" json:"rejected,omitempty"`
+	// The epoch is over, so no later transaction of it can commit.
+	Fenced        bool `protobuf:"varint,3,opt,name=fenced,proto3" json:"fenced,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndTransactionResponse) Reset() {
+	*x = EndTransactionResponse{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndTransactionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndTransactionResponse) ProtoMessage() {}
+
+func (x *EndTransactionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndTransactionResponse.ProtoReflect.Descriptor instead.
+func (*EndTransactionResponse) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *EndTransactionResponse) GetOutcome() Outcome {
+	if x != nil {
+		return x.Outcome
+	}
+	return Outcome_OUTCOME_UNSPECIFIED
+}
+
+func (x *EndTransactionResponse) GetRejected() int64 {
+	if x != nil {
+		return x.Rejected
+	}
+	return 0
+}
+
+func (x *EndTransactionResponse) GetFenced() bool {
+	if x != nil {
+		return x.Fenced
+	}
+	return false
+}
+
+type LookupFloorRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Shard *ShardRef              `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	// One that is open in some shard, and for how long. Past its timeout, that expires it.
+	Transaction   *Transaction `protobuf:"bytes,2,opt,name=transaction,proto3" json:"transaction,omitempty"`
+	AgeMicros     int64        `protobuf:"varint,3,opt,name=age_micros,json=ageMicros,proto3" json:"age_micros,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LookupFloorRequest) Reset() {
+	*x = LookupFloorRequest{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LookupFloorRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LookupFloorRequest) ProtoMessage() {}
+
+func (x *LookupFloorRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LookupFloorRequest.ProtoReflect.Descriptor instead.
+func (*LookupFloorRequest) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *LookupFloorRequest) GetShard() *ShardRef {
+	if x != nil {
+		return x.Shard
+	}
+	return nil
+}
+
+func (x *LookupFloorRequest) GetTransaction() *Transaction {
+	if x != nil {
+		return x.Transaction
+	}
+	return nil
+}
+
+func (x *LookupFloorRequest) GetAgeMicros() int64 {
+	if x != nil {
+		return x.AgeMicros
+	}
+	return 0
+}
+
+type SettleRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Shard *ShardRef              `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	// With the number 0, it only fences earlier epochs.
+	Transaction   *Transaction `protobuf:"bytes,2,opt,name=transaction,proto3" json:"transaction,omitempty"`
+	Commit        bool         `protobuf:"varint,3,opt,name=commit,proto3" json:"commit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SettleRequest) Reset() {
+	*x = SettleRequest{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SettleRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SettleRequest) ProtoMessage() {}
+
+func (x *SettleRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SettleRequest.ProtoReflect.Descriptor instead.
+func (*SettleRequest) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *SettleRequest) GetShard() *ShardRef {
+	if x != nil {
+		return x.Shard
+	}
+	return nil
+}
+
+func (x *SettleRequest) GetTransaction() *Transaction {
+	if x != nil {
+		return x.Transaction
+	}
+	return nil
+}
+
+func (x *SettleRequest) GetCommit() bool {
+	if x != nil {
+		return x.Commit
+	}
+	return false
+}
+
+type RejectsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Shard *ShardRef              `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	// Absent for those of all.
+	Transaction *Transaction `protobuf:"bytes,2,opt,name=transaction,proto3" json:"transaction,omitempty"`
+	// To resume: the last reject's.
+	Position      []byte `protobuf:"bytes,3,opt,name=position,proto3" json:"position,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RejectsRequest) Reset() {
+	*x = RejectsRequest{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RejectsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RejectsRequest) ProtoMessage() {}
+
+func (x *RejectsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RejectsRequest.ProtoReflect.Descriptor instead.
+func (*RejectsRequest) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *RejectsRequest) GetShard() *ShardRef {
+	if x != nil {
+		return x.Shard
+	}
+	return nil
+}
+
+func (x *RejectsRequest) GetTransaction() *Transaction {
+	if x != nil {
+		return x.Transaction
+	}
+	return nil
+}
+
+func (x *RejectsRequest) GetPosition() []byte {
+	if x != nil {
+		return x.Position
+	}
+	return nil
+}
+
+type Reject struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When it was refused, in Unix microseconds.
+	TimeMicros int64  `protobuf:"varint,1,opt,name=time_micros,json=timeMicros,proto3" json:"time_micros,omitempty"`
+	Reason     string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// JSON, with "_op". It is cut off after 8 MiB.
+	Row           string `protobuf:"bytes,3,opt,name=row,proto3" json:"row,omitempty"`
+	Position      []byte `protobuf:"bytes,4,opt,name=position,proto3" json:"position,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reject) Reset() {
+	*x = Reject{}
+	mi := &file_rpc_pb_tarn_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reject) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reject) ProtoMessage() {}
+
+func (x *Reject) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_pb_tarn_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reject.ProtoReflect.Descriptor instead.
+func (*Reject) Descriptor() ([]byte, []int) {
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *Reject) GetTimeMicros() int64 {
+	if x != nil {
+		return x.TimeMicros
+	}
+	return 0
+}
+
+func (x *Reject) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Reject) GetRow() string {
+	if x != nil {
+		return x.Row
+	}
+	return ""
+}
+
+func (x *Reject) GetPosition() []byte {
+	if x != nil {
+		return x.Position
+	}
+	return nil
+}
+
 type ExecuteRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Sql   string                 `protobuf:"bytes,1,opt,name=sql,proto3" json:"sql,omitempty"`
@@ -2556,7 +3298,7 @@ type ExecuteRequest struct {
 
 func (x *ExecuteRequest) Reset() {
 	*x = ExecuteRequest{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[33]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2568,7 +3310,7 @@ func (x *ExecuteRequest) String() string {
 func (*ExecuteRequest) ProtoMessage() {}
 
 func (x *ExecuteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[33]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2581,7 +3323,7 @@ func (x *ExecuteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecuteRequest.ProtoReflect.Descriptor instead.
 func (*ExecuteRequest) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{33}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ExecuteRequest) GetSql() string {
@@ -2616,7 +3358,7 @@ type ExecuteResponse struct {
 
 func (x *ExecuteResponse) Reset() {
 	*x = ExecuteResponse{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[34]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2628,7 +3370,7 @@ func (x *ExecuteResponse) String() string {
 func (*ExecuteResponse) ProtoMessage() {}
 
 func (x *ExecuteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[34]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2641,7 +3383,7 @@ func (x *ExecuteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecuteResponse.ProtoReflect.Descriptor instead.
 func (*ExecuteResponse) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{34}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ExecuteResponse) GetSchema() string {
@@ -2687,7 +3429,7 @@ type StatusRequest struct {
 
 func (x *StatusRequest) Reset() {
 	*x = StatusRequest{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[35]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2699,7 +3441,7 @@ func (x *StatusRequest) String() string {
 func (*StatusRequest) ProtoMessage() {}
 
 func (x *StatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[35]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2712,7 +3454,7 @@ func (x *StatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusRequest.ProtoReflect.Descriptor instead.
 func (*StatusRequest) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{35}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{45}
 }
 
 type StatusResponse struct {
@@ -2738,7 +3480,7 @@ type StatusResponse struct {
 
 func (x *StatusResponse) Reset() {
 	*x = StatusResponse{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[36]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2750,7 +3492,7 @@ func (x *StatusResponse) String() string {
 func (*StatusResponse) ProtoMessage() {}
 
 func (x *StatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[36]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2763,7 +3505,7 @@ func (x *StatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusResponse.ProtoReflect.Descriptor instead.
 func (*StatusResponse) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{36}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *StatusResponse) GetHealthy() bool {
@@ -2877,7 +3619,7 @@ type ChangeNodeRequest struct {
 
 func (x *ChangeNodeRequest) Reset() {
 	*x = ChangeNodeRequest{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[37]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2889,7 +3631,7 @@ func (x *ChangeNodeRequest) String() string {
 func (*ChangeNodeRequest) ProtoMessage() {}
 
 func (x *ChangeNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[37]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2902,7 +3644,7 @@ func (x *ChangeNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangeNodeRequest.ProtoReflect.Descriptor instead.
 func (*ChangeNodeRequest) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{37}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *ChangeNodeRequest) GetNode() string {
@@ -2952,7 +3694,7 @@ type ChangeNodeResponse struct {
 
 func (x *ChangeNodeResponse) Reset() {
 	*x = ChangeNodeResponse{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[38]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2964,7 +3706,7 @@ func (x *ChangeNodeResponse) String() string {
 func (*ChangeNodeResponse) ProtoMessage() {}
 
 func (x *ChangeNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[38]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2977,7 +3719,7 @@ func (x *ChangeNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangeNodeResponse.ProtoReflect.Descriptor instead.
 func (*ChangeNodeResponse) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{38}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *ChangeNodeResponse) GetId() uint64 {
@@ -3044,7 +3786,7 @@ type ScrubRequest struct {
 
 func (x *ScrubRequest) Reset() {
 	*x = ScrubRequest{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[39]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3056,7 +3798,7 @@ func (x *ScrubRequest) String() string {
 func (*ScrubRequest) ProtoMessage() {}
 
 func (x *ScrubRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[39]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3069,7 +3811,7 @@ func (x *ScrubRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScrubRequest.ProtoReflect.Descriptor instead.
 func (*ScrubRequest) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{39}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{49}
 }
 
 type ScrubResponse struct {
@@ -3086,7 +3828,7 @@ type ScrubResponse struct {
 
 func (x *ScrubResponse) Reset() {
 	*x = ScrubResponse{}
-	mi := &file_rpc_pb_tarn_proto_msgTypes[40]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3098,7 +3840,7 @@ func (x *ScrubResponse) String() string {
 func (*ScrubResponse) ProtoMessage() {}
 
 func (x *ScrubResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_pb_tarn_proto_msgTypes[40]
+	mi := &file_rpc_pb_tarn_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3111,7 +3853,7 @@ func (x *ScrubResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScrubResponse.ProtoReflect.Descriptor instead.
 func (*ScrubResponse) Descriptor() ([]byte, []int) {
-	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{40}
+	return file_rpc_pb_tarn_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *ScrubResponse) GetReplicas() uint32 {
@@ -3168,10 +3910,12 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\bShardRef\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x06R\acluster\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\x04R\x05shard\"\r\n" +
-	"\vPingRequest\"F\n" +
+	"\vPingRequest\"g\n" +
 	"\fPingResponse\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x06R\acluster\x12\x1c\n" +
-	"\taddresses\x18\x02 \x03(\tR\taddresses\"\xa0\x01\n" +
+	"\taddresses\x18\x02 \x03(\tR\taddresses\x12\x1f\n" +
+	"\vgroup_shard\x18\x03 \x01(\x04R\n" +
+	"groupShard\"\xa0\x01\n" +
 	"\x14LookupDatasetRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x06R\acluster\x12\x0e\n" +
@@ -3213,12 +3957,14 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"_op_column\"9\n" +
 	"\tPartition\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\x04R\x05shard\x12\x16\n" +
-	"\x06leader\x18\x02 \x01(\tR\x06leader\"\xb6\x01\n" +
+	"\x06leader\x18\x02 \x01(\tR\x06leader\"\x8c\x02\n" +
 	"\x0eProduceRequest\x12'\n" +
 	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x12&\n" +
 	"\x0fin_doubt_micros\x18\x02 \x01(\x03R\rinDoubtMicros\x12\x18\n" +
 	"\aexpired\x18\x03 \x01(\bR\aexpired\x12#\n" +
-	"\rreserve_bytes\x18\x04 \x01(\rR\freserveBytes\x12\x14\n" +
+	"\rreserve_bytes\x18\x04 \x01(\rR\freserveBytes\x126\n" +
+	"\vtransaction\x18\x05 \x01(\v2\x14.tarn.v1.TransactionR\vtransaction\x12\x1c\n" +
+	"\timmediate\x18\x06 \x01(\bR\timmediate\x12\x14\n" +
 	"\x05batch\x18\x0f \x01(\fR\x05batch\"\xb9\x01\n" +
 	"\x0fProduceResponse\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x14\n" +
@@ -3323,7 +4069,7 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\vperiod_only\x18\x02 \x01(\bR\n" +
 	"periodOnly\"\x1e\n" +
 	"\bProgress\x12\x12\n" +
-	"\x04rows\x18\x01 \x01(\x03R\x04rows\"\xd9\x01\n" +
+	"\x04rows\x18\x01 \x01(\x03R\x04rows\"\xf5\x01\n" +
 	"\x10SyncGroupRequest\x12'\n" +
 	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x12\x16\n" +
 	"\x06stream\x18\x02 \x01(\x04R\x06stream\x12\x14\n" +
@@ -3331,7 +4077,8 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\x06member\x18\x04 \x01(\x06R\x06member\x12\x18\n" +
 	"\ainitial\x18\x05 \x03(\x03R\ainitial\x12&\n" +
 	"\x06leases\x18\x06 \x03(\v2\x0e.tarn.v1.LeaseR\x06leases\x12\x14\n" +
-	"\x05leave\x18\a \x01(\bR\x05leave\"w\n" +
+	"\x05leave\x18\a \x01(\bR\x05leave\x12\x1a\n" +
+	"\bsucceeds\x18\b \x01(\bR\bsucceeds\"w\n" +
 	"\x05Lease\x12\x1c\n" +
 	"\tpartition\x18\x01 \x01(\rR\tpartition\x12\x1e\n" +
 	"\n" +
@@ -3343,7 +4090,52 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\x06leases\x18\x01 \x03(\v2\x0e.tarn.v1.LeaseR\x06leases\x12\x16\n" +
 	"\x06fenced\x18\x02 \x03(\rR\x06fenced\x12\x18\n" +
 	"\asettled\x18\x03 \x01(\bR\asettled\x12%\n" +
-	"\x0esession_micros\x18\x04 \x01(\x03R\rsessionMicros\"6\n" +
+	"\x0esession_micros\x18\x04 \x01(\x03R\rsessionMicros\"Q\n" +
+	"\vTransaction\x12\x14\n" +
+	"\x05owner\x18\x01 \x01(\fR\x05owner\x12\x14\n" +
+	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x16\n" +
+	"\x06number\x18\x03 \x01(\x04R\x06number\"\x91\x01\n" +
+	"\x15OpenTransactorRequest\x12'\n" +
+	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12%\n" +
+	"\x0etimeout_micros\x18\x03 \x01(\x03R\rtimeoutMicros\x12\x14\n" +
+	"\x05nonce\x18\x04 \x01(\x06R\x05nonce\"D\n" +
+	"\x16OpenTransactorResponse\x12*\n" +
+	"\x05first\x18\x01 \x01(\v2\x14.tarn.v1.TransactionR\x05first\"\xde\x01\n" +
+	"\x15EndTransactionRequest\x12'\n" +
+	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x126\n" +
+	"\vtransaction\x18\x02 \x01(\v2\x14.tarn.v1.TransactionR\vtransaction\x12\x16\n" +
+	"\x06commit\x18\x03 \x01(\bR\x06commit\x12\x16\n" +
+	"\x06shards\x18\x04 \x03(\x04R\x06shards\x124\n" +
+	"\tpositions\x18\x05 \x03(\v2\x16.tarn.v1.GroupPositionR\tpositions\"}\n" +
+	"\rGroupPosition\x12\x16\n" +
+	"\x06stream\x18\x01 \x01(\x04R\x06stream\x12\x14\n" +
+	"\x05group\x18\x02 \x01(\tR\x05group\x12\x16\n" +
+	"\x06member\x18\x03 \x01(\x06R\x06member\x12&\n" +
+	"\x06leases\x18\x04 \x03(\v2\x0e.tarn.v1.LeaseR\x06leases\"x\n" +
+	"\x16EndTransactionResponse\x12*\n" +
+	"\aoutcome\x18\x01 \x01(\x0e2\x10.tarn.v1.OutcomeR\aoutcome\x12\x1a\n" +
+	"\brejected\x18\x02 \x01(\x03R\brejected\x12\x16\n" +
+	"\x06fenced\x18\x03 \x01(\bR\x06fenced\"\x94\x01\n" +
+	"\x12LookupFloorRequest\x12'\n" +
+	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x126\n" +
+	"\vtransaction\x18\x02 \x01(\v2\x14.tarn.v1.TransactionR\vtransaction\x12\x1d\n" +
+	"\n" +
+	"age_micros\x18\x03 \x01(\x03R\tageMicros\"\x88\x01\n" +
+	"\rSettleRequest\x12'\n" +
+	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x126\n" +
+	"\vtransaction\x18\x02 \x01(\v2\x14.tarn.v1.TransactionR\vtransaction\x12\x16\n" +
+	"\x06commit\x18\x03 \x01(\bR\x06commit\"\x8d\x01\n" +
+	"\x0eRejectsRequest\x12'\n" +
+	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x126\n" +
+	"\vtransaction\x18\x02 \x01(\v2\x14.tarn.v1.TransactionR\vtransaction\x12\x1a\n" +
+	"\bposition\x18\x03 \x01(\fR\bposition\"o\n" +
+	"\x06Reject\x12\x1f\n" +
+	"\vtime_micros\x18\x01 \x01(\x03R\n" +
+	"timeMicros\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x10\n" +
+	"\x03row\x18\x03 \x01(\tR\x03row\x12\x1a\n" +
+	"\bposition\x18\x04 \x01(\fR\bposition\"6\n" +
 	"\x0eExecuteRequest\x12\x10\n" +
 	"\x03sql\x18\x01 \x01(\tR\x03sql\x12\x12\n" +
 	"\x04skip\x18\x02 \x01(\rR\x04skip\"\x88\x01\n" +
@@ -3392,7 +4184,7 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12\x16\n" +
 	"\x06shards\x18\x03 \x01(\rR\x06shards\x12\x16\n" +
 	"\x06agreed\x18\x04 \x01(\rR\x06agreed\x12\x1a\n" +
-	"\bfindings\x18\x05 \x03(\tR\bfindings*\xcd\x02\n" +
+	"\bfindings\x18\x05 \x03(\tR\bfindings*\xde\x02\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fCODE_INVALID\x10\x01\x12\x12\n" +
@@ -3409,14 +4201,21 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\x10CODE_ROW_REFUSED\x10\v\x12\x17\n" +
 	"\x13CODE_KEYS_ELSEWHERE\x10\f\x12\x19\n" +
 	"\x15CODE_RESULT_TOO_LARGE\x10\r\x12\x10\n" +
-	"\fCODE_ABORTED\x10\x0e*\x88\x01\n" +
+	"\fCODE_ABORTED\x10\x0e\x12\x0f\n" +
+	"\vCODE_FENCED\x10\x0f*}\n" +
+	"\aOutcome\x12\x17\n" +
+	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11OUTCOME_COMMITTED\x10\x01\x12\x13\n" +
+	"\x0fOUTCOME_ABORTED\x10\x02\x12\x16\n" +
+	"\x12OUTCOME_LEASE_LOST\x10\x03\x12\x15\n" +
+	"\x11OUTCOME_FORGOTTEN\x10\x04*\x88\x01\n" +
 	"\n" +
 	"NodeAction\x12\x1b\n" +
 	"\x17NODE_ACTION_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11NODE_ACTION_DRAIN\x10\x01\x12\x17\n" +
 	"\x13NODE_ACTION_UNDRAIN\x10\x02\x12\x16\n" +
 	"\x12NODE_ACTION_REMOVE\x10\x03\x12\x15\n" +
-	"\x11NODE_ACTION_WATCH\x10\x042\xc0\b\n" +
+	"\x11NODE_ACTION_WATCH\x10\x042\x9a\v\n" +
 	"\x04Tarn\x123\n" +
 	"\x04Ping\x12\x14.tarn.v1.PingRequest\x1a\x15.tarn.v1.PingResponse\x12@\n" +
 	"\rLookupDataset\x12\x1d.tarn.v1.LookupDatasetRequest\x1a\x10.tarn.v1.Dataset\x12@\n" +
@@ -3431,7 +4230,12 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\x04Scan\x12\x14.tarn.v1.ScanRequest\x1a\x15.tarn.v1.ScanResponse0\x01\x121\n" +
 	"\x04Edit\x12\x14.tarn.v1.EditRequest\x1a\x11.tarn.v1.Progress0\x01\x127\n" +
 	"\aCompact\x12\x17.tarn.v1.CompactRequest\x1a\x11.tarn.v1.Progress0\x01\x12B\n" +
-	"\tSyncGroup\x12\x19.tarn.v1.SyncGroupRequest\x1a\x1a.tarn.v1.SyncGroupResponse\x12>\n" +
+	"\tSyncGroup\x12\x19.tarn.v1.SyncGroupRequest\x1a\x1a.tarn.v1.SyncGroupResponse\x12S\n" +
+	"\x0eOpenTransactor\x12\x1e.tarn.v1.OpenTransactorRequest\x1a\x1f.tarn.v1.OpenTransactorResponse0\x01\x12S\n" +
+	"\x0eEndTransaction\x12\x1e.tarn.v1.EndTransactionRequest\x1a\x1f.tarn.v1.EndTransactionResponse0\x01\x12@\n" +
+	"\vLookupFloor\x12\x1b.tarn.v1.LookupFloorRequest\x1a\x14.tarn.v1.Transaction\x125\n" +
+	"\x06Settle\x12\x16.tarn.v1.SettleRequest\x1a\x11.tarn.v1.Progress0\x01\x125\n" +
+	"\aRejects\x12\x17.tarn.v1.RejectsRequest\x1a\x0f.tarn.v1.Reject0\x01\x12>\n" +
 	"\aExecute\x12\x17.tarn.v1.ExecuteRequest\x1a\x18.tarn.v1.ExecuteResponse0\x01\x129\n" +
 	"\x06Status\x12\x16.tarn.v1.StatusRequest\x1a\x17.tarn.v1.StatusResponse\x12E\n" +
 	"\n" +
@@ -3450,116 +4254,151 @@ func file_rpc_pb_tarn_proto_rawDescGZIP() []byte {
 	return file_rpc_pb_tarn_proto_rawDescData
 }
 
-var file_rpc_pb_tarn_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_rpc_pb_tarn_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
+var file_rpc_pb_tarn_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_rpc_pb_tarn_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
 var file_rpc_pb_tarn_proto_goTypes = []any{
 	(Code)(0),                      // 0: tarn.v1.Code
-	(NodeAction)(0),                // 1: tarn.v1.NodeAction
-	(*Error)(nil),                  // 2: tarn.v1.Error
-	(*ShardRef)(nil),               // 3: tarn.v1.ShardRef
-	(*PingRequest)(nil),            // 4: tarn.v1.PingRequest
-	(*PingResponse)(nil),           // 5: tarn.v1.PingResponse
-	(*LookupDatasetRequest)(nil),   // 6: tarn.v1.LookupDatasetRequest
-	(*Dataset)(nil),                // 7: tarn.v1.Dataset
-	(*Table)(nil),                  // 8: tarn.v1.Table
-	(*Partition)(nil),              // 9: tarn.v1.Partition
-	(*ProduceRequest)(nil),         // 10: tarn.v1.ProduceRequest
-	(*ProduceResponse)(nil),        // 11: tarn.v1.ProduceResponse
-	(*LookupProducerRequest)(nil),  // 12: tarn.v1.LookupProducerRequest
-	(*LookupProducerResponse)(nil), // 13: tarn.v1.LookupProducerResponse
-	(*LookupOffsetsRequest)(nil),   // 14: tarn.v1.LookupOffsetsRequest
-	(*LookupOffsetsResponse)(nil),  // 15: tarn.v1.LookupOffsetsResponse
-	(*SubscribeRequest)(nil),       // 16: tarn.v1.SubscribeRequest
-	(*Cursor)(nil),                 // 17: tarn.v1.Cursor
-	(*SubscribeResponse)(nil),      // 18: tarn.v1.SubscribeResponse
-	(*Placement)(nil),              // 19: tarn.v1.Placement
-	(*GetRequest)(nil),             // 20: tarn.v1.GetRequest
-	(*GetResponse)(nil),            // 21: tarn.v1.GetResponse
-	(*AssignKeysRequest)(nil),      // 22: tarn.v1.AssignKeysRequest
-	(*AssignKeysResponse)(nil),     // 23: tarn.v1.AssignKeysResponse
-	(*Statement)(nil),              // 24: tarn.v1.Statement
-	(*ScanRequest)(nil),            // 25: tarn.v1.ScanRequest
-	(*ColumnRanges)(nil),           // 26: tarn.v1.ColumnRanges
-	(*ColumnRange)(nil),            // 27: tarn.v1.ColumnRange
-	(*ScanResponse)(nil),           // 28: tarn.v1.ScanResponse
-	(*EditRequest)(nil),            // 29: tarn.v1.EditRequest
-	(*CompactRequest)(nil),         // 30: tarn.v1.CompactRequest
-	(*Progress)(nil),               // 31: tarn.v1.Progress
-	(*SyncGroupRequest)(nil),       // 32: tarn.v1.SyncGroupRequest
-	(*Lease)(nil),                  // 33: tarn.v1.Lease
-	(*SyncGroupResponse)(nil),      // 34: tarn.v1.SyncGroupResponse
-	(*ExecuteRequest)(nil),         // 35: tarn.v1.ExecuteRequest
-	(*ExecuteResponse)(nil),        // 36: tarn.v1.ExecuteResponse
-	(*StatusRequest)(nil),          // 37: tarn.v1.StatusRequest
-	(*StatusResponse)(nil),         // 38: tarn.v1.StatusResponse
-	(*ChangeNodeRequest)(nil),      // 39: tarn.v1.ChangeNodeRequest
-	(*ChangeNodeResponse)(nil),     // 40: tarn.v1.ChangeNodeResponse
-	(*ScrubRequest)(nil),           // 41: tarn.v1.ScrubRequest
-	(*ScrubResponse)(nil),          // 42: tarn.v1.ScrubResponse
+	(Outcome)(0),                   // 1: tarn.v1.Outcome
+	(NodeAction)(0),                // 2: tarn.v1.NodeAction
+	(*Error)(nil),                  // 3: tarn.v1.Error
+	(*ShardRef)(nil),               // 4: tarn.v1.ShardRef
+	(*PingRequest)(nil),            // 5: tarn.v1.PingRequest
+	(*PingResponse)(nil),           // 6: tarn.v1.PingResponse
+	(*LookupDatasetRequest)(nil),   // 7: tarn.v1.LookupDatasetRequest
+	(*Dataset)(nil),                // 8: tarn.v1.Dataset
+	(*Table)(nil),                  // 9: tarn.v1.Table
+	(*Partition)(nil),              // 10: tarn.v1.Partition
+	(*ProduceRequest)(nil),         // 11: tarn.v1.ProduceRequest
+	(*ProduceResponse)(nil),        // 12: tarn.v1.ProduceResponse
+	(*LookupProducerRequest)(nil),  // 13: tarn.v1.LookupProducerRequest
+	(*LookupProducerResponse)(nil), // 14: tarn.v1.LookupProducerResponse
+	(*LookupOffsetsRequest)(nil),   // 15: tarn.v1.LookupOffsetsRequest
+	(*LookupOffsetsResponse)(nil),  // 16: tarn.v1.LookupOffsetsResponse
+	(*SubscribeRequest)(nil),       // 17: tarn.v1.SubscribeRequest
+	(*Cursor)(nil),                 // 18: tarn.v1.Cursor
+	(*SubscribeResponse)(nil),      // 19: tarn.v1.SubscribeResponse
+	(*Placement)(nil),              // 20: tarn.v1.Placement
+	(*GetRequest)(nil),             // 21: tarn.v1.GetRequest
+	(*GetResponse)(nil),            // 22: tarn.v1.GetResponse
+	(*AssignKeysRequest)(nil),      // 23: tarn.v1.AssignKeysRequest
+	(*AssignKeysResponse)(nil),     // 24: tarn.v1.AssignKeysResponse
+	(*Statement)(nil),              // 25: tarn.v1.Statement
+	(*ScanRequest)(nil),            // 26: tarn.v1.ScanRequest
+	(*ColumnRanges)(nil),           // 27: tarn.v1.ColumnRanges
+	(*ColumnRange)(nil),            // 28: tarn.v1.ColumnRange
+	(*ScanResponse)(nil),           // 29: tarn.v1.ScanResponse
+	(*EditRequest)(nil),            // 30: tarn.v1.EditRequest
+	(*CompactRequest)(nil),         // 31: tarn.v1.CompactRequest
+	(*Progress)(nil),               // 32: tarn.v1.Progress
+	(*SyncGroupRequest)(nil),       // 33: tarn.v1.SyncGroupRequest
+	(*Lease)(nil),                  // 34: tarn.v1.Lease
+	(*SyncGroupResponse)(nil),      // 35: tarn.v1.SyncGroupResponse
+	(*Transaction)(nil),            // 36: tarn.v1.Transaction
+	(*OpenTransactorRequest)(nil),  // 37: tarn.v1.OpenTransactorRequest
+	(*OpenTransactorResponse)(nil), // 38: tarn.v1.OpenTransactorResponse
+	(*EndTransactionRequest)(nil),  // 39: tarn.v1.EndTransactionRequest
+	(*GroupPosition)(nil),          // 40: tarn.v1.GroupPosition
+	(*EndTransactionResponse)(nil), // 41: tarn.v1.EndTransactionResponse
+	(*LookupFloorRequest)(nil),     // 42: tarn.v1.LookupFloorRequest
+	(*SettleRequest)(nil),          // 43: tarn.v1.SettleRequest
+	(*RejectsRequest)(nil),         // 44: tarn.v1.RejectsRequest
+	(*Reject)(nil),                 // 45: tarn.v1.Reject
+	(*ExecuteRequest)(nil),         // 46: tarn.v1.ExecuteRequest
+	(*ExecuteResponse)(nil),        // 47: tarn.v1.ExecuteResponse
+	(*StatusRequest)(nil),          // 48: tarn.v1.StatusRequest
+	(*StatusResponse)(nil),         // 49: tarn.v1.StatusResponse
+	(*ChangeNodeRequest)(nil),      // 50: tarn.v1.ChangeNodeRequest
+	(*ChangeNodeResponse)(nil),     // 51: tarn.v1.ChangeNodeResponse
+	(*ScrubRequest)(nil),           // 52: tarn.v1.ScrubRequest
+	(*ScrubResponse)(nil),          // 53: tarn.v1.ScrubResponse
 }
 var file_rpc_pb_tarn_proto_depIdxs = []int32{
 	0,  // 0: tarn.v1.Error.code:type_name -> tarn.v1.Code
-	9,  // 1: tarn.v1.Dataset.partitions:type_name -> tarn.v1.Partition
-	8,  // 2: tarn.v1.Dataset.table:type_name -> tarn.v1.Table
-	3,  // 3: tarn.v1.ProduceRequest.shard:type_name -> tarn.v1.ShardRef
-	3,  // 4: tarn.v1.LookupProducerRequest.shard:type_name -> tarn.v1.ShardRef
-	3,  // 5: tarn.v1.LookupOffsetsRequest.shard:type_name -> tarn.v1.ShardRef
-	17, // 6: tarn.v1.SubscribeRequest.open:type_name -> tarn.v1.Cursor
-	3,  // 7: tarn.v1.Cursor.shard:type_name -> tarn.v1.ShardRef
-	2,  // 8: tarn.v1.SubscribeResponse.error:type_name -> tarn.v1.Error
-	19, // 9: tarn.v1.SubscribeResponse.placements:type_name -> tarn.v1.Placement
-	3,  // 10: tarn.v1.GetRequest.shard:type_name -> tarn.v1.ShardRef
-	3,  // 11: tarn.v1.AssignKeysRequest.shard:type_name -> tarn.v1.ShardRef
-	3,  // 12: tarn.v1.ScanRequest.shard:type_name -> tarn.v1.ShardRef
-	24, // 13: tarn.v1.ScanRequest.query:type_name -> tarn.v1.Statement
-	26, // 14: tarn.v1.ScanRequest.within:type_name -> tarn.v1.ColumnRanges
-	27, // 15: tarn.v1.ColumnRanges.ranges:type_name -> tarn.v1.ColumnRange
-	3,  // 16: tarn.v1.EditRequest.shard:type_name -> tarn.v1.ShardRef
-	24, // 17: tarn.v1.EditRequest.statement:type_name -> tarn.v1.Statement
-	3,  // 18: tarn.v1.CompactRequest.shard:type_name -> tarn.v1.ShardRef
-	3,  // 19: tarn.v1.SyncGroupRequest.shard:type_name -> tarn.v1.ShardRef
-	33, // 20: tarn.v1.SyncGroupRequest.leases:type_name -> tarn.v1.Lease
-	33, // 21: tarn.v1.SyncGroupResponse.leases:type_name -> tarn.v1.Lease
-	1,  // 22: tarn.v1.ChangeNodeRequest.action:type_name -> tarn.v1.NodeAction
-	4,  // 23: tarn.v1.Tarn.Ping:input_type -> tarn.v1.PingRequest
-	6,  // 24: tarn.v1.Tarn.LookupDataset:input_type -> tarn.v1.LookupDatasetRequest
-	10, // 25: tarn.v1.Tarn.Produce:input_type -> tarn.v1.ProduceRequest
-	12, // 26: tarn.v1.Tarn.LookupProducer:input_type -> tarn.v1.LookupProducerRequest
-	14, // 27: tarn.v1.Tarn.LookupOffsets:input_type -> tarn.v1.LookupOffsetsRequest
-	16, // 28: tarn.v1.Tarn.Subscribe:input_type -> tarn.v1.SubscribeRequest
-	20, // 29: tarn.v1.Tarn.Get:input_type -> tarn.v1.GetRequest
-	20, // 30: tarn.v1.Tarn.GetEach:input_type -> tarn.v1.GetRequest
-	22, // 31: tarn.v1.Tarn.AssignKeys:input_type -> tarn.v1.AssignKeysRequest
-	25, // 32: tarn.v1.Tarn.Scan:input_type -> tarn.v1.ScanRequest
-	29, // 33: tarn.v1.Tarn.Edit:input_type -> tarn.v1.EditRequest
-	30, // 34: tarn.v1.Tarn.Compact:input_type -> tarn.v1.CompactRequest
-	32, // 35: tarn.v1.Tarn.SyncGroup:input_type -> tarn.v1.SyncGroupRequest
-	35, // 36: tarn.v1.Tarn.Execute:input_type -> tarn.v1.ExecuteRequest
-	37, // 37: tarn.v1.Tarn.Status:input_type -> tarn.v1.StatusRequest
-	39, // 38: tarn.v1.Tarn.ChangeNode:input_type -> tarn.v1.ChangeNodeRequest
-	41, // 39: tarn.v1.Tarn.Scrub:input_type -> tarn.v1.ScrubRequest
-	5,  // 40: tarn.v1.Tarn.Ping:output_type -> tarn.v1.PingResponse
-	7,  // 41: tarn.v1.Tarn.LookupDataset:output_type -> tarn.v1.Dataset
-	11, // 42: tarn.v1.Tarn.Produce:output_type -> tarn.v1.ProduceResponse
-	13, // 43: tarn.v1.Tarn.LookupProducer:output_type -> tarn.v1.LookupProducerResponse
-	15, // 44: tarn.v1.Tarn.LookupOffsets:output_type -> tarn.v1.LookupOffsetsResponse
-	18, // 45: tarn.v1.Tarn.Subscribe:output_type -> tarn.v1.SubscribeResponse
-	21, // 46: tarn.v1.Tarn.Get:output_type -> tarn.v1.GetResponse
-	21, // 47: tarn.v1.Tarn.GetEach:output_type -> tarn.v1.GetResponse
-	23, // 48: tarn.v1.Tarn.AssignKeys:output_type -> tarn.v1.AssignKeysResponse
-	28, // 49: tarn.v1.Tarn.Scan:output_type -> tarn.v1.ScanResponse
-	31, // 50: tarn.v1.Tarn.Edit:output_type -> tarn.v1.Progress
-	31, // 51: tarn.v1.Tarn.Compact:output_type -> tarn.v1.Progress
-	34, // 52: tarn.v1.Tarn.SyncGroup:output_type -> tarn.v1.SyncGroupResponse
-	36, // 53: tarn.v1.Tarn.Execute:output_type -> tarn.v1.ExecuteResponse
-	38, // 54: tarn.v1.Tarn.Status:output_type -> tarn.v1.StatusResponse
-	40, // 55: tarn.v1.Tarn.ChangeNode:output_type -> tarn.v1.ChangeNodeResponse
-	42, // 56: tarn.v1.Tarn.Scrub:output_type -> tarn.v1.ScrubResponse
-	40, // [40:57] is the sub-list for method output_type
-	23, // [23:40] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	10, // 1: tarn.v1.Dataset.partitions:type_name -> tarn.v1.Partition
+	9,  // 2: tarn.v1.Dataset.table:type_name -> tarn.v1.Table
+	4,  // 3: tarn.v1.ProduceRequest.shard:type_name -> tarn.v1.ShardRef
+	36, // 4: tarn.v1.ProduceRequest.transaction:type_name -> tarn.v1.Transaction
+	4,  // 5: tarn.v1.LookupProducerRequest.shard:type_name -> tarn.v1.ShardRef
+	4,  // 6: tarn.v1.LookupOffsetsRequest.shard:type_name -> tarn.v1.ShardRef
+	18, // 7: tarn.v1.SubscribeRequest.open:type_name -> tarn.v1.Cursor
+	4,  // 8: tarn.v1.Cursor.shard:type_name -> tarn.v1.ShardRef
+	3,  // 9: tarn.v1.SubscribeResponse.error:type_name -> tarn.v1.Error
+	20, // 10: tarn.v1.SubscribeResponse.placements:type_name -> tarn.v1.Placement
+	4,  // 11: tarn.v1.GetRequest.shard:type_name -> tarn.v1.ShardRef
+	4,  // 12: tarn.v1.AssignKeysRequest.shard:type_name -> tarn.v1.ShardRef
+	4,  // 13: tarn.v1.ScanRequest.shard:type_name -> tarn.v1.ShardRef
+	25, // 14: tarn.v1.ScanRequest.query:type_name -> tarn.v1.Statement
+	27, // 15: tarn.v1.ScanRequest.within:type_name -> tarn.v1.ColumnRanges
+	28, // 16: tarn.v1.ColumnRanges.ranges:type_name -> tarn.v1.ColumnRange
+	4,  // 17: tarn.v1.EditRequest.shard:type_name -> tarn.v1.ShardRef
+	25, // 18: tarn.v1.EditRequest.statement:type_name -> tarn.v1.Statement
+	4,  // 19: tarn.v1.CompactRequest.shard:type_name -> tarn.v1.ShardRef
+	4,  // 20: tarn.v1.SyncGroupRequest.shard:type_name -> tarn.v1.ShardRef
+	34, // 21: tarn.v1.SyncGroupRequest.leases:type_name -> tarn.v1.Lease
+	34, // 22: tarn.v1.SyncGroupResponse.leases:type_name -> tarn.v1.Lease
+	4,  // 23: tarn.v1.OpenTransactorRequest.shard:type_name -> tarn.v1.ShardRef
+	36, // 24: tarn.v1.OpenTransactorResponse.first:type_name -> tarn.v1.Transaction
+	4,  // 25: tarn.v1.EndTransactionRequest.shard:type_name -> tarn.v1.ShardRef
+	36, // 26: tarn.v1.EndTransactionRequest.transaction:type_name -> tarn.v1.Transaction
+	40, // 27: tarn.v1.EndTransactionRequest.positions:type_name -> tarn.v1.GroupPosition
+	34, // 28: tarn.v1.GroupPosition.leases:type_name -> tarn.v1.Lease
+	1,  // 29: tarn.v1.EndTransactionResponse.outcome:type_name -> tarn.v1.Outcome
+	4,  // 30: tarn.v1.LookupFloorRequest.shard:type_name -> tarn.v1.ShardRef
+	36, // 31: tarn.v1.LookupFloorRequest.transaction:type_name -> tarn.v1.Transaction
+	4,  // 32: tarn.v1.SettleRequest.shard:type_name -> tarn.v1.ShardRef
+	36, // 33: tarn.v1.SettleRequest.transaction:type_name -> tarn.v1.Transaction
+	4,  // 34: tarn.v1.RejectsRequest.shard:type_name -> tarn.v1.ShardRef
+	36, // 35: tarn.v1.RejectsRequest.transaction:type_name -> tarn.v1.Transaction
+	2,  // 36: tarn.v1.ChangeNodeRequest.action:type_name -> tarn.v1.NodeAction
+	5,  // 37: tarn.v1.Tarn.Ping:input_type -> tarn.v1.PingRequest
+	7,  // 38: tarn.v1.Tarn.LookupDataset:input_type -> tarn.v1.LookupDatasetRequest
+	11, // 39: tarn.v1.Tarn.Produce:input_type -> tarn.v1.ProduceRequest
+	13, // 40: tarn.v1.Tarn.LookupProducer:input_type -> tarn.v1.LookupProducerRequest
+	15, // 41: tarn.v1.Tarn.LookupOffsets:input_type -> tarn.v1.LookupOffsetsRequest
+	17, // 42: tarn.v1.Tarn.Subscribe:input_type -> tarn.v1.SubscribeRequest
+	21, // 43: tarn.v1.Tarn.Get:input_type -> tarn.v1.GetRequest
+	21, // 44: tarn.v1.Tarn.GetEach:input_type -> tarn.v1.GetRequest
+	23, // 45: tarn.v1.Tarn.AssignKeys:input_type -> tarn.v1.AssignKeysRequest
+	26, // 46: tarn.v1.Tarn.Scan:input_type -> tarn.v1.ScanRequest
+	30, // 47: tarn.v1.Tarn.Edit:input_type -> tarn.v1.EditRequest
+	31, // 48: tarn.v1.Tarn.Compact:input_type -> tarn.v1.CompactRequest
+	33, // 49: tarn.v1.Tarn.SyncGroup:input_type -> tarn.v1.SyncGroupRequest
+	37, // 50: tarn.v1.Tarn.OpenTransactor:input_type -> tarn.v1.OpenTransactorRequest
+	39, // 51: tarn.v1.Tarn.EndTransaction:input_type -> tarn.v1.EndTransactionRequest
+	42, // 52: tarn.v1.Tarn.LookupFloor:input_type -> tarn.v1.LookupFloorRequest
+	43, // 53: tarn.v1.Tarn.Settle:input_type -> tarn.v1.SettleRequest
+	44, // 54: tarn.v1.Tarn.Rejects:input_type -> tarn.v1.RejectsRequest
+	46, // 55: tarn.v1.Tarn.Execute:input_type -> tarn.v1.ExecuteRequest
+	48, // 56: tarn.v1.Tarn.Status:input_type -> tarn.v1.StatusRequest
+	50, // 57: tarn.v1.Tarn.ChangeNode:input_type -> tarn.v1.ChangeNodeRequest
+	52, // 58: tarn.v1.Tarn.Scrub:input_type -> tarn.v1.ScrubRequest
+	6,  // 59: tarn.v1.Tarn.Ping:output_type -> tarn.v1.PingResponse
+	8,  // 60: tarn.v1.Tarn.LookupDataset:output_type -> tarn.v1.Dataset
+	12, // 61: tarn.v1.Tarn.Produce:output_type -> tarn.v1.ProduceResponse
+	14, // 62: tarn.v1.Tarn.LookupProducer:output_type -> tarn.v1.LookupProducerResponse
+	16, // 63: tarn.v1.Tarn.LookupOffsets:output_type -> tarn.v1.LookupOffsetsResponse
+	19, // 64: tarn.v1.Tarn.Subscribe:output_type -> tarn.v1.SubscribeResponse
+	22, // 65: tarn.v1.Tarn.Get:output_type -> tarn.v1.GetResponse
+	22, // 66: tarn.v1.Tarn.GetEach:output_type -> tarn.v1.GetResponse
+	24, // 67: tarn.v1.Tarn.AssignKeys:output_type -> tarn.v1.AssignKeysResponse
+	29, // 68: tarn.v1.Tarn.Scan:output_type -> tarn.v1.ScanResponse
+	32, // 69: tarn.v1.Tarn.Edit:output_type -> tarn.v1.Progress
+	32, // 70: tarn.v1.Tarn.Compact:output_type -> tarn.v1.Progress
+	35, // 71: tarn.v1.Tarn.SyncGroup:output_type -> tarn.v1.SyncGroupResponse
+	38, // 72: tarn.v1.Tarn.OpenTransactor:output_type -> tarn.v1.OpenTransactorResponse
+	41, // 73: tarn.v1.Tarn.EndTransaction:output_type -> tarn.v1.EndTransactionResponse
+	36, // 74: tarn.v1.Tarn.LookupFloor:output_type -> tarn.v1.Transaction
+	32, // 75: tarn.v1.Tarn.Settle:output_type -> tarn.v1.Progress
+	45, // 76: tarn.v1.Tarn.Rejects:output_type -> tarn.v1.Reject
+	47, // 77: tarn.v1.Tarn.Execute:output_type -> tarn.v1.ExecuteResponse
+	49, // 78: tarn.v1.Tarn.Status:output_type -> tarn.v1.StatusResponse
+	51, // 79: tarn.v1.Tarn.ChangeNode:output_type -> tarn.v1.ChangeNodeResponse
+	53, // 80: tarn.v1.Tarn.Scrub:output_type -> tarn.v1.ScrubResponse
+	59, // [59:81] is the sub-list for method output_type
+	37, // [37:59] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_rpc_pb_tarn_proto_init() }
@@ -3581,8 +4420,8 @@ func file_rpc_pb_tarn_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rpc_pb_tarn_proto_rawDesc), len(file_rpc_pb_tarn_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   41,
+			NumEnums:      3,
+			NumMessages:   51,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

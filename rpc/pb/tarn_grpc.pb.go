@@ -32,6 +32,11 @@ const (
 	Tarn_Edit_FullMethodName           = "/tarn.v1.Tarn/Edit"
 	Tarn_Compact_FullMethodName        = "/tarn.v1.Tarn/Compact"
 	Tarn_SyncGroup_FullMethodName      = "/tarn.v1.Tarn/SyncGroup"
+	Tarn_OpenTransactor_FullMethodName = "/tarn.v1.Tarn/OpenTransactor"
+	Tarn_EndTransaction_FullMethodName = "/tarn.v1.Tarn/EndTransaction"
+	Tarn_LookupFloor_FullMethodName    = "/tarn.v1.Tarn/LookupFloor"
+	Tarn_Settle_FullMethodName         = "/tarn.v1.Tarn/Settle"
+	Tarn_Rejects_FullMethodName        = "/tarn.v1.Tarn/Rejects"
 	Tarn_Execute_FullMethodName        = "/tarn.v1.Tarn/Execute"
 	Tarn_Status_FullMethodName         = "/tarn.v1.Tarn/Status"
 	Tarn_ChangeNode_FullMethodName     = "/tarn.v1.Tarn/ChangeNode"
@@ -75,6 +80,19 @@ type TarnClient interface {
 	// SyncGroup joins a consumer group, keeps the membership alive, commits
 	// positions and leaves. It goes to the leader of Dataset.group_shard.
 	SyncGroup(ctx context.Context, in *SyncGroupRequest, opts ...grpc.CallOption) (*SyncGroupResponse, error)
+	// OpenTransactor gives a name a new epoch, which fences all earlier ones. It goes to the leader
+	// of PingResponse.group_shard, as do the next two. Its last answer is the result.
+	OpenTransactor(ctx context.Context, in *OpenTransactorRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OpenTransactorResponse], error)
+	// EndTransaction commits or aborts. It can be repeated, and its last answer is the result.
+	EndTransaction(ctx context.Context, in *EndTransactionRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[EndTransactionResponse], error)
+	// LookupFloor is for nodes. It gives the transaction up to which all of an owner's are
+	// finished or can never commit.
+	LookupFloor(ctx context.Context, in *LookupFloorRequest, opts ...grpc.CallOption) (*Transaction, error)
+	// Settle is for nodes. It ends a transaction in one shard, and with it all earlier ones of its
+	// owner, so any of those that committed must be settled already. It can be repeated.
+	Settle(ctx context.Context, in *SettleRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Progress], error)
+	// Rejects sends the rows of transactions that a bucket could not merge.
+	Rejects(ctx context.Context, in *RejectsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Reject], error)
 	// Execute runs SQL statements in order, up to the first that fails.
 	Execute(ctx context.Context, in *ExecuteRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExecuteResponse], error)
 	// Status sums up the cluster's health, as this node sees it.
@@ -259,9 +277,95 @@ func (c *tarnClient) SyncGroup(ctx context.Context, in *SyncGroupRequest, opts .
 	return out, nil
 }
 
+func (c *tarnClient) OpenTransactor(ctx context.Context, in *OpenTransactorRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OpenTransactorResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Tarn_ServiceDesc.Streams[6], Tarn_OpenTransactor_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[OpenTransactorRequest, OpenTransactorResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Tarn_OpenTransactorClient = grpc.ServerStreamingClient[OpenTransactorResponse]
+
+func (c *tarnClient) EndTransaction(ctx context.Context, in *EndTransactionRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[EndTransactionResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Tarn_ServiceDesc.Streams[7], Tarn_EndTransaction_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[EndTransactionRequest, EndTransactionResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Tarn_EndTransactionClient = grpc.ServerStreamingClient[EndTransactionResponse]
+
+func (c *tarnClient) LookupFloor(ctx context.Context, in *LookupFloorRequest, opts ...grpc.CallOption) (*Transaction, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Transaction)
+	err := c.cc.Invoke(ctx, Tarn_LookupFloor_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *tarnClient) Settle(ctx context.Context, in *SettleRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Progress], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Tarn_ServiceDesc.Streams[8], Tarn_Settle_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[SettleRequest, Progress]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Tarn_SettleClient = grpc.ServerStreamingClient[Progress]
+
+func (c *tarnClient) Rejects(ctx context.Context, in *RejectsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Reject], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Tarn_ServiceDesc.Streams[9], Tarn_Rejects_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[RejectsRequest, Reject]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Tarn_RejectsClient = grpc.ServerStreamingClient[Reject]
+
 func (c *tarnClient) Execute(ctx context.Context, in *ExecuteRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExecuteResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Tarn_ServiceDesc.Streams[6], Tarn_Execute_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Tarn_ServiceDesc.Streams[10], Tarn_Execute_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -300,7 +404,7 @@ func (c *tarnClient) ChangeNode(ctx context.Context, in *ChangeNodeRequest, opts
 
 func (c *tarnClient) Scrub(ctx context.Context, in *ScrubRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ScrubResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Tarn_ServiceDesc.Streams[7], Tarn_Scrub_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Tarn_ServiceDesc.Streams[11], Tarn_Scrub_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -354,6 +458,19 @@ type TarnServer interface {
 	// SyncGroup joins a consumer group, keeps the membership alive, commits
 	// positions and leaves. It goes to the leader of Dataset.group_shard.
 	SyncGroup(context.Context, *SyncGroupRequest) (*SyncGroupResponse, error)
+	// OpenTransactor gives a name a new epoch, which fences all earlier ones. It goes to the leader
+	// of PingResponse.group_shard, as do the next two. Its last answer is the result.
+	OpenTransactor(*OpenTransactorRequest, grpc.ServerStreamingServer[OpenTransactorResponse]) error
+	// EndTransaction commits or aborts. It can be repeated, and its last answer is the result.
+	EndTransaction(*EndTransactionRequest, grpc.ServerStreamingServer[EndTransactionResponse]) error
+	// LookupFloor is for nodes. It gives the transaction up to which all of an owner's are
+	// finished or can never commit.
+	LookupFloor(context.Context, *LookupFloorRequest) (*Transaction, error)
+	// Settle is for nodes. It ends a transaction in one shard, and with it all earlier ones of its
+	// owner, so any of those that committed must be settled already. It can be repeated.
+	Settle(*SettleRequest, grpc.ServerStreamingServer[Progress]) error
+	// Rejects sends the rows of transactions that a bucket could not merge.
+	Rejects(*RejectsRequest, grpc.ServerStreamingServer[Reject]) error
 	// Execute runs SQL statements in order, up to the first that fails.
 	Execute(*ExecuteRequest, grpc.ServerStreamingServer[ExecuteResponse]) error
 	// Status sums up the cluster's health, as this node sees it.
@@ -410,6 +527,21 @@ func (UnimplementedTarnServer) Compact(*CompactRequest, grpc.ServerStreamingServ
 }
 func (UnimplementedTarnServer) SyncGroup(context.Context, *SyncGroupRequest) (*SyncGroupResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SyncGroup not implemented")
+}
+func (UnimplementedTarnServer) OpenTransactor(*OpenTransactorRequest, grpc.ServerStreamingServer[OpenTransactorResponse]) error {
+	return status.Error(codes.Unimplemented, "method OpenTransactor not implemented")
+}
+func (UnimplementedTarnServer) EndTransaction(*EndTransactionRequest, grpc.ServerStreamingServer[EndTransactionResponse]) error {
+	return status.Error(codes.Unimplemented, "method EndTransaction not implemented")
+}
+func (UnimplementedTarnServer) LookupFloor(context.Context, *LookupFloorRequest) (*Transaction, error) {
+	return nil, status.Error(codes.Unimplemented, "method LookupFloor not implemented")
+}
+func (UnimplementedTarnServer) Settle(*SettleRequest, grpc.ServerStreamingServer[Progress]) error {
+	return status.Error(codes.Unimplemented, "method Settle not implemented")
+}
+func (UnimplementedTarnServer) Rejects(*RejectsRequest, grpc.ServerStreamingServer[Reject]) error {
+	return status.Error(codes.Unimplemented, "method Rejects not implemented")
 }
 func (UnimplementedTarnServer) Execute(*ExecuteRequest, grpc.ServerStreamingServer[ExecuteResponse]) error {
 	return status.Error(codes.Unimplemented, "method Execute not implemented")
@@ -624,6 +756,68 @@ func _Tarn_SyncGroup_Handler(srv interface{}, ctx context.Context, dec func(inte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Tarn_OpenTransactor_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(OpenTransactorRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(TarnServer).OpenTransactor(m, &grpc.GenericServerStream[OpenTransactorRequest, OpenTransactorResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Tarn_OpenTransactorServer = grpc.ServerStreamingServer[OpenTransactorResponse]
+
+func _Tarn_EndTransaction_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(EndTransactionRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(TarnServer).EndTransaction(m, &grpc.GenericServerStream[EndTransactionRequest, EndTransactionResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Tarn_EndTransactionServer = grpc.ServerStreamingServer[EndTransactionResponse]
+
+func _Tarn_LookupFloor_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(LookupFloorRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TarnServer).LookupFloor(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Tarn_LookupFloor_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TarnServer).LookupFloor(ctx, req.(*LookupFloorRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Tarn_Settle_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(SettleRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(TarnServer).Settle(m, &grpc.GenericServerStream[SettleRequest, Progress]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Tarn_SettleServer = grpc.ServerStreamingServer[Progress]
+
+func _Tarn_Rejects_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(RejectsRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(TarnServer).Rejects(m, &grpc.GenericServerStream[RejectsRequest, Reject]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Tarn_RejectsServer = grpc.ServerStreamingServer[Reject]
+
 func _Tarn_Execute_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(ExecuteRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -718,6 +912,10 @@ var Tarn_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Tarn_SyncGroup_Handler,
 		},
 		{
+			MethodName: "LookupFloor",
+			Handler:    _Tarn_LookupFloor_Handler,
+		},
+		{
 			MethodName: "Status",
 			Handler:    _Tarn_Status_Handler,
 		},
@@ -758,6 +956,26 @@ var Tarn_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Compact",
 			Handler:       _Tarn_Compact_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "OpenTransactor",
+			Handler:       _Tarn_OpenTransactor_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "EndTransaction",
+			Handler:       _Tarn_EndTransaction_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Settle",
+			Handler:       _Tarn_Settle_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Rejects",
+			Handler:       _Tarn_Rejects_Handler,
 			ServerStreams: true,
 		},
 		{

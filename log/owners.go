@@ -1,0 +1,172 @@
+package log
+
+import (
+	"container/list"
+	"slices"
+
+	"github.com/tarnstore/tarn/log/batch"
+	"github.com/tarnstore/tarn/log/disk"
+)
+
+// Staged is a batch that waits in the log for its transaction to end.
+type Staged struct {
+	Txn             batch.Txn
+	Index           Index
+	Time            Micros
+	Count, Released uint32 // rows
+}
+
+// Owners is what a shard knows of transactions: for each owner a floor, at or below which all have
+// ended, and its open batches. Like Producers it is a function of the entries recorded, and is not
+// safe for concurrent use.
+type Owners struct {
+	byID   map[[16]byte]*owner
+	staged map[Index]*Staged
+	busy   list.List // of *owner: those with open batches, which never expire
+	// The others, idlest first. Jobs' are in [1], so that a crowd of transactors cannot push out a fence.
+	idle [2]list.List
+}
+
+type owner struct {
+	floor   batch.Txn
+	last    Micros
+	open    []*Staged // in log order
+	queue   *list.List
+	element *list.Element
+}
+
+// Ended reports whether t is at or below its owner's floor.
+func (os *Owners) Ended(t batch.Txn) bool {
+	o := os.byID[t.Owner]
+	return o != nil && t.Compare(o.floor) <= 0
+}
+
+// Open counts the open batches of one owner, and of all.
+func (os *Owners) Open(id [16]byte) (own, all int) {
+	if o := os.byID[id]; o != nil {
+		own = len(o.open)
+	}
+	return own, len(os.staged)
+}
+
+// Unreleased returns the batches of exactly t that have rows left, in log order.
+func (os *Owners) Unreleased(t batch.Txn) (batches []Staged) {
+	if o := os.byID[t.Owner]; o != nil {
+		for _, s := range o.open {
+			if s.Txn == t && s.Released < s.Count {
+				batches = append(batches, *s)
+			}
+		}
+	}
+	return batches
+}
+
+// Oldest returns the first open batch of each owner that has any.
+func (os *Owners) Oldest() (batches []Staged) {
+	for element := os.busy.Front(); element != nil; element = element.Next() {
+		batches = append(batches, *element.Value.(*owner).open[0])
+	}
+	return batches
+}
+
+// Stage notes a committed entry of KindStaged. It ignores one of a transaction that has ended.
+func (os *Owners) Stage(s Staged) {
+	if os.Ended(s.Txn) {
+		return
+	}
+	o := os.owner(s.Txn.Owner)
+	o.open, os.staged[s.Index] = append(o.open, &s), &s
+	os.file(o, s.Time)
+}
+
+// Release notes a committed entry whose producer is batch.Releaser.
+func (os *Owners) Release(h batch.Header) {
+	if s := os.staged[Index(h.Sequence)]; s != nil {
+		s.Released += h.Count
+	}
+}
+
+// Settle notes a committed entry of KindSettled.
+func (os *Owners) Settle(t batch.Txn, at Micros) {
+	o := os.owner(t.Owner)
+	if t.Compare(o.floor) > 0 {
+		o.floor = t
+	}
+	o.open = slices.DeleteFunc(o.open, func(s *Staged) bool {
+		ended := s.Txn.Compare(t) <= 0
+		if ended {
+			delete(os.staged, s.Index)
+		}
+		return ended
+	})
+	os.file(o, at)
+	for i := range os.idle {
+		for queue := &os.idle[i]; queue.Len() > 0; {
+			idlest := queue.Front().Value.(*owner)
+			if queue.Len() <= producersMax && at-idlest.last <= producerIdleMax {
+				break
+			}
+			queue.Remove(idlest.element)
+			delete(os.byID, idlest.floor.Owner)
+		}
+	}
+}
+
+// owner makes one if it must, which then has to be filed.
+func (os *Owners) owner(id [16]byte) *owner {
+	if os.byID == nil {
+		os.byID, os.staged = map[[16]byte]*owner{}, map[Index]*Staged{}
+	}
+	if os.byID[id] == nil {
+		os.byID[id] = &owner{floor: batch.Txn{Owner: id}}
+	}
+	return os.byID[id]
+}
+
+// file puts an owner at the end of the queue that it now belongs in.
+func (os *Owners) file(o *owner, at Micros) {
+	if o.queue != nil {
+		o.queue.Remove(o.element)
+	}
+	if _, job := o.floor.Job(); len(o.open) > 0 {
+		o.queue = &os.busy
+	} else if o.open, o.queue = nil, &os.idle[0]; job {
+		o.queue = &os.idle[1]
+	}
+	o.element, o.last = o.queue.PushBack(o), at
+}
+
+// Encode appends the owners, in an order that every replica shares.
+func (os *Owners) Encode(dst []byte) []byte {
+	dst = disk.AppendUints(dst, uint64(len(os.byID)))
+	for _, queue := range []*list.List{&os.busy, &os.idle[0], &os.idle[1]} {
+		for element := queue.Front(); element != nil; element = element.Next() {
+			o := element.Value.(*owner)
+			dst = disk.AppendUints(disk.AppendBytes(dst, o.floor.Owner[:]), o.floor.Epoch, o.floor.Number, uint64(o.last), uint64(len(o.open)))
+			for _, s := range o.open {
+				dst = disk.AppendUints(dst, s.Txn.Epoch, s.Txn.Number, uint64(s.Index), uint64(s.Time), uint64(s.Count), uint64(s.Released))
+			}
+		}
+	}
+	return dst
+}
+
+// DecodeOwners reverses Encode.
+func DecodeOwners(data []byte) (*Owners, error) {
+	f, os := disk.ReadFields(data), new(Owners)
+	for range f.Count() {
+		id := f.Bytes()
+		if len(id) != len(batch.Txn{}.Owner) || os.byID[[16]byte(id)] != nil {
+			return nil, disk.Corruptf("the record of a transaction's owner is malformed")
+		}
+		o := os.owner([16]byte(id))
+		o.floor.Epoch, o.floor.Number = f.Uint(), f.Uint()
+		last := Micros(f.Uint())
+		for range f.Count() {
+			s := &Staged{batch.Txn{Owner: o.floor.Owner, Epoch: f.Uint(), Number: f.Uint()}, Index(f.Uint()), Micros(f.Uint()), uint32(f.Uint()), uint32(f.Uint())}
+			o.open, os.staged[s.Index] = append(o.open, s), s
+		}
+		os.file(o, last)
+	}
+	return os, f.Finish("the list of open transactions")
+}
