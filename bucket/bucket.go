@@ -199,10 +199,14 @@ func (b *Bucket) apply(mutations []mutation, tip log.Tip) (err error) {
 	err = write.Set(b.space.key([]byte{appliedKey}), disk.AppendUints(nil, uint64(tip.Index), uint64(tip.End)), nil)
 	var key []byte
 	for i := 0; i < len(mutations) && err == nil; i++ {
-		if key = b.space.appendKey(key[:0], mutations[i].key); len(mutations[i].value) == 0 {
+		m := &mutations[i]
+		switch key = b.space.appendKey(key[:0], m.key); {
+		case len(m.value) == 0:
 			err = write.Delete(key, nil)
-		} else {
-			err = write.Set(key, mutations[i].value, nil)
+		case m.key[0] == rangeKey:
+			err = write.DeleteRange(b.space.key(m.key[1:]), b.space.key(m.value), nil)
+		default:
+			err = write.Set(key, m.value, nil)
 		}
 	}
 	if err != nil {

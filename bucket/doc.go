@@ -37,6 +37,8 @@
 //	r PLACE             a record: status and flags, its schema's ID unless that is 0, for a tombstone
 //	                    its time, the length and bytes of the engine's memory, then the row
 //	t TIME ID           a tombstone's turn to expire
+//	s KEY               in a Ledger: a value as it was given
+//	w CHUNK             in a Ledger: mutations that wait for the bare key w, which commits them all
 //
 // Level n of home h is bucket h + n × homes. TIME is big-endian Unix microseconds, TXN is that
 // of batch.Txn.Append, and NUMBER a big-endian u64.
@@ -51,5 +53,5 @@
 // The batches are the changelog, as readers get it. A mutation is a key and a value, each
 // after its length, and then the length of a tail. If that is not 0, a batch's number and a
 // position in its rows follow, and those bytes end the value; so no row is logged twice. An
-// empty value deletes.
+// empty value deletes. A key of x and then another deletes from that one up to the value.
 package bucket

@@ -19,7 +19,10 @@ const (
 	summaryKey   = 'm'
 	slotsKey     = 'p'
 	recordKey    = 'r'
+	ledgerKey    = 's'
 	tombstoneKey = 't'
+	pendingKey   = 'w'
+	rangeKey     = 'x' // only in mutations
 )
 
 // The bits of a record's first byte.

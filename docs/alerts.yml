@@ -105,3 +105,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} has not finished a scrub for a week"
+
+      - alert: TarnJobFailed
+        expr: max by (job, name) (tarn_job_failed) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Job {{ $labels.name }} has failed"
+
+      # Raise the threshold for jobs whose checkpoint.interval is over five minutes.
+      - alert: TarnJobStalled
+        expr: time() - tarn_job_checkpoint_timestamp_seconds > 600 and tarn_job_running == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Job {{ $labels.name }} has completed no checkpoint for {{ $value | humanizeDuration }}"

@@ -54,3 +54,16 @@ func TestRealDataSurvivesKills(t *testing.T) {
 	c.expectWeather("calm")
 	c.expectWeather("stormy")
 }
+
+func TestRealDataIsSummedByAJob(t *testing.T) {
+	c := StartCluster(t, 3)
+	c.Must("sql", `CREATE STREAM weather (location STRING, date DATE, precipitation DOUBLE, temp_max DOUBLE, temp_min DOUBLE, wind DOUBLE, weather STRING)
+			WITH ('partitions' = '4');
+		CREATE TABLE monthly (location STRING, month DATE, precipitation DOUBLE, PRIMARY KEY (location, month));
+		CREATE JOB rain AS INSERT INTO monthly SELECT location, date_trunc('month', date), sum(precipitation) FROM weather GROUP BY 1, 2`)
+	c.Must("write", "weather", sharedPath("data", "noaa-weather.csv"))
+	c.awaitJob("rain", "running")
+	if got := c.Must("sql", "SELECT count(*) AS n, round(sum(precipitation), 6) AS mm FROM monthly"); got != "{\"n\":96,\"mm\":8604.6}\n" {
+		t.Error(got)
+	}
+}

@@ -34,7 +34,7 @@ func TestEveryAlertHasItsSectionInTheManual(t *testing.T) {
 
 func TestEveryMetricOfTheAlertsIsExported(t *testing.T) {
 	t.Parallel()
-	n := tarntest.Start(t, "CREATE STREAM s (n INT); INSERT INTO s VALUES (1)")
+	n := tarntest.Start(t, "CREATE STREAM s (n INT); INSERT INTO s VALUES (1); CREATE STREAM t (n INT); CREATE JOB j AS INSERT INTO t SELECT n FROM s")
 	missing := findInDoc(t, "alerts.yml", `\b(tarn_\w+)`)
 	// A dataset has its metrics once the archiver has looked at it.
 	for deadline := time.Now().Add(time.Minute); len(missing) > 0; time.Sleep(10 * time.Millisecond) {

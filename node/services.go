@@ -12,6 +12,7 @@ import (
 	"github.com/tarnstore/tarn/node/group"
 	"github.com/tarnstore/tarn/node/health"
 	"github.com/tarnstore/tarn/node/history"
+	"github.com/tarnstore/tarn/node/job"
 	"github.com/tarnstore/tarn/node/room"
 	"github.com/tarnstore/tarn/node/scrub"
 	"github.com/tarnstore/tarn/node/sql"
@@ -60,13 +61,16 @@ func (n *Node) serveGRPC() error {
 	s.Inspector = &health.Inspector{Cluster: c, Streams: s.Service, Groups: s.Coordinator, Archive: archive, Scrubber: scrubber}
 	s.Keeper, s.Runner = &table.Keeper{Cluster: c, Streams: s.Service}, &local.Runner{Shards: s.Service}
 	s.Settler = &txn.Settler{Cluster: c, Streams: s.Service, Groups: s.Coordinator, Client: n.ownClient}
-	s.Executor, s.Admin = sql.New(s.Inspector, n.ownClient), admin.New(s.Inspector)
+	jobs := job.New(s.Inspector, n.ownClient)
+	s.JobFloor, s.JobWarnings = jobs.Floor, jobs.Warnings
+	s.Executor, s.Admin = sql.New(s.Inspector, jobs, n.ownClient), admin.New(s.Inspector)
 	n.metrics.watch(c, s.Service)
-	n.metrics.MustRegister(table.Metrics{Keeper: s.Keeper}, archive, disk)
+	n.metrics.MustRegister(table.Metrics{Keeper: s.Keeper}, archive, disk, jobs)
 	n.metrics.MustRegister(scrubber.Metrics()...)
 
 	n.grpc = wire.NewServer()
 	pb.RegisterTarnServer(n.grpc, s)
+	pb.RegisterJobsServer(n.grpc, jobs)
 	peerpb.RegisterAdminServer(n.grpc, s)
 	peerpb.RegisterArchiverServer(n.grpc, archive)
 	peerpb.RegisterClusterServer(n.grpc, c)
@@ -75,7 +79,7 @@ func (n *Node) serveGRPC() error {
 	calls, links := n.port.GRPC.Open(), n.port.Links.Open()
 	n.workers.Go(func() { replication.ServeLinks(n.ctx, links) })
 	n.workers.Go(func() { _ = n.grpc.Serve(calls) }) // it ends only when Close ends it
-	for _, run := range []func(context.Context){s.Sweep, s.Upkeep, s.Resolve, archive.Run, disk.Run, scrubber.Run} {
+	for _, run := range []func(context.Context){s.Sweep, s.Upkeep, s.Resolve, archive.Run, disk.Run, scrubber.Run, jobs.Run} {
 		n.workers.Go(func() { run(n.ctx) })
 	}
 	return nil

@@ -26,16 +26,17 @@ const (
 	demoDatasets  = `CREATE STREAM clicks (ts TIMESTAMP_LTZ(3) NOT NULL, page STRING NOT NULL, visitor INT, load_ms DOUBLE)
 WITH ('partitions' = '3', 'key' = 'page');
 CREATE TABLE pages (page STRING PRIMARY KEY, views BIGINT, slowest_ms DOUBLE, last_seen TIMESTAMP_LTZ(3))
-TBLPROPERTIES ('merge-engine' = 'aggregation', 'changelog-producer' = 'lookup',
-  'fields.views.aggregate-function' = 'sum', 'fields.slowest_ms.aggregate-function' = 'max')`
+TBLPROPERTIES ('changelog-producer' = 'lookup');
+CREATE JOB count_pages AS INSERT INTO pages SELECT page, count(*), max(load_ms), max(ts) FROM clicks GROUP BY page`
 	demoGuide = `Three Tarn nodes are running at %s.
-Made-up clicks are flowing into a stream, and into a table that sums them up.
+Made-up clicks are flowing into a stream, and a job sums them up in a table.
 In another terminal, try:
 
   export TARN_SERVER=%s
   tarn status
   tarn read clicks --follow
   tarn sql "SELECT * FROM pages ORDER BY views DESC"
+  tarn sql "SHOW JOBS; EXPLAIN JOB count_pages"
   tarn get pages /docs
   tarn changes pages --from current --follow
 
@@ -123,16 +124,10 @@ func startDemoNode(ctx context.Context, dir string, i int, join []string) (*node
 
 func writeClicks(ctx context.Context, c *client.Client) error {
 	producer, err := c.NewProducer(ctx, "clicks")
-	if err != nil {
-		return err
-	}
-	totals, err := c.NewProducer(ctx, "pages")
 	pages := []string{"/", "/docs", "/docs/sdk", "/download", "/pricing", "/blog"}
 	for err == nil {
 		now, page, loadMillis := time.Now(), pages[rand.N(len(pages))], float64(200+rand.N(3000))/10
-		if _, err = producer.WriteSync(ctx, []any{now, page, rand.N(1000), loadMillis}); err == nil {
-			_, err = totals.WriteSync(ctx, []any{page, 1, loadMillis, now})
-		}
+		_, err = producer.WriteSync(ctx, []any{now, page, rand.N(1000), loadMillis})
 		select {
 		case <-ctx.Done():
 			return ctx.Err()

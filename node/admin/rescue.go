@@ -181,7 +181,9 @@ func (c *change) rescue(draft, planned *catalog.State, rescues []rescue) error {
 			placer.Restart(r.shard)
 			end = draft.Shards[r.shard].Base.End
 		}
-		untruncate(draft, shard, end)
+		if untruncate(draft, shard, end); shard.Job != 0 {
+			draft.RewindJob(shard.Job, "--accept-data-loss may have lost its latest checkpoints")
+		}
 	}
 	return nil
 }

@@ -51,7 +51,7 @@ func EncodeChange(id uint64, base, draft *State) []byte {
 		Nodes: difference(base.Nodes, draft.Nodes), Databases: difference(base.Databases, draft.Databases),
 		Datasets: difference(base.Datasets, draft.Datasets), Shards: difference(base.Shards, draft.Shards),
 		Retired: difference(base.Retired, draft.Retired), Heads: difference(base.Heads, draft.Heads),
-		Tags: difference(base.Tags, draft.Tags), Dropped: difference(base.Dropped, draft.Dropped),
+		Tags: difference(base.Tags, draft.Tags), Dropped: difference(base.Dropped, draft.Dropped), Jobs: difference(base.Jobs, draft.Jobs),
 	}}
 	if draft.Site != base.Site {
 		c.Site = draft.Site
@@ -59,7 +59,7 @@ func EncodeChange(id uint64, base, draft *State) []byte {
 	if draft.Tuning != base.Tuning {
 		c.Tuning = draft.Tuning
 	}
-	if c.Site == nil && c.Tuning == nil && len(c.Nodes)+len(c.Databases)+len(c.Datasets)+len(c.Shards)+len(c.Retired)+len(c.Heads)+len(c.Tags)+len(c.Dropped) == 0 {
+	if c.Site == nil && c.Tuning == nil && len(c.Nodes)+len(c.Databases)+len(c.Datasets)+len(c.Shards)+len(c.Retired)+len(c.Heads)+len(c.Tags)+len(c.Dropped)+len(c.Jobs) == 0 {
 		return nil
 	}
 	return seal(changeFormat, c)
@@ -117,6 +117,7 @@ func (m *Machine) Apply(command []byte) error {
 	patch(next.Heads, c.Heads)
 	patch(next.Tags, c.Tags)
 	patch(next.Dropped, c.Dropped)
+	patch(next.Jobs, c.Jobs)
 	next.Site, next.Tuning = cmp.Or(c.Site, next.Site), cmp.Or(c.Tuning, next.Tuning)
 	m.state = next
 	m.publish(next)

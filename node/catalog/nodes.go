@@ -85,6 +85,8 @@ func (s *State) ShardName(id raft.ShardID) string {
 		return "the catalog"
 	case id == GroupShard:
 		return "the consumer groups"
+	case shard != nil && shard.Job != 0:
+		return "the checkpoints of job " + s.Jobs[shard.Job].Name
 	case shard != nil:
 		dataset := s.Datasets[shard.Dataset]
 		return fmt.Sprintf("%s %s %d", dataset.FullName(), dataset.ShardKind(), slices.Index(dataset.Shards, id))

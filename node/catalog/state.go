@@ -1,4 +1,4 @@
-// Package catalog is the metadata group's state machine: nodes, databases, datasets,
+// Package catalog is the metadata group's state machine: nodes, databases, datasets, jobs,
 // and where each shard's replicas are. It is not public API.
 //
 // Invariants:
@@ -51,6 +51,7 @@ type State struct {
 	Datasets  map[DatasetID]*Dataset      `json:"datasets,omitempty"`
 	Shards    map[raft.ShardID]*Shard     `json:"shards,omitempty"`
 	Retired   map[raft.ReplicaID]*Retired `json:"retired,omitempty"`
+	Jobs      map[JobID]*Job              `json:"jobs,omitempty"`
 
 	Tuning *Tuning `json:"tuning,omitempty"`
 
@@ -119,7 +120,8 @@ type Watermark struct {
 // Shard says which replicas a Raft group should have. Its leader gets it there.
 type Shard struct {
 	ID       raft.ShardID  `json:"id"`
-	Dataset  DatasetID     `json:"dataset,omitempty"` // 0 for a system shard
+	Dataset  DatasetID     `json:"dataset,omitempty"`
+	Job      JobID         `json:"job,omitempty"`
 	Replicas []raft.Member `json:"replicas"`
 	// Leaving replicas keep running until the group has removed them.
 	Leaving []raft.Member `json:"leaving,omitempty"`
@@ -136,6 +138,9 @@ type Shard struct {
 	Base log.Tip `json:"base,omitzero"`
 }
 
+// System reports whether the shard is the whole cluster's, and no dataset's or job's.
+func (s *Shard) System() bool { return s.Dataset == 0 && s.Job == 0 }
+
 // Retired is a replica that its node has yet to delete.
 type Retired struct {
 	Shard   raft.ShardID `json:"shard"`
@@ -147,7 +152,7 @@ type Retired struct {
 func (s *State) Draft() *State {
 	d := *s
 	d.Nodes, d.Databases, d.Datasets = cloneMap(s.Nodes), cloneMap(s.Databases), cloneMap(s.Datasets)
-	d.Shards, d.Retired = cloneMap(s.Shards), cloneMap(s.Retired)
+	d.Shards, d.Retired, d.Jobs = cloneMap(s.Shards), cloneMap(s.Retired), cloneMap(s.Jobs)
 	d.Heads, d.Tags, d.Dropped = cloneMap(s.Heads), cloneMap(s.Tags), cloneMap(s.Dropped)
 	return &d
 }
@@ -184,12 +189,18 @@ func (s *State) ShardDropped(id raft.ShardID) bool {
 }
 
 // DropDataset removes a dataset from a draft with its tags, and retires its replicas. A main
-// branch takes the others with it.
-func (s *State) DropDataset(dataset *Dataset) {
+// branch takes the others with it. It refuses one that a job uses.
+func (s *State) DropDataset(dataset *Dataset) error {
 	dropped := []*Dataset{dataset}
 	if dataset.Branch == "" {
 		dropped = s.Family(dataset.ID)
-	} else {
+	}
+	for _, d := range dropped {
+		if err := s.checkUnused(d); err != nil {
+			return err
+		}
+	}
+	if dataset.Branch != "" {
 		s.EditHead(dataset.BranchOf, func(h *Head) { h.Released++ })
 		main := *s.Datasets[dataset.BranchOf]
 		main.HighestDroppedID = max(main.HighestDroppedID, dataset.Schema.HighestID())
@@ -199,6 +210,7 @@ func (s *State) DropDataset(dataset *Dataset) {
 		s.forget(d)
 	}
 	s.Dropped[dataset.ID] = &Dropped{Database: dataset.Database, Name: dataset.Name, Branch: dataset.Branch}
+	return nil
 }
 
 func (s *State) forget(dataset *Dataset) {

@@ -34,7 +34,7 @@ func (c *Cluster) Led(shard raft.ShardID) bool { return c.Host.LeaderOf(shard) !
 // undo each other's moves.
 func (c *Cluster) keepBalanced() {
 	for settled := ""; ; {
-		state, changed := c.watchCatalog()
+		state, changed := c.WatchCatalog()
 		c.Host.Copying.SetRate(state.Tuned().CopyRate)
 		if leader, err := c.Host.Leader(raft.MetadataShard); err == nil && state.Version > 0 {
 			if now := c.circumstances(state, leader); now != settled {

@@ -36,7 +36,8 @@ func (c *Cluster) publish(state *catalog.State) {
 	}
 }
 
-func (c *Cluster) watchCatalog() (*catalog.State, <-chan struct{}) {
+// WatchCatalog returns this node's copy, and a channel that is closed when there is a later one.
+func (c *Cluster) WatchCatalog() (*catalog.State, <-chan struct{}) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.catalog, c.changed
@@ -44,7 +45,7 @@ func (c *Cluster) watchCatalog() (*catalog.State, <-chan struct{}) {
 
 // Catalog is this node's copy, which may be stale.
 func (c *Cluster) Catalog() *catalog.State {
-	state, _ := c.watchCatalog()
+	state, _ := c.WatchCatalog()
 	return state
 }
 
@@ -141,7 +142,7 @@ func (c *Cluster) exchange(ctx context.Context, change []byte) (*catalog.State, 
 		version, err = c.follow(ctx, leader, change)
 	}
 	for err == nil {
-		state, changed := c.watchCatalog()
+		state, changed := c.WatchCatalog()
 		if state.Version >= version {
 			return state, nil
 		}

@@ -149,7 +149,7 @@ func (c *Cluster) heed(answer *peerpb.Greeting) (removed bool) {
 func (c *Cluster) keepInTouch() {
 	var greeted time.Time
 	for {
-		state, changed := c.watchCatalog()
+		state, changed := c.WatchCatalog()
 		c.learnCatalog(state)
 		removed := state.NodeRemoved(c.Network.Self)
 		if time.Since(greeted) >= greetEvery {

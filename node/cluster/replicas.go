@@ -53,7 +53,7 @@ func (c *Cluster) keepReplicas() {
 	c.warn("cannot set aside an unknown replica", c.setAsideUnknown(c.Catalog()))
 	c.synced.Store(true)
 	for done := uint64(0); ; {
-		state, changed := c.watchCatalog()
+		state, changed := c.WatchCatalog()
 		if state.Version != done {
 			err := errors.Join(c.setAsideUnknown(state), c.createAssigned(state), c.forceAssigned(state), c.deleteRetired(state))
 			if c.warn("cannot make or delete a replica", err); err == nil {

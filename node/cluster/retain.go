@@ -23,8 +23,8 @@ func (c *Cluster) retain(shard raft.ShardID) raft.Retention {
 // retention may go by a stale catalog, which only keeps more.
 func retention(state *catalog.State, id raft.ShardID) raft.Retention {
 	shard := state.Shards[id]
-	if id == catalog.GroupShard || shard == nil {
-		return raft.Retention{Unread: id == catalog.GroupShard}
+	if id == catalog.GroupShard || shard == nil || shard.Job != 0 {
+		return raft.Retention{Unread: id == catalog.GroupShard || shard != nil}
 	}
 	dataset := state.Datasets[shard.Dataset]
 	if dataset == nil {
@@ -47,6 +47,8 @@ func (c *Cluster) SetReloader(r Reloader) { c.reloader.Store(&r) }
 func (c *Cluster) reload(ctx context.Context, shard *raft.Shard, load func(*bucket.Archived) error) error {
 	if shard.ID() == catalog.GroupShard {
 		return disk.Corruptf("the consumer groups' positions are lost, and no other node has them")
+	} else if state := c.Catalog(); state.Shards[shard.ID()] != nil && state.Shards[shard.ID()].Job != 0 {
+		return disk.Corruptf("%s are lost, and no other node has them", state.ShardName(shard.ID()))
 	}
 	for c.reloader.Load() == nil {
 		if !pause(ctx, syncRetry, nil) {

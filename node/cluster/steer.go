@@ -23,7 +23,7 @@ const (
 // that the catalog gives it.
 func (c *Cluster) steerShards() {
 	for wait := steerBusy; ; {
-		state, changed := c.watchCatalog()
+		state, changed := c.WatchCatalog()
 		// A long wait for a replica to catch up or return need not be a busy one.
 		if pending, moved := c.steer(state); !pending {
 			wait = steerIdle

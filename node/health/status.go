@@ -31,6 +31,7 @@ func (in *Inspector) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.Statu
 	in.judgeNodes(state, survey, status)
 	status.Problems = slices.Concat(status.Problems, in.judgeFailures(state, survey), problems)
 	judgeArchive(<-archive, status)
+	status.Warnings = append(status.Warnings, in.JobWarnings(ctx, state)...)
 	status.Healthy = len(status.Problems) == 0
 	for _, dataset := range catalog.InOrder(state.Datasets) {
 		datasets, shards := &status.Streams, &status.Partitions

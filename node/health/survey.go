@@ -39,6 +39,8 @@ type Inspector struct {
 	Groups   *group.Coordinator
 	Archive  *archiver.Archiver
 	Scrubber *scrub.Scrubber
+	// JobWarnings names the jobs that need a user.
+	JobWarnings func(context.Context, *catalog.State) []string
 }
 
 // Survey is what the nodes that could be reached had to say.
@@ -138,7 +140,7 @@ func (in *Inspector) report(ctx context.Context, leader *raft.Leader, sizes bool
 		Shard: uint64(shard.ID()), Node: uint64(in.Cluster.Network.Self), Term: uint64(leader.Term()),
 		Start: int64(shard.Start()), End: int64(tip.End), Revision: catalog.ReadSettings(settings).Revision,
 	}
-	if sizes && shard.LastChange() > 0 && shard.ID() != catalog.GroupShard {
+	if sizes && shard.LastChange() > 0 && report.Revision > 0 {
 		b, _, err := in.Streams.Bucket(ctx, &pb.ShardRef{Cluster: in.Cluster.Network.Cluster, Shard: report.Shard})
 		if err == nil {
 			report.Rows, report.Bytes, err = b.Size(ctx)

@@ -53,12 +53,34 @@ func Recover(ctx context.Context, s store.Store, saved *catalog.State) (build fu
 			}
 		}
 	}
+	for _, job := range catalog.InOrder(saved.Jobs) {
+		report = append(report, fmt.Sprintf("job %s: paused, since checkpoints are not archived; see SHOW JOBS", job.Name))
+	}
 	return func(draft *catalog.State) {
 		placer := placement.New(draft, placement.AllWell{})
 		for _, r := range all {
 			r.put(draft, placer, saved)
 		}
+		for _, job := range catalog.InOrder(saved.Jobs) {
+			placer.AddJob(withinRecovered(draft, *job))
+			draft.RewindJob(job.ID, "the cluster was recovered from its archive, which has no checkpoints: the job would start again at its 'from'")
+		}
 	}, report, nil
+}
+
+// withinRecovered moves a job's start and end back to the rows that are left, since later offsets are given out again.
+func withinRecovered(draft *catalog.State, job catalog.Job) catalog.Job {
+	job.Uses = slices.Clone(job.Uses)
+	for i := range job.Uses {
+		use := &job.Uses[i]
+		for _, offsets := range []*[]int64{&use.Starts, &use.Ends} {
+			*offsets = slices.Clone(*offsets)
+			for position, offset := range *offsets {
+				(*offsets)[position] = min(offset, int64(draft.Heads[use.Dataset].Latest().Reach(position).End))
+			}
+		}
+	}
+	return job
 }
 
 func (r *recovered) find(ctx context.Context, s store.Store, saved *catalog.State) (err error) {

@@ -196,7 +196,7 @@ func (p *Placer) Left(node raft.NodeID) (moving, staying int) {
 		switch wanted := holds(shard.Replicas, node); {
 		case holds(shard.Leaving, node), wanted && (p.standing[node] == removing || p.choose(shard, shard.Replicas, good) != 0):
 			moving++
-		case wanted && shard.Dataset != 0:
+		case wanted && !shard.System():
 			staying++
 		}
 	}

@@ -28,7 +28,7 @@ func (p *Placer) Restart(id raft.ShardID) {
 		reach = p.reseed(*dataset, slices.Index(dataset.Shards, id))
 	}
 	p.edit(p.draft.Shards[id], func(shard *catalog.Shard) {
-		*shard = catalog.Shard{ID: id, Dataset: shard.Dataset, Base: log.Tip{End: reach.End, Time: reach.Time}}
+		*shard = catalog.Shard{ID: id, Dataset: shard.Dataset, Job: shard.Job, Base: log.Tip{End: reach.End, Time: reach.Time}}
 		p.fitAlive(shard)
 	})
 }

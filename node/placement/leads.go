@@ -9,7 +9,7 @@ import (
 
 // heirs are the nodes that could be asked to lead a shard, just to even things out.
 func (b *balancing) heirs(shard *catalog.Shard) []raft.NodeID {
-	if shard.Dataset == 0 || b.standing[shard.Lead] != good {
+	if shard.System() || b.standing[shard.Lead] != good {
 		return nil
 	}
 	return slices.DeleteFunc(voterNodes(shard), func(node raft.NodeID) bool { return b.standing[node] != good })
@@ -36,7 +36,11 @@ func (b *balancing) passLeadOn(busy raft.NodeID) bool {
 		return false
 	}
 	led := map[raft.NodeID][]*catalog.Shard{}
-	b.each(func(shard *catalog.Shard) { led[shard.Lead] = append(led[shard.Lead], shard) })
+	b.each(func(shard *catalog.Shard) {
+		if shard.Job == 0 {
+			led[shard.Lead] = append(led[shard.Lead], shard)
+		}
+	})
 	takes := map[raft.NodeID]*catalog.Shard{busy: nil}
 	for queue := []raft.NodeID{busy}; len(queue) > 0; queue = queue[1:] {
 		if node := queue[0]; idle(node) {

@@ -53,23 +53,29 @@ type share struct {
 	node    raft.NodeID
 }
 
-// load counts datasets' shards. The system's are on most nodes anyway.
+// load counts datasets' shards. The system's are on most nodes anyway. Jobs are counted apart, since
+// each takes its leader's cores, however many partitions that has.
 type load struct {
-	nodes  map[raft.NodeID]int
-	shares map[share]int
+	nodes, jobs map[raft.NodeID]int
+	shares      map[share]int
 }
 
-func newLoad() load { return load{map[raft.NodeID]int{}, map[share]int{}} }
+func newLoad() load { return load{map[raft.NodeID]int{}, map[raft.NodeID]int{}, map[share]int{}} }
 
 func (l load) add(shard *catalog.Shard, node raft.NodeID, n int) {
 	if shard.Dataset != 0 {
 		l.nodes[node] += n
 		l.shares[share{shard.Dataset, node}] += n
+	} else if shard.Job != 0 {
+		l.jobs[node] += n
 	}
 }
 
 // gap is how much more one node has than another, in all and of a shard's dataset.
 func (l load) gap(shard *catalog.Shard, a, b raft.NodeID) (all, dataset int) {
+	if shard.Job != 0 {
+		return l.jobs[a] - l.jobs[b], l.jobs[a] - l.jobs[b]
+	}
 	return l.nodes[a] - l.nodes[b], l.shares[share{shard.Dataset, a}] - l.shares[share{shard.Dataset, b}]
 }
 
@@ -168,6 +174,13 @@ func (p *Placer) PutDataset(dataset catalog.Dataset) {
 	}
 }
 
+// AddJob stores a job with a new shard.
+func (p *Placer) AddJob(job catalog.Job) {
+	job.Shard = raft.ShardID(p.draft.NewID())
+	p.draft.Jobs[job.ID] = &job
+	p.edit(&catalog.Shard{ID: job.Shard, Job: job.ID}, p.fit)
+}
+
 // PutSeeded stores a new dataset whose shards start from an archived version.
 func (p *Placer) PutSeeded(d catalog.Definition, from *catalog.Version) {
 	d.Seeded = len(from.Shards)
@@ -209,10 +222,17 @@ func (p *Placer) wanted(shard *catalog.Shard) (replicas, votersMax int) {
 	switch {
 	case shard.ID == raft.MetadataShard:
 		return len(p.nodes), systemVotersMax
-	case shard.Dataset == 0:
+	case shard.System():
 		return systemVotersMax, systemVotersMax
+	case shard.Job != 0:
+		// Its checkpoints should survive what its rows do.
+		replicas = catalog.DefaultOptions().Replicas
+		for _, use := range p.draft.Jobs[shard.Job].Uses {
+			replicas = max(replicas, p.draft.Datasets[use.Dataset].Options.Replicas)
+		}
+	default:
+		replicas = p.draft.Datasets[shard.Dataset].Options.Replicas
 	}
-	replicas = p.draft.Datasets[shard.Dataset].Options.Replicas
 	return replicas, replicas
 }
 
@@ -335,7 +355,7 @@ func voterNodes(shard *catalog.Shard) (nodes []raft.NodeID) {
 // giveLead leaves it with a node that may be back in a moment.
 func (p *Placer) giveLead(shard *catalog.Shard) {
 	voters, now := voterNodes(shard), p.standing[shard.Lead]
-	if shard.Dataset == 0 {
+	if shard.System() {
 		return
 	}
 	best := slices.MinFunc(voters, func(a, b raft.NodeID) int {

@@ -213,7 +213,7 @@ func (x *execution) dropBranch(s *syntax.DropBranch) error {
 		if err == nil && branch.Branch == "" {
 			err = fmt.Errorf("the main branch goes only with the whole %s: DROP %s %s", branch.Kind(), strings.ToUpper(branch.Kind()), branch.QuotedName())
 		} else if err == nil {
-			draft.DropDataset(branch)
+			err = draft.DropDataset(branch)
 		}
 		return at(s.Branch.Pos, unlessAbsent(s.IfExists, err))
 	})

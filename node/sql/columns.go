@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,6 +13,7 @@ import (
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/log/suggest"
 	"github.com/tarnstore/tarn/node/catalog"
+	"github.com/tarnstore/tarn/node/job"
 	"github.com/tarnstore/tarn/node/placement"
 	"github.com/tarnstore/tarn/node/sql/syntax"
 	"github.com/tarnstore/tarn/rpc/pb"
@@ -35,7 +37,10 @@ func (x *execution) alterColumns(s *syntax.AlterColumns) error {
 		}
 		dataset.Revision++
 		placement.New(draft, x.cluster).PutDataset(dataset)
-		return checkSize(&dataset.Definition)
+		for _, j := range draft.JobsUsing(id) {
+			notices = append(notices, fmt.Sprintf("job %s keeps the columns that it was created with, and takes one that is dropped for null, until CREATE OR REPLACE JOB", j.Name))
+		}
+		return cmp.Or(checkSize(&dataset.Definition), job.CheckAltered(draft, old))
 	})
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/node/catalog"
+	"github.com/tarnstore/tarn/node/job"
 	"github.com/tarnstore/tarn/node/placement"
 	"github.com/tarnstore/tarn/node/sql/syntax"
 	"github.com/tarnstore/tarn/raft"
@@ -52,7 +54,9 @@ func (x *execution) dropDatabase(s *syntax.DropDatabase) error {
 			return fmt.Errorf("database %q is not empty: it has %s %q; add CASCADE to drop its streams and tables too", database.Name, datasets[0].Kind(), datasets[0].Name)
 		}
 		for _, dataset := range datasets {
-			draft.DropDataset(dataset)
+			if err := draft.DropDataset(dataset); err != nil {
+				return err
+			}
 		}
 		delete(draft.Databases, catalog.Fold(database.Name))
 		return nil
@@ -160,7 +164,7 @@ func (x *execution) alter(name syntax.Name, kind string, ifExists bool, change f
 		}
 		dataset.Revision++
 		placement.New(draft, x.cluster).PutDataset(dataset)
-		return checkSize(&dataset.Definition)
+		return cmp.Or(checkSize(&dataset.Definition), job.CheckAltered(draft, old))
 	})
 	if err != nil {
 		return err
@@ -190,7 +194,7 @@ func (x *execution) drop(name syntax.Name, kind string, ifExists bool) error {
 	_, err := x.cluster.Update(x.ctx, func(draft *catalog.State) error {
 		dataset, err := find(draft, name, kind)
 		if err == nil {
-			draft.DropDataset(dataset)
+			err = at(name.Pos, draft.DropDataset(dataset))
 		}
 		return unlessAbsent(ifExists, err)
 	})

@@ -19,6 +19,7 @@ import (
 	"github.com/tarnstore/tarn/node/cluster"
 	"github.com/tarnstore/tarn/node/health"
 	"github.com/tarnstore/tarn/node/history"
+	"github.com/tarnstore/tarn/node/job"
 	"github.com/tarnstore/tarn/node/sql/syntax"
 	"github.com/tarnstore/tarn/rpc/client"
 	"github.com/tarnstore/tarn/rpc/pb"
@@ -35,6 +36,7 @@ type Executor struct {
 	cluster   *cluster.Cluster
 	inspector *health.Inspector
 	archiver  *archiver.Archiver
+	jobs      *job.Host
 	connect   func(context.Context) (*client.Client, error)
 	// text bounds the SQL that is parsed or running, whose trees are many times its size.
 	text *semaphore.Weighted
@@ -43,8 +45,8 @@ type Executor struct {
 }
 
 // New takes a function that returns the node's own client.
-func New(inspector *health.Inspector, connect func(context.Context) (*client.Client, error)) *Executor {
-	return &Executor{cluster: inspector.Cluster, inspector: inspector, archiver: inspector.Archive, connect: connect, text: semaphore.NewWeighted(syntax.StatementBytesMax)}
+func New(inspector *health.Inspector, jobs *job.Host, connect func(context.Context) (*client.Client, error)) *Executor {
+	return &Executor{cluster: inspector.Cluster, inspector: inspector, archiver: inspector.Archive, jobs: jobs, connect: connect, text: semaphore.NewWeighted(syntax.StatementBytesMax)}
 }
 
 // execution is one statement's run.
@@ -101,7 +103,8 @@ func writes(statement syntax.Statement) bool {
 	switch statement.(type) {
 	case *syntax.Describe, *syntax.ShowCreate, *syntax.ShowDatabases, *syntax.ShowStreams,
 		*syntax.ShowCluster, *syntax.ShowNodes, *syntax.ShowPartitions, *syntax.ShowGroups,
-		*syntax.ShowTables, *syntax.ShowBuckets, *syntax.ShowVersions, *syntax.ShowTags, *syntax.ShowBranches, *syntax.Select, *syntax.Explain:
+		*syntax.ShowTables, *syntax.ShowBuckets, *syntax.ShowVersions, *syntax.ShowTags, *syntax.ShowBranches, *syntax.Select, *syntax.Explain,
+		*syntax.ShowJobs, *syntax.ShowCreateJob, *syntax.ShowCheckpoints, *syntax.ShowRejects, *syntax.ExplainJob:
 		return false
 	}
 	return true
@@ -164,7 +167,7 @@ func (x *execution) run(statement syntax.Statement) error {
 	case *syntax.ShowGroups:
 		return x.showGroups(s)
 	}
-	return x.runOnArchive(statement)
+	return x.runOnJobs(statement)
 }
 
 func (x *execution) runOnArchive(statement syntax.Statement) error {

@@ -19,6 +19,8 @@ func (x *execution) explainPlan(s *syntax.Explain) (err error) {
 	var t *target
 	var last []any
 	switch s := s.Statement.(type) {
+	case *syntax.CreateJob:
+		return x.explainCreateJob(s)
 	case *syntax.Select:
 		t, err = x.aimSelect(s)
 	case *syntax.Update:

@@ -31,6 +31,7 @@ var errSilent = errors.New("the node has stopped answering")
 type conn struct {
 	address string
 	api     pb.TarnClient
+	jobs    pb.JobsClient
 	life    context.Context
 	getters chan *getter // that are idle
 
@@ -76,7 +77,7 @@ func (c *Client) connectLocked(address string) (*conn, error) {
 	}
 	var end context.CancelCauseFunc
 	cn.life, end = context.WithCancelCause(c.ctx)
-	cn.api, c.conns[address] = pb.NewTarnClient(channel), cn
+	cn.api, cn.jobs, c.conns[address] = pb.NewTarnClient(channel), pb.NewJobsClient(channel), cn
 	c.workers.Go(func() { c.watch(cn, channel, end) })
 	return cn, nil
 }

@@ -14,6 +14,7 @@ type subscribeOptions struct {
 	group       *string
 	stallMax    *time.Duration
 	skipped     func(partition int, from, to int64)
+	span        func(partition int) (from, to int64) // of direct.Following
 }
 
 // SubscribeOption configures a Subscription. Without any it starts at the earliest

@@ -72,7 +72,7 @@ type Subscription struct {
 
 // Subscribe starts reading a stream, or the changelog of a table. ctx covers only the start.
 func (c *Client) Subscribe(ctx context.Context, stream string, options ...SubscribeOption) (*Subscription, error) {
-	sub := &Subscription{client: c, arrived: make(chan struct{}, 1), feeds: map[*conn]*feed{}, queued: map[string]int{}}
+	sub := c.newSubscription()
 	for _, option := range options {
 		option(&sub.options)
 	}
@@ -119,6 +119,10 @@ func (c *Client) Subscribe(ctx context.Context, stream string, options ...Subscr
 	}
 	sub.spawn(func() { sub.refresher.run(s.revision) })
 	return sub, nil
+}
+
+func (c *Client) newSubscription() *Subscription {
+	return &Subscription{client: c, arrived: make(chan struct{}, 1), feeds: map[*conn]*feed{}, queued: map[string]int{}}
 }
 
 // locate finds where each partition starts and ends.
@@ -172,7 +176,12 @@ func (sub *Subscription) adopt(s *Stream) {
 	sub.stream = s
 	for partition := len(sub.cursors); partition < s.Partitions; partition++ {
 		sub.cursors, sub.ends = append(sub.cursors, nil), append(sub.ends, 0)
-		if sub.member == nil {
+		if span := sub.options.span; span != nil {
+			var from int64
+			if from, sub.ends[partition] = span(partition); from < sub.ends[partition] {
+				sub.openLocked(partition, from)
+			}
+		} else if sub.member == nil {
 			sub.openLocked(partition, 0)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"strings"
 
 	"github.com/cockroachdb/apd/v3"
 
@@ -15,7 +16,10 @@ import (
 // This file has what a job needs of an aggregate, whose states outlive the process and lose values too.
 
 // Name is the function's, as it was called.
-func (a *Aggregate) Name() string { return a.call.op }
+func (a *Aggregate) Name() string {
+	name, _, _ := strings.Cut(a.call.op, "[") // a percentile's fractions follow
+	return name
+}
 
 // Admit returns the error that Add would, and changes nothing. It also keeps a state within the size of a row.
 func (a *Aggregate) Admit(s *State, v Value) error {

@@ -28,6 +28,11 @@ type Dataset struct {
 	Producer spec.Producer
 }
 
+// Paired reports whether a table's changelog has the row before each update and delete.
+func (d *Dataset) Paired() bool {
+	return d.Producer == spec.Lookup || d.Producer == spec.FullCompaction
+}
+
 // JobSettings is what a job's plan depends on, besides its text.
 type JobSettings struct {
 	// Find gives the same pointer for the same dataset.
@@ -123,8 +128,8 @@ type Grouping struct {
 
 // Origin is the row of a source that a change comes from.
 type Origin struct {
-	Row row.Row
-	Op  row.Op
+	Source *Dataset
+	Row    row.Row
 	Place
 	// Watermarks, by flow, are those of its partition before its batch.
 	Watermarks []int64

@@ -115,7 +115,7 @@ func checkStreaming(s *syntax.Select) error {
 }
 
 func (g *graphing) selection(s *syntax.Select) (part *selection, err error) {
-	if err := checkStreaming(s); err != nil {
+	if err = checkStreaming(s); err != nil {
 		return nil, err
 	} else if s.Subquery != nil {
 		part, err = g.overQuery(s)
@@ -174,7 +174,7 @@ func (g *graphing) overDataset(s *syntax.Select) (*selection, error) {
 	origin := &path{Flow: &Flow{From: Node{Reads, intern(&g.Sources, d)}}, pos: s.From.Pos, name: "stream " + d.FullName}
 	if !d.Stream {
 		origin.name, origin.updates, origin.lineage = "table "+d.FullName, true, keyedBy(d.PrimaryKey, p.width)
-		if origin.paired = d.Producer == spec.Lookup || d.Producer == spec.FullCompaction; !origin.paired {
+		if origin.paired = d.Paired(); !origin.paired {
 			origin.unrepeatable = fmt.Sprintf("its changelog has no before-images; run ALTER TABLE %s SET ('changelog-producer' = 'lookup')", d.FullName)
 		} else if !g.Whole {
 			origin.unrepeatable = "the job does not start with its current rows; leave out the option 'from'"

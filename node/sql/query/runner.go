@@ -227,7 +227,7 @@ func (s *stageRun) compute(it *item) (err error) {
 		}
 	}
 	// The sink may have the row as it was. That cannot be if this is known to be the key's first.
-	isNew := it.Op == row.Insert && (s.flow.paired || it.Origin.Offset < 0)
+	isNew := it.Op == row.Insert && (s.flow.From.Role == Groups || it.Origin.Offset < 0)
 	if it.state == filteredOut && s.flow.keyed && !isNew {
 		it.state, it.Op = passing, row.Delete
 	}
