@@ -89,8 +89,7 @@ func TestTheFailuresPageIsComplete(t *testing.T) {
 	slices.Sort(wanted)
 	rows := tableRows(readPage(t, "failures.md"))
 	for _, name := range wanted {
-		// P4 is about transactions.
-		if name != "P4" && !citedTest.MatchString(rows[name]) {
+		if !citedTest.MatchString(rows[name]) {
 			t.Errorf("docs/failures.md names no test for %q", name)
 		}
 	}

@@ -164,7 +164,7 @@ func TestALateImageDoesNotUndoAcknowledgedEntries(t *testing.T) {
 }
 
 func FuzzDecodeMarker(f *testing.F) {
-	f.Add((&state{producers: new(log.Producers), settings: []byte("s")}).encode())
+	f.Add((&state{producers: new(log.Producers), owners: new(log.Owners), settings: []byte("s")}).encode())
 	f.Fuzz(func(t *testing.T, body []byte) {
 		var first, second state
 		if first.decode(body) == nil && (second.decode(first.encode()) != nil || second.tip != first.tip) {

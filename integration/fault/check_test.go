@@ -20,6 +20,7 @@ var checkers = map[string]func(*history) error{
 	"counters":  checkCounters,
 	"changelog": checkChangelogs,
 	"archive":   checkArchive,
+	"relay":     checkRelay,
 	"errors": func(h *history) error {
 		if len(h.Surprises) > 0 {
 			return fmt.Errorf("%d unexpected, first: %s", len(h.Surprises), h.Surprises[0])

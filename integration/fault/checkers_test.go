@@ -38,6 +38,7 @@ func soundHistory() *history {
 			{Value: 2, Call: 5, Return: 6}, {Value: 2, Call: 7, Return: 8},
 		},
 		Changes: changes(), Changelogs: changes(), Tables: tables(), ArchivedRows: tables(),
+		relayHistory: relayHistory{[]relayedRow{{event: log[0].event}, {event: log[1].event}, {event: log[2].event}}, map[int64]int64{0: 3, 5: 1}},
 	}
 }
 
@@ -75,6 +76,11 @@ func TestEachCheckerFindsItsAnomalies(t *testing.T) {
 		{"archive", "lacks", func(h *history) { h.ArchivedLog[0].N = 9 }},
 		{"archive", "has 4 rows", func(h *history) { h.ArchivedLog = append(h.ArchivedLog, h.Log[0]) }},
 		{"archive", "of counters", func(h *history) { h.ArchivedRows[counters][0] = 1 }},
+		{"relay", "aborted row", func(h *history) { h.Relayed[0].Aborted = true }},
+		{"relay", "0 times", func(h *history) { h.Relayed = h.Relayed[1:] }},
+		{"relay", "2 times", func(h *history) { h.Relayed = append(h.Relayed, h.Relayed[0]) }},
+		{"relay", "the log has 3", func(h *history) { h.Relayed = append(h.Relayed, relayedRow{event: event{2, 3, 5}}) }},
+		{"relay", "the totals", func(h *history) { h.Totals[0]++ }},
 		{"errors", "boom", func(h *history) { h.Surprises = []string{"boom"} }},
 	} {
 		h := soundHistory()

@@ -24,8 +24,10 @@ func (l *load) finish() *history {
 	for deadline := time.Now().Add(time.Minute); !l.caughtUp() && time.Now().Before(deadline); {
 		time.Sleep(20 * time.Millisecond)
 	}
+	l.awaitRelay(c)
 	l.endReading()
 	l.readers.Wait()
+	l.readRelay(c)
 	l.readArchive(c)
 	for _, m := range slices.Concat(r.members, r.removed) {
 		if log := m.Log(); strings.Contains(log, "differs from the others") || strings.Contains(log, "diverged") {

@@ -31,6 +31,7 @@ type history struct {
 	Log, ArchivedLog     []placed
 	Tables, ArchivedRows map[string]map[int64]int64
 	Changelogs           map[string][]change
+	relayHistory
 }
 
 type outcome string
@@ -106,7 +107,7 @@ func (h *history) record(add func()) {
 
 func (h *history) operations() int {
 	return len(h.Appends) + len(h.Tailed) + len(h.Deliveries) + len(h.Commits) + len(h.Registers) + len(h.Counters) +
-		len(h.Changes[registers]) + len(h.Changes[counters])
+		len(h.Changes[registers]) + len(h.Changes[counters]) + len(h.Relayed)
 }
 
 // save keeps the history of a failed round, and says where.

@@ -64,6 +64,7 @@ func startLoad(r *rig, seed uint64, archiving string) *load {
 		l.write(timeout, l.operate(counters, false))
 		l.read(l.consume)
 	}
+	l.startRelay(archiving)
 	l.read(l.tail(events))
 	l.read(l.tail(registers))
 	l.read(l.tail(counters))

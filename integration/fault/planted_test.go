@@ -52,7 +52,7 @@ func TestCheckersCatchPlantedBugs(t *testing.T) {
 			func(n *nemesis) { n.losePower(); n.restartExited() }, "stream", "^(lost|moved)",
 		},
 		"no deduplication": {
-			"raft/propose.go", "if h.Producer == (batch.ProducerID{}) {\n\t\treturn Pending{}, nil", "if true {\n\t\treturn Pending{}, nil",
+			"raft/propose.go", "if h.Producer == (batch.ProducerID{}) || h.Producer == batch.Releaser {\n\t\treturn Pending{}, nil", "if true {\n\t\treturn Pending{}, nil",
 			func(n *nemesis) {
 				// The followers get batches that the leader dies before it learns they have. Their answers
 				// are slowed, not cut: a leader sends one message at a time, and the one that a cut

@@ -126,7 +126,7 @@ func (n *name) finish(ctx context.Context) (err error) {
 		e.NoEffect = false
 		return e
 	}
-	// The node's client has tried for its whole timeout, so the caller is not told to try again.
+	// The node's client has tried for its whole timeout, so whether to try again is up to the caller's.
 	return pb.Errorf(pb.Code_CODE_ABORTED, "a commit is decided, but some of its rows are not visible yet: %v", err)
 }
 

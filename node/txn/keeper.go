@@ -12,7 +12,8 @@ import (
 	"github.com/tarnstore/tarn/raft"
 )
 
-const (
+// Only tests change these.
+var (
 	idleMax   = 7 * 24 * time.Hour
 	tendEvery = time.Hour
 )

@@ -61,7 +61,11 @@ func (sub *Subscription) take(limit int) error {
 	for d := &sub.current; len(sub.records) < limit && sub.recordBytes < pollBytes; {
 		switch {
 		case !d.empty() && !d.cursor.stopped && d.cursor.returned < d.cursor.end:
-			if err := sub.decodeLocked(d, limit); err != nil {
+			err := sub.decodeLocked(d, limit)
+			if sub.member != nil {
+				sub.member.returnedLocked(d.cursor)
+			}
+			if err != nil {
 				sub.failure, sub.queue, *d = err, nil, delivery{}
 				sub.cancel(err)
 			}
@@ -78,9 +82,6 @@ func (sub *Subscription) take(limit int) error {
 		default:
 			return sub.failure
 		}
-	}
-	if sub.member != nil {
-		sub.member.returnedLocked(sub.records)
 	}
 	return nil
 }

@@ -119,13 +119,10 @@ func (sub *Subscription) Commit(ctx context.Context) error {
 	return nil
 }
 
-func (m *member) returnedLocked(records []Record) {
-	for i := range records {
-		if i == 0 || records[i].Partition != records[i-1].Partition {
-			if cur := m.sub.cursors[records[i].Partition]; cur != nil && !cur.owed {
-				m.unhandled, cur.owed = append(m.unhandled, cur), true
-			}
-		}
+// returnedLocked goes by the cursor, since its partition may have another before Poll returns.
+func (m *member) returnedLocked(cur *cursor) {
+	if !cur.owed && cur.returned > cur.handled {
+		m.unhandled, cur.owed = append(m.unhandled, cur), true
 	}
 }
 

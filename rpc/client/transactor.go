@@ -59,7 +59,7 @@ func (c *Client) NewTransactor(ctx context.Context, name string, options ...Tran
 		return nil, errorf(ErrInvalid, "the name %q is not UTF-8", name)
 	}
 	request := &pb.OpenTransactorRequest{Shard: c.ref(c.groupShard.Load()), Name: name, TimeoutMicros: t.timeout.Microseconds(), Nonce: rand.Uint64() | 1}
-	err := c.call(ctx, request.Shard.Shard, func(a *attempt) error {
+	err := c.callCoordinator(ctx, func(a *attempt) error {
 		responses, err := a.conn.api.OpenTransactor(a.ctx, request)
 		if err != nil {
 			return err
@@ -75,6 +75,18 @@ func (c *Client) NewTransactor(ctx context.Context, name string, options ...Tran
 	}
 	t.owner = t.next.Owner
 	return t, nil
+}
+
+// callCoordinator tries again when the coordinator gives up on a shard before this client would.
+func (c *Client) callCoordinator(ctx context.Context, try func(*attempt) error) error {
+	began := time.Now()
+	return c.call(ctx, c.groupShard.Load(), func(a *attempt) error {
+		err := try(a)
+		if sent := pb.ErrorOf(err); sent.GetCode() == pb.Code_CODE_ABORTED && time.Since(began) < c.timeout {
+			return pb.Errorf(pb.Code_CODE_UNAVAILABLE, "%s", sent.Message)
+		}
+		return err
+	})
 }
 
 // lastAnswer takes those before it for progress.

@@ -18,7 +18,7 @@ func (tx *Tx) ending(shards []uint64) *pb.EndTransactionRequest {
 
 // endTransaction also reports whether an attempt without an answer may have had an effect.
 func (c *Client) endTransaction(ctx context.Context, request *pb.EndTransactionRequest) (response *pb.EndTransactionResponse, doubted bool, err error) {
-	err = c.call(ctx, request.Shard.Shard, func(a *attempt) error {
+	err = c.callCoordinator(ctx, func(a *attempt) error {
 		responses, err := a.conn.api.EndTransaction(a.ctx, request)
 		if err != nil {
 			return err
