@@ -12,7 +12,6 @@ import (
 type Staged struct {
 	Txn             batch.Txn
 	Index           Index
-	Time            Micros
 	Count, Released uint32 // rows
 }
 
@@ -70,13 +69,13 @@ func (os *Owners) Oldest() (batches []Staged) {
 }
 
 // Stage notes a committed entry of KindStaged. It ignores one of a transaction that has ended.
-func (os *Owners) Stage(s Staged) {
+func (os *Owners) Stage(s Staged, at Micros) {
 	if os.Ended(s.Txn) {
 		return
 	}
 	o := os.owner(s.Txn.Owner)
 	o.open, os.staged[s.Index] = append(o.open, &s), &s
-	os.file(o, s.Time)
+	os.file(o, at)
 }
 
 // Release notes a committed entry whose producer is batch.Releaser.
@@ -144,7 +143,7 @@ func (os *Owners) Encode(dst []byte) []byte {
 			o := element.Value.(*owner)
 			dst = disk.AppendUints(disk.AppendBytes(dst, o.floor.Owner[:]), o.floor.Epoch, o.floor.Number, uint64(o.last), uint64(len(o.open)))
 			for _, s := range o.open {
-				dst = disk.AppendUints(dst, s.Txn.Epoch, s.Txn.Number, uint64(s.Index), uint64(s.Time), uint64(s.Count), uint64(s.Released))
+				dst = disk.AppendUints(dst, s.Txn.Epoch, s.Txn.Number, uint64(s.Index), uint64(s.Count), uint64(s.Released))
 			}
 		}
 	}
@@ -163,7 +162,7 @@ func DecodeOwners(data []byte) (*Owners, error) {
 		o.floor.Epoch, o.floor.Number = f.Uint(), f.Uint()
 		last := Micros(f.Uint())
 		for range f.Count() {
-			s := &Staged{batch.Txn{Owner: o.floor.Owner, Epoch: f.Uint(), Number: f.Uint()}, Index(f.Uint()), Micros(f.Uint()), uint32(f.Uint()), uint32(f.Uint())}
+			s := &Staged{batch.Txn{Owner: o.floor.Owner, Epoch: f.Uint(), Number: f.Uint()}, Index(f.Uint()), uint32(f.Uint()), uint32(f.Uint())}
 			o.open, os.staged[s.Index] = append(o.open, s), s
 		}
 		os.file(o, last)

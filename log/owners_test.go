@@ -14,7 +14,7 @@ func someOwners() (owners *Owners, job func(epoch, number uint64) batch.Txn) {
 	}
 	owners = new(Owners)
 	for i, t := range []batch.Txn{job(1, 1), job(1, 2), job(2, 1), job(1, 2), {Owner: batch.NamedOwner("a"), Epoch: 1, Number: 1}} {
-		owners.Stage(Staged{Txn: t, Index: Index(10 + i), Count: 5})
+		owners.Stage(Staged{Txn: t, Index: Index(10 + i), Count: 5}, 0)
 	}
 	owners.Release(batch.Header{Sequence: 11, Count: 5})
 	owners.Release(batch.Header{Sequence: 13, Count: 2})
@@ -33,7 +33,7 @@ func TestSettlingDropsEarlierBatchesAndFencesThem(t *testing.T) {
 	}
 	owners.Settle(job(2, 0), 0)
 	owners.Settle(job(1, 2), 0)
-	owners.Stage(Staged{Txn: job(1, 3), Index: 20, Count: 1})
+	owners.Stage(Staged{Txn: job(1, 3), Index: 20, Count: 1}, 0)
 	if own, all := owners.Open(batch.JobOwner(7)); own != 1 || all != 2 || !owners.Ended(job(1, 99)) || owners.Ended(job(2, 1)) {
 		t.Fatalf("after a fence, %d and %d batches are open: %+v", own, all, owners.Oldest())
 	}
@@ -72,7 +72,7 @@ func FuzzOwners(f *testing.F) {
 			t.Fatalf("%x does not survive: %v", data, err)
 		}
 		for _, staged := range owners.Oldest() {
-			owners.Settle(staged.Txn, staged.Time)
+			owners.Settle(staged.Txn, 0)
 		}
 	})
 }

@@ -136,7 +136,7 @@ func TestOpenBatchesAreBounded(t *testing.T) {
 	s := c.leader().shard
 	s.mu.Lock()
 	for i := range ownStagedMax {
-		s.state.owners.Stage(log.Staged{Txn: txn(1, 1), Index: log.Index(1000 + i), Count: 1})
+		s.state.owners.Stage(log.Staged{Txn: txn(1, 1), Index: log.Index(1000 + i), Count: 1}, 0)
 	}
 	s.mu.Unlock()
 	if err := c.tryStage(txn(1, 2), 1, 0); !errors.Is(err, ErrStagedFull) {

@@ -78,7 +78,7 @@ func (st *state) apply(e *summary) error {
 		st.lastChange, st.lastRows = e.Index, e.Index
 	case log.KindStaged:
 		st.producers.Record(e.batch, e.Offset, e.Time)
-		st.owners.Stage(log.Staged{Txn: e.txn, Index: e.Index, Time: e.Time, Count: e.batch.Count})
+		st.owners.Stage(log.Staged{Txn: e.txn, Index: e.Index, Count: e.batch.Count}, e.Time)
 	case log.KindSettled:
 		st.owners.Settle(e.txn, e.Time)
 	case log.KindOrigin:

@@ -106,7 +106,7 @@ func (s *Settler) Rejects(request *pb.RejectsRequest, call pb.Tarn_RejectsServer
 // Resolve sees to the transactions that nobody else ends, until ctx does.
 func (s *Settler) Resolve(ctx context.Context) {
 	var loops sync.WaitGroup
-	for _, round := range []func(context.Context){s.sweepShards, (&keeper{Settler: s}).tend} {
+	for _, round := range []func(context.Context){(&sweeper{Settler: s}).sweep, (&keeper{Settler: s}).tend} {
 		loops.Go(func() {
 			for {
 				select {

@@ -1,14 +1,14 @@
 package txn
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/batch"
-	"github.com/tarnstore/tarn/log/outside"
 	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/pb"
 )
@@ -20,48 +20,59 @@ const (
 	sweepPatience = 5 * time.Second
 )
 
-// sweepShards drops the batches that no Settle will come for, from the shards that this node leads.
-// It asks about each owner once. Whatever fails is tried in the next round.
-func (s *Settler) sweepShards(ctx context.Context) {
-	type held struct {
-		log.Staged
-		shard raft.ShardID
-	}
-	owners, now := map[[16]byte][]held{}, outside.Now()
-	age := func(h held) time.Duration { return now.Sub(time.UnixMicro(int64(h.Time))) }
+// sweeper drops the batches that no Settle will come for, from the shards that this node leads.
+type sweeper struct {
+	*Settler
+	// seen is when each was first found open. Its entries' times would be of another node's clock.
+	seen map[batch.Txn]time.Time
+}
+
+// held is a transaction that is its owner's oldest in a shard.
+type held struct {
+	txn   batch.Txn
+	shard raft.ShardID
+	age   time.Duration
+}
+
+// sweep asks about each owner once. Whatever fails is tried in the next round.
+func (s *sweeper) sweep(ctx context.Context) {
+	owners, seen, now := map[[16]byte][]held{}, map[batch.Txn]time.Time{}, time.Now()
 	for _, shard := range s.Cluster.Host.Shards() {
 		if _, err := shard.Leader(); err != nil {
 			continue
 		}
 		for _, staged := range shard.OldestStaged() {
-			if h := (held{staged, shard.ID()}); age(h) > sweepAfter {
-				owners[h.Txn.Owner] = append(owners[h.Txn.Owner], h)
+			t := staged.Txn
+			if seen[t] = cmp.Or(s.seen[t], now); now.Sub(seen[t]) >= sweepAfter {
+				owners[t.Owner] = append(owners[t.Owner], held{t, shard.ID(), now.Sub(seen[t])})
 			}
 		}
 	}
+	s.seen = seen
 	var calls errgroup.Group
 	calls.SetLimit(callsMax)
-	for owner, all := range owners {
-		calls.Go(func() error {
-			ctx, cancel := context.WithTimeout(ctx, sweepPatience)
-			defer cancel()
-			oldest := all[0]
-			for _, h := range all {
-				if h.Time < oldest.Time {
-					oldest = h
-				}
-			}
-			floor, err := s.askFloor(ctx, oldest.Txn, age(oldest))
-			floor.Owner = owner
-			for _, h := range all {
-				if err == nil && h.Txn.Compare(floor) <= 0 {
-					_, _ = s.Streams.SettleShard(ctx, &pb.ShardRef{Cluster: s.Cluster.Network.Cluster, Shard: uint64(h.shard)}, floor, false)
-				}
-			}
-			return nil
-		})
+	for _, all := range owners {
+		calls.Go(func() error { return s.sweepOwner(ctx, all) })
 	}
-	_ = calls.Wait() // none fails
+	_ = calls.Wait()
+}
+
+func (s *Settler) sweepOwner(ctx context.Context, all []held) error {
+	ctx, cancel := context.WithTimeout(ctx, sweepPatience)
+	defer cancel()
+	first := slices.MinFunc(all, func(a, b held) int { return a.txn.Compare(b.txn) })
+	floor, err := s.askFloor(ctx, first.txn, first.age)
+	if err != nil {
+		return err
+	}
+	floor.Owner = first.txn.Owner
+	for _, h := range all {
+		if h.txn.Compare(floor) <= 0 {
+			_, failed := s.Streams.SettleShard(ctx, &pb.ShardRef{Cluster: s.Cluster.Network.Cluster, Shard: uint64(h.shard)}, floor, false)
+			err = cmp.Or(err, failed)
+		}
+	}
+	return err
 }
 
 func (s *Settler) askFloor(ctx context.Context, open batch.Txn, age time.Duration) (batch.Txn, error) {
