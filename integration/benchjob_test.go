@@ -22,9 +22,9 @@ func (c *Cluster) feed(stream string, perSecond float64, lasts time.Duration) (r
 	producer, err := c.Connect().NewProducer(c.Context(), stream)
 	c.Check(err)
 	var r timedKey
-	for started := time.Now(); time.Since(started) < lasts; time.Sleep(time.Millisecond) {
+	for started := time.Now(); time.Since(started) < lasts; time.Sleep(10 * time.Millisecond) {
 		r.TS = time.Now()
-		for due := min(int(perSecond*time.Since(started).Seconds()), rows+10_000); rows < due; rows++ {
+		for due := min(int(perSecond*time.Since(started).Seconds()), rows+30_000); rows < due; rows++ {
 			r.Key = rand.N[int64](benchKeys)
 			if err := producer.Write(c.Context(), &r, nil); err != nil {
 				c.Fatal(err)

@@ -78,6 +78,9 @@ func (g *grouper) work(*barrier) error {
 func (g *grouper) handle(m message) (err error) {
 	var batch *int64
 	for i := 0; i < len(m.changes) && err == nil; i++ {
+		if i%warmedAtOnce == 0 {
+			g.state.warm(m.changes[i:min(i+warmedAtOnce, len(m.changes))])
+		}
 		c := &m.changes[i]
 		if o := c.Origin; g.clock.source != nil && batch != &o.Watermarks[0] {
 			batch = &o.Watermarks[0]
@@ -232,15 +235,23 @@ func (g *grouper) advance(watermark int64) error {
 }
 
 func (g *grouper) emitTouched() error {
-	for _, gr := range g.touched {
-		if err := g.emit(gr); err != nil {
+	sortGroups(g.touched)
+	for gr := range warmed(g.touched) {
+		if err := g.emitIfTouched(gr); err != nil {
 			return err
 		}
-		gr.touched, gr.before = false, nil
 	}
 	clear(g.touched)
 	g.touched = g.touched[:0]
 	return g.flush()
+}
+
+func (g *grouper) emitIfTouched(gr *group) (err error) {
+	if gr.touched {
+		err = g.emit(gr)
+	}
+	gr.touched, gr.before = false, nil
+	return err
 }
 
 // emit gives the difference between a group's result and the one before.
@@ -301,11 +312,14 @@ func (g *grouper) save(b *barrier) error {
 			return err
 		}
 	}
-	if err := g.emitTouched(); err != nil {
+	var edits bucket.Edits
+	if err := g.state.save(&edits, g.emitIfTouched); err != nil {
+		return err
+	} else if err := g.flush(); err != nil {
 		return err
 	}
-	var edits bucket.Edits
-	g.state.save(&edits)
+	clear(g.touched)
+	g.touched = g.touched[:0]
 	c := clock{Watermark: g.watermark}
 	g.clock.mu.Lock()
 	for _, m := range g.clock.marks {

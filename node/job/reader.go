@@ -32,6 +32,7 @@ type reader struct {
 	places     []place  // by shard; only its own are kept up
 	clocked    []*outlet
 	watermarks map[int][]int64 // by shard and then by flow, as of the last whole batch
+	changes    []query.Change
 	values     [][]byte
 	id         []byte
 }
@@ -179,7 +180,7 @@ func (rd *reader) take(records []client.Record) error {
 	if len(records) == 0 {
 		return nil
 	}
-	origins, changes, shards := make([]query.Origin, len(records)), make([]query.Change, 0, len(records)), []int{}
+	origins, changes, shards := make([]query.Origin, len(records)), rd.changes[:0], []int{}
 	var at *place
 	var before, after []int64
 	for i := range records {
@@ -200,6 +201,7 @@ func (rd *reader) take(records []client.Record) error {
 		}
 	}
 	err := rd.push(changes)
+	rd.changes = changes
 	slices.Sort(shards)
 	shards = slices.Compact(shards)
 	for _, o := range rd.clocked {

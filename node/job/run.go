@@ -100,7 +100,7 @@ func (r *run) assemble() (work []func(*barrier) error, err error) {
 	}
 	for _, flow := range r.graph.Flows {
 		if r.inboxes[flow.To] == nil {
-			r.inboxes[flow.To] = &inbox{messages: make(chan message, inboxMessages)}
+			r.inboxes[flow.To] = newInbox()
 		}
 	}
 	places := make([][]place, len(r.graph.Sources))

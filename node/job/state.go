@@ -1,9 +1,8 @@
 package job
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/binary"
-	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -11,8 +10,6 @@ import (
 	"github.com/google/btree"
 
 	"github.com/tarnstore/tarn/bucket"
-	"github.com/tarnstore/tarn/log/disk"
-	"github.com/tarnstore/tarn/node/sql/eval"
 	"github.com/tarnstore/tarn/node/sql/query"
 )
 
@@ -22,7 +19,6 @@ var cacheBytes int64 = 64 << 20
 // What these take besides their keys and values, in a map that may be half empty.
 const (
 	windowBytes = 512
-	groupBytes  = 200
 	valueBytes  = 160
 )
 
@@ -54,7 +50,7 @@ type state struct {
 // window is the groups of one end, or all of a grouping whose windows do not close.
 type window struct {
 	end     int64
-	groups  map[string]*group
+	groups  groupSet
 	values  map[string]*value
 	ranked  *btree.BTreeG[*value] // those of values that a min or max has
 	partial bool                  // the ledger may have more
@@ -63,20 +59,6 @@ type window struct {
 	bytes, unsavedBytes int64
 	changedGroups       []*group
 	changedValues       []*value
-}
-
-type group struct {
-	window *window
-	key    string
-	keys   []byte // encoded
-	rows   int64
-	states []eval.State
-	number uint64 // of the checkpoint that saves it
-	stale  bool   // a min or max may have lost its value
-
-	// Since its result was last emitted.
-	touched, existed bool
-	before           []byte
 }
 
 func openState(ledger *bucket.Ledger, index int, g *query.Grouping, number uint64, shares int) (s *state, err error) {
@@ -96,7 +78,7 @@ func (s *state) appendWindow(dst []byte, end int64) []byte {
 }
 
 // keyOf is valid until the next call.
-func (s *state) keyOf(w *window, kind byte, rest string) []byte {
+func (s *state) keyOf(w *window, kind byte, rest []byte) []byte {
 	s.key = append(append(s.appendWindow(s.key[:0], w.end), kind), rest...)
 	return s.key
 }
@@ -118,7 +100,7 @@ func (s *state) window(end int64) *window {
 	w := s.windows[end]
 	if w == nil {
 		inLedger := s.storedFrom <= end && end <= s.storedThrough
-		w = &window{end: end, groups: map[string]*group{}, partial: inLedger, stored: inLedger}
+		w = &window{end: end, partial: inLedger, stored: inLedger}
 		s.windows[end], s.earliest, s.latest = w, min(s.earliest, end), max(s.latest, end)
 		s.grow(w, windowBytes)
 	}
@@ -142,20 +124,19 @@ func (s *state) takeGrowth() (bytes int64) {
 	return bytes
 }
 
-func (gr *group) size() int {
-	size := groupBytes + len(gr.key) + len(gr.keys)
-	for i := range gr.states {
-		size += eval.StateBytes + gr.states[i].HeldBytes()
-	}
-	return size
-}
-
 func (s *state) alive(gr *group) bool { return gr.rows > 0 || len(s.Keys) == 0 }
+
+// warm fetches the groups of a few changes that are about to be opened.
+func (s *state) warm(changes []query.Change) {
+	if s.recent != nil {
+		s.recent.groups.warm(changes)
+	}
+}
 
 // open returns a group that is about to change, and whether it had a result.
 func (s *state) open(end int64, key, keys []byte) (gr *group, existed bool, err error) {
 	w := s.window(end)
-	if gr = w.groups[string(key)]; gr != nil {
+	if gr = w.groups.find(key); gr != nil {
 		if existed = s.alive(gr); gr.number == s.number {
 			return gr, existed, nil
 		}
@@ -163,17 +144,17 @@ func (s *state) open(end int64, key, keys []byte) (gr *group, existed bool, err 
 	} else {
 		var stored []byte
 		if w.partial {
-			stored, err = s.ledger.Get(s.keyOf(w, groupKey, string(key)))
+			stored, err = s.ledger.Get(s.keyOf(w, groupKey, key))
 		}
 		if existed = stored != nil; existed {
-			gr, err = s.decode(w, string(key), stored)
+			gr, err = decodeGroup(w, key, stored, len(s.Aggregates))
 		} else {
-			gr = &group{window: w, key: string(key), keys: bytes.Clone(keys), states: make([]eval.State, len(s.Aggregates))}
+			gr = newGroup(w, key, keys, len(s.Aggregates))
 		}
 		if err != nil {
 			return nil, false, err
 		}
-		w.groups[gr.key] = gr
+		w.groups.add(gr)
 		s.grow(w, gr.size())
 	}
 	s.noteChanged(w)
@@ -187,41 +168,31 @@ func (s *state) noteChanged(w *window) {
 	}
 }
 
-func (s *state) decode(w *window, key string, stored []byte) (*group, error) {
-	f := disk.ReadFields(stored)
-	gr := &group{window: w, key: key, rows: int64(f.Uint()), keys: bytes.Clone(f.Bytes()), states: make([]eval.State, len(s.Aggregates))}
-	var err error
-	for i := range gr.states {
-		err = errors.Join(err, gr.states[i].Decode(f))
-	}
-	if err = errors.Join(err, f.Finish("a stored group")); err != nil {
-		return nil, failure{err}
-	}
-	return gr, nil
-}
-
-// save adds what has changed to a checkpoint.
-func (s *state) save(edits *bucket.Edits) {
+// save adds what has changed to a checkpoint. It gives visit each changed group first, while that is in the processor's cache.
+func (s *state) save(edits *bucket.Edits, visit func(*group) error) error {
 	if s.freeFrom != noWindow {
 		edits.DeleteRange(s.appendWindow(nil, s.freeFrom), s.appendWindow(nil, s.freeThrough+1))
 	}
+	slices.SortFunc(s.changed, func(a, b *window) int { return cmp.Compare(a.end, b.end) })
 	for _, w := range s.changed {
-		for _, gr := range w.changedGroups {
-			if s.value = s.value[:0]; s.alive(gr) {
-				s.value = disk.AppendBytes(disk.AppendUints(s.value, uint64(gr.rows)), gr.keys)
-				for i := range gr.states {
-					s.value = gr.states[i].Append(s.value)
-				}
+		sortGroups(w.changedGroups)
+		for gr := range warmed(w.changedGroups) {
+			if err := visit(gr); err != nil {
+				return err
+			} else if s.value = s.value[:0]; s.alive(gr) {
+				s.value = gr.encode(s.value)
 			}
 			edits.Put(s.keyOf(w, groupKey, gr.key), s.value)
 		}
+		slices.SortFunc(w.changedValues, func(a, b *value) int { return cmp.Compare(a.key, b.key) })
 		for _, v := range w.changedValues {
-			edits.Put(s.keyOf(w, valueKey, v.key), v.encode(s.value[:0]))
+			edits.Put(s.keyOf(w, valueKey, []byte(v.key)), v.encode(s.value[:0]))
 		}
 		w.stored, w.changedGroups, w.changedValues, w.unsavedBytes = true, nil, nil, 0
 	}
 	s.changed, s.freeFrom, s.growth = nil, noWindow, 0
 	s.number++
+	return nil
 }
 
 // evict makes room among what the ledger has, which is all up to a checkpoint.
@@ -240,14 +211,14 @@ func (s *state) evict(saved uint64) {
 			}
 			return true
 		})
-		maps.DeleteFunc(w.groups, func(_ string, gr *group) bool {
+		w.groups.deleteFunc(func(gr *group) bool {
 			if gr.number > saved || enough() {
 				return false
 			}
 			free(gr.size())
 			return true
 		})
-		if len(w.groups)+len(w.values) == 0 {
+		if w.groups.count+len(w.values) == 0 {
 			s.storedFrom, s.storedThrough = min(s.storedFrom, w.end), max(s.storedThrough, w.end)
 			s.forget(w)
 		}
@@ -302,7 +273,8 @@ func (s *state) close(watermark int64, visit func(*group) error) (err error) {
 }
 
 func (s *state) each(w *window, visit func(*group) error) error {
-	for _, gr := range w.groups {
+	groups := slices.AppendSeq(make([]*group, 0, w.groups.count), w.groups.all())
+	for gr := range warmed(groups) {
 		if err := visit(gr); err != nil {
 			return err
 		}
@@ -312,10 +284,10 @@ func (s *state) each(w *window, visit func(*group) error) error {
 	}
 	from := append(s.appendWindow(nil, w.end), groupKey)
 	return s.ledger.Each(from, append(s.appendWindow(nil, w.end), groupKey+1), false, func(key, stored []byte) (bool, error) {
-		if w.groups[string(key[len(from):])] != nil {
+		if w.groups.find(key[len(from):]) != nil {
 			return true, nil
 		}
-		gr, err := s.decode(w, "", stored)
+		gr, err := decodeGroup(w, nil, stored, len(s.Aggregates))
 		if err == nil {
 			err = visit(gr)
 		}

@@ -24,8 +24,22 @@ type message struct {
 
 type inbox struct {
 	messages chan message
+	spares   chan []query.Change // of messages that were handled
 	senders  int
 	waiting  []chan<- struct{}
+}
+
+func newInbox() *inbox {
+	return &inbox{messages: make(chan message, inboxMessages), spares: make(chan []query.Change, inboxMessages)}
+}
+
+func (in *inbox) recycle(changes []query.Change) {
+	if clear(changes); changes != nil {
+		select {
+		case in.spares <- changes[:0]:
+		default:
+		}
+	}
 }
 
 // align reports whether a barrier has now come from every sender, and then lets them go on.
@@ -100,6 +114,7 @@ func (t *task) consume(handle func(message) error, pass func(*barrier) error) (e
 		case m := <-in.messages:
 			if m.barrier == nil {
 				err = handle(m)
+				in.recycle(m.changes)
 			} else if in.align(m) {
 				if err = pass(m.barrier); m.barrier.last {
 					return err
@@ -174,7 +189,12 @@ type outlet struct {
 
 func (o *outlet) Emit(changes []query.Change) error {
 	o.rows.Add(int64(len(changes)))
-	return o.send(o.to, message{changes: changes})
+	var spare []query.Change
+	select {
+	case spare = <-o.to.spares:
+	default:
+	}
+	return o.send(o.to, message{changes: append(spare, changes...)})
 }
 
 func (o *outlet) Reject(c query.Change, cause error) error {

@@ -43,7 +43,7 @@ func (s *state) count(w *window, key, cell []byte, by int64) (int64, error) {
 	if v == nil {
 		v = &value{key: string(key), cell: bytes.Clone(cell), number: s.number - 1}
 		if w.partial {
-			stored, err := s.ledger.Get(s.keyOf(w, valueKey, v.key))
+			stored, err := s.ledger.Get(s.keyOf(w, valueKey, key))
 			if err != nil {
 				return 0, err
 			}
@@ -104,8 +104,8 @@ func (s *state) extreme(w *window, prefix string, greatest bool) (best *value, e
 	if !w.partial {
 		return best, nil
 	}
-	from := bytes.Clone(s.keyOf(w, valueKey, prefix))
-	err = s.ledger.Each(from, s.keyOf(w, valueKey, beyond), greatest, func(stored, encoded []byte) (bool, error) {
+	from := bytes.Clone(s.keyOf(w, valueKey, []byte(prefix)))
+	err = s.ledger.Each(from, s.keyOf(w, valueKey, []byte(beyond)), greatest, func(stored, encoded []byte) (bool, error) {
 		key := stored[len(from)-len(prefix):]
 		if known := w.values[string(key)]; known != nil {
 			return known.count == 0, nil

@@ -21,7 +21,7 @@ const (
 
 // Outlet is where a Runner's results go, and how it reads tables.
 type Outlet interface {
-	// Emit keeps the changes.
+	// Emit keeps the changes' rows and keys, but not the slice.
 	Emit([]Change) error
 	// Reject is given a change as it came from the flow's origin, and returns nil to go on without it.
 	Reject(c Change, cause error) error
@@ -31,13 +31,13 @@ type Outlet interface {
 
 // Runner computes one flow. It is for one goroutine.
 type Runner struct {
-	flow     *Flow
-	outlet   Outlet
-	stages   []*stageRun
-	input    []Change
-	rejected int // the last change of input that was, from 1
-	keys     [2][]byte
-	values   [][]byte
+	flow          *Flow
+	outlet        Outlet
+	stages        []*stageRun
+	input, output []Change
+	rejected      int // the last change of input that was, from 1
+	keys          [2][]byte
+	values        [][]byte
 }
 
 // item is a row in a stage, and the position of the input that it comes from.
@@ -65,8 +65,9 @@ type stageRun struct {
 	cells [][]byte // of the block, row after row
 	added []byte   // the values of places and windows
 
-	out   []item
-	arena []byte
+	out      []item
+	arena    []byte
+	rowBytes int // about what the arena took for each, the last time
 }
 
 // NewRunner returns a Runner.
@@ -237,7 +238,7 @@ func (s *stageRun) compute(it *item) (err error) {
 		return syntax.Errorf(w.pos, "%s is NULL, so the row is in no window", row.QuoteName(w.name))
 	}
 	if s.arena == nil {
-		s.arena = make([]byte, 0, min(64*len(s.block), blockBytes))
+		s.arena = make([]byte, 0, min(s.rowBytes*len(s.block), blockBytes))
 	}
 	start, out := len(s.arena), s.arena
 	if s.removes(it) {
@@ -278,9 +279,11 @@ func (s *stageRun) appendRemoval(dst []byte) ([]byte, error) {
 // pass hands the results on, with their memory.
 func (s *stageRun) pass() error {
 	out := s.out
-	if s.out, s.arena = s.out[:0], nil; len(out) == 0 {
+	if len(out) == 0 {
 		return nil
-	} else if s.next == nil {
+	}
+	s.out, s.arena, s.rowBytes = out[:0], nil, len(s.arena)/len(out)*9/8+1
+	if s.next == nil {
 		return s.outlet.Emit(s.forSink(out))
 	}
 	for _, it := range out {
@@ -295,7 +298,7 @@ func (s *stageRun) pass() error {
 // even if a delete would remove its row. In any other, a row's old form is deleted, unless the new
 // one replaces it anyway.
 func (r *Runner) forSink(items []item) []Change {
-	changes, sink := make([]Change, 0, len(items)), r.flow.sink
+	changes, sink := r.output[:0], r.flow.sink
 	for i := range items {
 		c := items[i].Change
 		switch {
@@ -309,6 +312,7 @@ func (r *Runner) forSink(items []item) []Change {
 		}
 		changes = append(changes, c)
 	}
+	r.output = changes
 	return changes
 }
 
