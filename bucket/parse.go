@@ -87,11 +87,12 @@ func (d *draft) parse(all rows, wanted bool, refused func(*RowError)) ([]input, 
 		if err == nil {
 			op, keep, err = t.Engine.Resolve(op, values)
 		}
-		if err != nil && refused == nil {
+		switch {
+		case err != nil && refused == nil:
 			return nil, d.refuse(number, encoded, err)
-		} else if err != nil {
+		case err != nil:
 			refused(d.refuse(number, encoded, err))
-		} else if keep && wanted {
+		case keep && wanted:
 			start := len(keys)
 			keys = t.Layout.AppendPartition(keys, values)
 			middle := len(keys)
