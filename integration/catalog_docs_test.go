@@ -81,7 +81,7 @@ func TestTheFailuresPageIsComplete(t *testing.T) {
 	if len(wanted) == 0 {
 		t.Fatal("docs/guarantees.md has no table of promises")
 	}
-	for group, count := range map[string]int{"D": 8, "C": 12, "P": 7, "T": 8, "A": 7} {
+	for group, count := range map[string]int{"D": 8, "C": 12, "P": 7, "T": 8, "A": 7, "J": 7} {
 		for n := range count {
 			wanted = append(wanted, fmt.Sprint(group, n+1))
 		}

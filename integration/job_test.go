@@ -106,3 +106,28 @@ func TestAJobComesBackPausedFromTheArchive(t *testing.T) {
 		t.Errorf("%+v, %s", j, got)
 	}
 }
+
+// The sinks keep their fence and their last transaction, which the job no longer remembers.
+func TestAJobThatLostItsCheckpointsGoesOnOnlyWhenToldAndIsNotFenced(t *testing.T) {
+	t.Parallel()
+	c := StartCluster(t, 3)
+	c.Must("sql", summing+"; INSERT INTO s VALUES (1, 5); PAUSE JOB j; RESUME JOB j")
+	c.awaitJob("j", "running")
+	c.Must("sql", "INSERT INTO s VALUES (1, 1)")
+	c.awaitJob("j", "running")
+	c.Until("the first node has all that is stored", func() bool { return c.Status().Healthy })
+	lost := c.Nodes[1:]
+	for _, n := range lost {
+		n.Kill()
+	}
+	c.Nodes = c.Nodes[:1]
+	for _, n := range lost {
+		c.Until("the node is removed", func() bool { return c.Run("", "node", "remove", n.Address, "--accept-data-loss").Code == 0 })
+	}
+	c.Until("the job says why it is paused", func() bool {
+		j := c.job("j")
+		return j.State == "paused" && strings.Contains(j.Error, "--accept-data-loss")
+	})
+	c.Must("sql", "INSERT INTO s VALUES (2, 7); RESUME JOB j")
+	c.Until("its new output is stored", func() bool { return c.Run("", "get", "sums", "2").Out == "{\"k\":2,\"n\":7}\n" })
+}

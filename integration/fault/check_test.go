@@ -20,7 +20,8 @@ var checkers = map[string]func(*history) error{
 	"counters":  checkCounters,
 	"changelog": checkChangelogs,
 	"archive":   checkArchive,
-	"relay":     checkRelay,
+	"relay":     func(h *history) error { return h.relayHistory.check(h.Log) },
+	"jobs":      checkJobs,
 	"errors": func(h *history) error {
 		if len(h.Surprises) > 0 {
 			return fmt.Errorf("%d unexpected, first: %s", len(h.Surprises), h.Surprises[0])

@@ -19,6 +19,9 @@ func soundHistory() *history {
 	tables := func() map[string]map[int64]int64 {
 		return map[string]map[int64]int64{registers: {0: 8}, counters: {0: 2}}
 	}
+	copied := func() relayHistory {
+		return relayHistory{[]relayedRow{{event: log[0].event}, {event: log[1].event}, {event: log[2].event}}, map[int64]int64{0: 3, 5: 1}}
+	}
 	return &history{
 		Appends: []appended{
 			{log[0], stored}, {log[1], stored}, {placed{event: log[2].event}, unknown},
@@ -38,7 +41,11 @@ func soundHistory() *history {
 			{Value: 2, Call: 5, Return: 6}, {Value: 2, Call: 7, Return: 8},
 		},
 		Changes: changes(), Changelogs: changes(), Tables: tables(), ArchivedRows: tables(),
-		relayHistory: relayHistory{[]relayedRow{{event: log[0].event}, {event: log[1].event}, {event: log[2].event}}, map[int64]int64{0: 3, 5: 1}},
+		relayHistory: copied(),
+		jobHistory: jobHistory{
+			Copied: copied(), Echoes: append(copied().Relayed, copied().Relayed...), Late: 1,
+			Tallies: map[int64]int64{0: 2, 5: 1}, Eager: map[int64]int64{0: 2, 5: 1}, Windows: map[int64]int64{1000: 2}, Grand: map[int64]int64{0: 3},
+		},
 	}
 }
 
@@ -81,6 +88,14 @@ func TestEachCheckerFindsItsAnomalies(t *testing.T) {
 		{"relay", "2 times", func(h *history) { h.Relayed = append(h.Relayed, h.Relayed[0]) }},
 		{"relay", "the log has 3", func(h *history) { h.Relayed = append(h.Relayed, relayedRow{event: event{2, 3, 5}}) }},
 		{"relay", "the totals", func(h *history) { h.Totals[0]++ }},
+		{"jobs", "did not finish", func(h *history) { h.JobFailure = "failed" }},
+		{"jobs", "2 times", func(h *history) { h.Copied.Relayed = h.Echoes }},
+		{"jobs", "the totals", func(h *history) { h.Copied.Totals[0]++ }},
+		{"jobs", "has lost", func(h *history) { h.Echoes = h.Echoes[1:3] }},
+		{"jobs", "the counts", func(h *history) { h.Tallies[0]++ }},
+		{"jobs", "the counts", func(h *history) { h.Eager[5]++ }},
+		{"jobs", "come to 2 of 3", func(h *history) { h.Late = 0 }},
+		{"jobs", "chained sum", func(h *history) { h.Grand[0]-- }},
 		{"errors", "boom", func(h *history) { h.Surprises = []string{"boom"} }},
 	} {
 		h := soundHistory()

@@ -28,6 +28,7 @@ func (l *load) finish() *history {
 	l.endReading()
 	l.readers.Wait()
 	l.readRelay(c)
+	l.readJobs(c)
 	l.readArchive(c)
 	for _, m := range slices.Concat(r.members, r.removed) {
 		if log := m.Log(); strings.Contains(log, "differs from the others") || strings.Contains(log, "diverged") {

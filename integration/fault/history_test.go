@@ -32,6 +32,7 @@ type history struct {
 	Tables, ArchivedRows map[string]map[int64]int64
 	Changelogs           map[string][]change
 	relayHistory
+	jobHistory
 }
 
 type outcome string
@@ -107,7 +108,7 @@ func (h *history) record(add func()) {
 
 func (h *history) operations() int {
 	return len(h.Appends) + len(h.Tailed) + len(h.Deliveries) + len(h.Commits) + len(h.Registers) + len(h.Counters) +
-		len(h.Changes[registers]) + len(h.Changes[counters]) + len(h.Relayed)
+		len(h.Changes[registers]) + len(h.Changes[counters]) + len(h.Relayed) + len(h.Copied.Relayed) + len(h.Echoes)
 }
 
 // save keeps the history of a failed round, and says where.

@@ -65,6 +65,7 @@ func startLoad(r *rig, seed uint64, archiving string) *load {
 		l.read(l.consume)
 	}
 	l.startRelay(archiving)
+	l.startJobs(archiving)
 	l.read(l.tail(events))
 	l.read(l.tail(registers))
 	l.read(l.tail(counters))

@@ -133,21 +133,21 @@ func (l *load) readRelay(c *client.Client) {
 	l.Totals = l.readTable(c, totals)
 }
 
-// checkRelay wants each event of the log exactly once, in the stream and in the totals.
-func checkRelay(h *history) error {
+// check wants each event of the log exactly once, in the stream and in the totals.
+func (h *relayHistory) check(log []placed) error {
 	copies, want := map[event]int{}, map[int64]int64{}
 	for _, row := range h.Relayed {
 		if copies[row.event]++; row.Aborted {
 			return fmt.Errorf("an aborted row is visible: %+v", row)
 		}
 	}
-	for _, row := range h.Log {
+	for _, row := range log {
 		if want[row.Key] += row.N; copies[row.event] != 1 {
 			return fmt.Errorf("%+v was relayed %d times", row, copies[row.event])
 		}
 	}
-	if len(h.Relayed) != len(h.Log) {
-		return fmt.Errorf("%d rows were relayed, and the log has %d", len(h.Relayed), len(h.Log))
+	if len(h.Relayed) != len(log) {
+		return fmt.Errorf("%d rows were relayed, and the log has %d", len(h.Relayed), len(log))
 	} else if !maps.Equal(h.Totals, want) {
 		return fmt.Errorf("the totals are %v, and the log gives %v", h.Totals, want)
 	}

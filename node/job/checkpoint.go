@@ -124,22 +124,15 @@ func (k *keeper) publish(ctx context.Context) error {
 	if d == nil {
 		return nil
 	}
-	refused := make([][]reject, len(d.Shards))
-	calls, callsCtx := errgroup.WithContext(ctx)
-	calls.SetLimit(callsMax)
-	for i, shard := range d.Shards {
-		calls.Go(func() (err error) {
-			refused[i], err = k.release(callsCtx, raft.ShardID(shard), d)
-			return err
-		})
-	}
-	if err := calls.Wait(); err != nil {
+	refused, err := k.release(ctx, d)
+	if err != nil {
 		return err
 	}
 	var edits bucket.Edits
-	aside := setAside{rejects: slices.Concat(refused...)}
-	if aside.store(r, &edits); len(aside.rejects) > 0 && !d.Skips {
-		r.Failure, r.FailedAt = aside.rejects[0].describe()+"; the checkpoint's other rows are stored, and RESUME JOB goes on after them", r.Revision
+	for _, shard := range refused {
+		if err := k.copyRejects(ctx, shard, &edits); err != nil {
+			return err
+		}
 	}
 	c := r.History[len(r.History)-1]
 	c.Status, c.Publish, r.Decided = completed, time.Since(started), nil
@@ -153,18 +146,41 @@ func (k *keeper) publish(ctx context.Context) error {
 	return nil
 }
 
-func (k *keeper) release(ctx context.Context, id raft.ShardID, d *decided) (rejects []reject, err error) {
-	state, txn, shards := k.cluster.Catalog(), k.txn(d.Epoch, d.Number), direct.Of(k.client)
-	count, err := shards.Settle(ctx, uint64(id), txn, true)
-	if err == nil && count > 0 {
-		table := new(catalog.Dataset)
-		if shard := state.Shards[id]; shard != nil {
-			table = state.Datasets[shard.Dataset]
-		}
-		err = shards.Rejects(ctx, uint64(id), &txn, func(r *pb.Reject) error {
-			rejects = append(rejects, reject{r.TimeMicros, fmt.Sprintf("table %s refuses %s", table.FullName(), r.Reason), r.Row})
+// release returns the shards that have refused rows.
+func (k *keeper) release(ctx context.Context, d *decided) (refused []uint64, _ error) {
+	refused = slices.Clone(d.Shards)
+	calls, ctx := errgroup.WithContext(ctx)
+	calls.SetLimit(callsMax)
+	for i, shard := range d.Shards {
+		calls.Go(func() error {
+			count, err := direct.Of(k.client).Settle(ctx, shard, k.txn(d.Epoch, d.Number), true)
+			if err != nil {
+				return about(k.cluster.Catalog().ShardName(raft.ShardID(shard)), err)
+			} else if count == 0 {
+				refused[i] = 0
+			}
 			return nil
 		})
 	}
-	return rejects, about(state.ShardName(id), err)
+	err := calls.Wait()
+	return slices.DeleteFunc(refused, func(shard uint64) bool { return shard == 0 }), err
+}
+
+// copyRejects commits them a few at a time, without the record. A repeat gives them the same numbers.
+func (k *keeper) copyRejects(ctx context.Context, id uint64, edits *bucket.Edits) error {
+	r, state, table := &k.record, k.cluster.Catalog(), new(catalog.Dataset)
+	if shard := state.Shards[raft.ShardID(id)]; shard != nil {
+		table = state.Datasets[shard.Dataset]
+	}
+	return direct.Of(k.client).Rejects(ctx, id, new(k.txn(r.Decided.Epoch, r.Decided.Number)), func(sent *pb.Reject) error {
+		row := reject{sent.TimeMicros, fmt.Sprintf("table %s refuses %s", table.FullName(), sent.Reason), sent.Row}
+		if !r.Decided.Skips && r.FailedAt != r.Revision {
+			r.Failure, r.FailedAt = row.describe()+"; the checkpoint's other rows are stored, and RESUME JOB goes on after them", r.Revision
+		}
+		if (&setAside{rejects: []reject{row}}).store(r, edits); edits.Size() < copiedBytesMax {
+			return nil
+		}
+		defer func() { *edits = bucket.Edits{} }()
+		return k.ledger.Commit(ctx, edits)
+	})
 }

@@ -284,3 +284,21 @@ func TestRowsThatExpiredUnreadFailTheJobOrAreNoted(t *testing.T) {
 	s.exec("CREATE OR REPLACE JOB j WITH ('on-error' = 'skip', " + quick + body)
 	s.until("the loss is noted", func() bool { return strings.Contains(fmt.Sprint(s.exec("SHOW REJECTS FROM j")), "offsets 0 to 1 of s") })
 }
+
+// The stream's part of the checkpoint is released at once, and the table's takes a while.
+func TestADecidedCheckpointIsFinishedExactlyOnceAfterACrash(t *testing.T) {
+	s := start(t, `CREATE STREAM s (n INT); CREATE STREAM first (n INT);
+		CREATE TABLE sums (k INT PRIMARY KEY, n BIGINT, pad STRING) WITH ('bucket' = '3', 'merge-engine' = 'aggregation', 'fields.n.aggregate-function' = 'sum')`)
+	double(s, "s", 15)
+	sub, err := s.client.Subscribe(t.Context(), "first")
+	s.check(err)
+	s.exec(`CREATE JOB j WITH ('until' = 'now') AS BEGIN
+		INSERT INTO first SELECT n FROM s WHERE n = 0; INSERT INTO sums SELECT n % 2, 1, repeat('x', 500) FROM s; END`)
+	_, err = sub.Next(t.Context())
+	s.check(err)
+	s.restart()
+	s.restart()
+	s.reach("j", "finished")
+	s.expect("SELECT k, n FROM sums", "0 16384", "1 16384")
+	s.expect("SELECT * FROM first", "0")
+}

@@ -17,6 +17,7 @@ const (
 	lateKeptMax       = 10_000
 
 	shownRowBytesMax = 2000
+	copiedBytesMax   = 4 << 20 // of a table's rejects, in one commit
 )
 
 // reject is a row that was set aside.
