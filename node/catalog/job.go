@@ -18,9 +18,11 @@ type Job struct {
 	ID    JobID        `json:"id"`
 	Name  string       `json:"name"`
 	Shard raft.ShardID `json:"shard"`
-	// Revision rises with every change. Defined is the revision that last set the statement.
+	// Revision rises with every change. Defined is the revision that last set the statement, and Attempt
+	// the last that did so or resumed the job, which ends any failure before it.
 	Revision uint64     `json:"revision"`
 	Defined  uint64     `json:"defined"`
+	Attempt  uint64     `json:"attempt"`
 	SQL      string     `json:"sql"`
 	Options  JobOptions `json:"options"`
 	Uses     []Use      `json:"uses"`

@@ -94,6 +94,12 @@ func (r *run) checkpoint(b *barrier) error {
 		d.Shards = append(d.Shards, shards...)
 	}
 	next := &r.record
+	// A source that a replacement left out goes on from here if another brings it back.
+	for source, places := range next.Places {
+		if b.places[source] == nil {
+			b.places[source] = places
+		}
+	}
 	b.aside.store(next, &b.edits)
 	next.Number, next.Open, next.Decided, next.Places, next.Clocks = b.number, !b.last, d, b.places, b.clocks
 	if b.closing {

@@ -43,23 +43,13 @@ type grouper struct {
 func (r *run) newGrouper(i int, places [][]place) (g *grouper, err error) {
 	g = &grouper{
 		task: r.newTask(query.Node{Role: query.Groups, Index: i}), Grouping: r.graph.Groupings[i],
-		watermark: query.NoWatermark, eager: r.job.Options.Guarantee == catalog.AtLeastOnce,
+		eager: r.job.Options.Guarantee == catalog.AtLeastOnce,
 	}
-	g.clock = &watermarks{task: g.task}
+	saved := clock{Watermark: query.NoWatermark}
 	if i < len(r.record.Clocks) {
-		g.watermark = r.record.Clocks[i].Watermark
-		for partition, watermark := range r.record.Clocks[i].Partitions {
-			g.clock.marks = append(g.clock.marks, mark{partition: partition, watermark: watermark})
-		}
+		saved = r.record.Clocks[i]
 	}
-	for number, flow := range r.graph.Flows {
-		if flow.To == g.node && flow.Clock != nil {
-			g.clock.source, g.clock.flow = r.graph.Sources[flow.From.Index], number
-			for partition, at := range places[flow.From.Index] {
-				g.clock.raise(mark{partition, at.Offset, query.NoWatermark}, g.watermark)
-			}
-		}
-	}
+	g.watermark, g.clock = saved.Watermark, newWatermarks(g.task, saved, places)
 	g.meters.of(g.node).watermark.Store(g.watermark)
 	g.state, err = openState(r.ledger, i, g.Grouping, r.record.Number+1, len(r.graph.Groupings))
 	return g, err
@@ -82,16 +72,16 @@ func (g *grouper) handle(m message) (err error) {
 			g.state.warm(m.changes[i:min(i+warmedAtOnce, len(m.changes))])
 		}
 		c := &m.changes[i]
-		if o := c.Origin; g.clock.source != nil && batch != &o.Watermarks[0] {
+		if o := c.Origin; g.clock.runs && batch != &o.Watermarks[0] {
 			batch = &o.Watermarks[0]
-			err = g.advance(g.clock.raise(mark{partition: o.Partition, watermark: o.Watermarks[g.clock.flow]}, g.watermark))
+			err = g.advance(g.clock.raise(m.flow, mark{partition: o.Partition, watermark: o.Watermarks[m.flow]}, g.watermark))
 		}
 		if err == nil {
 			err = g.add(c)
 		}
 	}
 	for i := 0; i < len(m.marks) && err == nil; i++ {
-		err = g.advance(g.clock.raise(m.marks[i], g.watermark))
+		err = g.advance(g.clock.raise(m.flow, m.marks[i], g.watermark))
 	}
 	if err == nil && m.floor != nil {
 		err = g.advance(*m.floor)
@@ -306,8 +296,9 @@ func (g *grouper) flush() error {
 }
 
 func (g *grouper) save(b *barrier) error {
-	if b.closing && g.Closes {
-		// A job that is replaced goes on from here, so the watermark stops at the last window.
+	if b.closing && g.Final {
+		// A job that is replaced goes on from here. So the watermark stops at the last window, and
+		// windows that are shown as they change need not close at all.
 		if err := g.advance(g.state.latest); err != nil {
 			return err
 		}
@@ -320,12 +311,7 @@ func (g *grouper) save(b *barrier) error {
 	}
 	clear(g.touched)
 	g.touched = g.touched[:0]
-	c := clock{Watermark: g.watermark}
-	g.clock.mu.Lock()
-	for _, m := range g.clock.marks {
-		c.Partitions = append(c.Partitions, m.watermark)
-	}
-	g.clock.mu.Unlock()
+	c := g.clock.save(g.watermark)
 	return g.pass(b, func() {
 		b.edits.Take(&edits)
 		b.clocks[g.node.Index] = c

@@ -174,10 +174,10 @@ func (k *keeper) begin(ctx context.Context, last ending) (job *catalog.Job, err 
 
 func (r *record) state(job *catalog.Job) string {
 	switch {
-	case r.Finished == job.Defined && r.Decided == nil && r.FailedAt != job.Revision:
-		return finished
-	case r.FailedAt == job.Revision:
+	case r.FailedAt >= job.Attempt:
 		return failed
+	case r.Finished == job.Defined && r.Decided == nil:
+		return finished
 	case job.Paused:
 		return paused
 	}

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -85,15 +86,18 @@ func describe(d *catalog.Definition, schemaID uint32) (*query.Dataset, error) {
 	return described, err
 }
 
-// CheckAltered refuses a draft's change to a dataset's options that would make a job wrong.
+// CheckAltered refuses a draft's change to a dataset that would make a job wrong.
 func CheckAltered(draft *catalog.State, old *catalog.Dataset) error {
 	for _, job := range draft.JobsUsing(old.ID) {
 		graph, err := Plan(draft, job)
 		if err == nil && old.Table != nil && job.Use(old.ID).Reads {
 			err = checkProducer(graph, old)
 		}
+		if err == nil {
+			err = checkColumns(graph, old, draft.Datasets[old.ID])
+		}
 		if err != nil {
-			return pb.Refuse(pb.Code_CODE_INVALID, "job %s needs %s %s as it is, so DROP JOB first; after the change, %v", job.Name, old.Kind(), old.FullName(), err)
+			return pb.Refuse(pb.Code_CODE_INVALID, "job %s needs %s %s as it is, so replace or drop the job first; after the change, %v", job.Name, old.Kind(), old.FullName(), err)
 		}
 	}
 	return nil
@@ -110,6 +114,50 @@ func checkProducer(graph *query.Graph, old *catalog.Dataset) error {
 	return err
 }
 
+func checkColumns(graph *query.Graph, old, next *catalog.Dataset) error {
+	fields := next.Schema.Fields()
+	for _, f := range old.Schema.Fields() {
+		reads, keeps := graph.Reads(uint64(old.ID), f)
+		if at := evolve.Position(fields, f.ID); reads && at < 0 {
+			return fmt.Errorf("column %q, which it reads, would be gone", f.Name)
+		} else if keeps && fields[at].Type.String() != f.Type.String() {
+			return fmt.Errorf("column %q, which its state is computed from, would have another type", f.Name)
+		}
+	}
+	return nil
+}
+
+// CheckLoops refuses a plan whose rows would come back to it, also by way of other jobs than the one that it replaces.
+func CheckLoops(state *catalog.State, graph *query.Graph, name string) error {
+	graphs := map[*catalog.Job]*query.Graph{}
+	fed := func(dataset uint64) (sinks []*query.Dataset) {
+		readers := []*query.Graph{graph}
+		for _, job := range state.JobsUsing(catalog.DatasetID(dataset)) {
+			if graphs[job] == nil && catalog.Fold(job.Name) != catalog.Fold(name) {
+				graphs[job], _ = Plan(state, job) // one that has no plan writes nothing
+			}
+			readers = append(readers, cmp.Or(graphs[job], new(query.Graph)))
+		}
+		for _, g := range readers {
+			if i := slices.IndexFunc(g.Sources, func(d *query.Dataset) bool { return d.ID == dataset }); i >= 0 {
+				sinks = append(sinks, g.Fed(query.Node{Role: query.Reads, Index: i})...)
+			}
+		}
+		return sinks
+	}
+	for _, source := range graph.Sources {
+		reached := map[uint64]bool{}
+		for queue := fed(source.ID); len(queue) > 0; queue = queue[1:] {
+			if id := queue[0].ID; id == source.ID {
+				return fmt.Errorf("the rows that the job reads from %s would be written to it again, without end; write to another, or to a branch", source.FullName)
+			} else if !reached[id] {
+				reached[id], queue = true, append(queue, fed(id)...)
+			}
+		}
+	}
+	return nil
+}
+
 // CheckReplacement refuses a plan that cannot go on from another's state.
 func CheckReplacement(old, next *query.Graph) error {
 	same := func(a, b *query.Grouping) bool { return a.Signature == b.Signature }
@@ -117,6 +165,8 @@ func CheckReplacement(old, next *query.Graph) error {
 		return errors.New("it adds or removes a GROUP BY")
 	} else if !slices.EqualFunc(old.Groupings, next.Groupings, same) {
 		return errors.New("it changes the keys, windows, aggregates or input of a GROUP BY, or the kind of its sink")
+	} else if slices.ContainsFunc(next.Retractions, func(signature string) bool { return !slices.Contains(old.Retractions, signature) }) {
+		return errors.New("an update would take back a row of a sink that the old statement wrote differently, or not at all")
 	}
 	return nil
 }

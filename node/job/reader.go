@@ -17,7 +17,11 @@ import (
 	"github.com/tarnstore/tarn/rpc/direct"
 )
 
-const heldBackPoll = 2 * time.Millisecond
+const (
+	heldBackPoll = 2 * time.Millisecond
+	// sliceRowsMax is about how many rows a reader makes before it looks again for a barrier, and at what is unsaved.
+	sliceRowsMax = 16 << 10
+)
 
 // errLast ends a reader that has passed the run's last barrier.
 var errLast = errors.New("the run has ended")
@@ -31,7 +35,8 @@ type reader struct {
 	barrier    *barrier // the next
 	places     []place  // by shard; only its own are kept up
 	clocked    []*outlet
-	watermarks map[int][]int64 // by shard and then by flow, as of the last whole batch
+	batches    map[int]*batchClock // by shard
+	sliceRows  int
 	changes    []query.Change
 	values     [][]byte
 	id         []byte
@@ -41,9 +46,14 @@ func (r *run) newReader(source, own, count int, places []place) *reader {
 	d := r.graph.Sources[source]
 	rd := &reader{
 		task: r.newTask(query.Node{Role: query.Reads, Index: source}), source: d, dataset: r.datasets[d.ID],
-		own: own, count: count, places: slices.Clone(places), watermarks: map[int][]int64{},
+		own: own, count: count, places: slices.Clone(places), batches: map[int]*batchClock{},
 	}
 	rd.clocked = slices.DeleteFunc(slices.Clone(rd.outlets), func(o *outlet) bool { return o.flow.Clock == nil })
+	fanOut := 0
+	for _, o := range rd.outlets {
+		fanOut += o.flow.FanOut()
+	}
+	rd.sliceRows = max(1, sliceRowsMax/fanOut)
 	return rd
 }
 
@@ -161,7 +171,7 @@ func (rd *reader) poll(sub *client.Subscription, until time.Time) (more bool, er
 		records = append(records, next...)
 	}
 	if errors.Is(err, io.EOF) {
-		return false, rd.take(records)
+		return false, rd.take(records, false)
 	} else if err != nil && (ctx.Err() == nil || !errors.Is(err, client.ErrCanceled)) {
 		return false, about(rd.source.FullName, err)
 	}
@@ -170,59 +180,84 @@ func (rd *reader) poll(sub *client.Subscription, until time.Time) (more bool, er
 		late = slices.IndexFunc(records, func(r client.Record) bool { return !r.Time.Before(until) })
 	}
 	if late >= 0 {
-		return false, rd.take(records[:late])
+		return false, rd.take(records[:late], false)
 	}
-	return until.IsZero() || time.Now().Before(until), rd.take(records)
+	return until.IsZero() || time.Now().Before(until), rd.take(records, direct.WithinBatch(sub))
 }
 
 // take pushes records, and then tells the groupings with windows how far their partitions have got.
-func (rd *reader) take(records []client.Record) error {
-	if len(records) == 0 {
-		return nil
-	}
-	origins, changes, shards := make([]query.Origin, len(records)), rd.changes[:0], []int{}
-	var at *place
-	var before, after []int64
-	for i := range records {
-		r := &records[i]
-		if i == 0 || r.Partition != records[i-1].Partition || r.Time != records[i-1].Time {
-			if at = rd.place(r.Partition); len(rd.clocked) > 0 {
-				before, after = rd.nextBatch(r.Partition)
-				shards = append(shards, r.Partition)
-			}
+func (rd *reader) take(records []client.Record, withinBatch bool) (err error) {
+	shards := map[int]bool{}
+	for rest := records; len(rest) > 0 && err == nil; {
+		n := min(len(rest), rd.sliceRows)
+		if n < len(rest) && rest[n-1].Op == row.UpdateBefore {
+			n++
 		}
-		if at.Offset = r.Offset + 1; at.Pieces != nil && rd.reflected(at, r) {
-			continue
-		}
-		origins[i] = query.Origin{Source: rd.source, Row: r.Row, Watermarks: before, Place: query.Place{Partition: r.Partition, Offset: r.Offset, Micros: r.Time.UnixMicro()}}
-		changes = append(changes, query.Change{Op: r.Op, Row: r.Bytes(), Origin: &origins[i]})
-		for _, o := range rd.clocked {
-			after[o.number] = max(after[o.number], o.flow.Clock.Watermark(r.Bytes(), origins[i].Micros))
+		if err, rest = rd.takeSlice(rest[:n], shards), rest[n:]; err == nil && len(rest) > 0 {
+			err = rd.yield()
 		}
 	}
-	err := rd.push(changes)
-	rd.changes = changes
-	slices.Sort(shards)
-	shards = slices.Compact(shards)
+	for shard := range shards {
+		if !withinBatch || shard != records[len(records)-1].Partition {
+			rd.batches[shard].end()
+		}
+	}
 	for _, o := range rd.clocked {
-		marks := make([]mark, len(shards))
-		for i, shard := range shards {
-			marks[i] = mark{shard, rd.places[shard].Offset, rd.watermarks[shard][o.number]}
+		var marks []mark
+		for shard := range shards {
+			marks = append(marks, mark{shard, rd.places[shard].Offset, rd.batches[shard].before[o.number]})
 		}
-		if err == nil {
-			err = rd.send(o.to, message{marks: marks})
+		if err == nil && marks != nil {
+			err = rd.send(o.to, message{flow: o.number, marks: marks})
 		}
 	}
 	return err
 }
 
-// nextBatch returns a partition's watermarks so far, which never change again, and a copy to raise.
-func (rd *reader) nextBatch(shard int) (before, after []int64) {
-	if before = rd.watermarks[shard]; before == nil {
-		before = slices.Repeat([]int64{query.NoWatermark}, rd.clocked[len(rd.clocked)-1].number+1)
+// takeSlice adds to the shards whose watermarks it has raised.
+func (rd *reader) takeSlice(records []client.Record, shards map[int]bool) error {
+	origins, changes := make([]query.Origin, len(records)), rd.changes[:0]
+	at, batch := new(place), new(batchClock)
+	for i := range records {
+		r := &records[i]
+		if i == 0 || r.Partition != records[i-1].Partition || r.Time != records[i-1].Time {
+			if at = rd.place(r.Partition); len(rd.clocked) > 0 {
+				batch, shards[r.Partition] = rd.batchOf(r), true
+			}
+		}
+		if at.Offset = r.Offset + 1; at.Pieces != nil && rd.reflected(at, r) {
+			continue
+		}
+		origins[i] = query.Origin{Source: rd.source, Row: r.Row, Watermarks: batch.before, Place: query.Place{Partition: r.Partition, Offset: r.Offset, Micros: r.Time.UnixMicro()}}
+		changes = append(changes, query.Change{Op: r.Op, Row: r.Bytes(), Origin: &origins[i]})
+		for _, o := range rd.clocked {
+			batch.after[o.number] = max(batch.after[o.number], o.flow.Clock.Watermark(r.Bytes(), origins[i].Micros))
+		}
 	}
-	rd.watermarks[shard] = slices.Clone(before)
-	return before, rd.watermarks[shard]
+	rd.changes = changes
+	return rd.push(changes)
+}
+
+// batchClock is a partition's watermarks, by flow, without and with the batch that is being read. So
+// the rows of one batch never make each other late.
+type batchClock struct {
+	arrived       time.Time
+	before, after []int64 // before is shared with rows on their way, and never changes
+}
+
+func (c *batchClock) end() { c.before, c.after = c.after, slices.Clone(c.after) }
+
+func (rd *reader) batchOf(r *client.Record) *batchClock {
+	c := rd.batches[r.Partition]
+	if c == nil {
+		c = &batchClock{after: slices.Repeat([]int64{query.NoWatermark}, rd.clocked[len(rd.clocked)-1].number+1)}
+		rd.batches[r.Partition] = c
+	}
+	if c.before == nil || c.arrived != r.Time {
+		c.arrived = r.Time
+		c.end()
+	}
+	return c
 }
 
 // reflected reports whether the bucket's current rows had a change in them already.
@@ -231,8 +266,14 @@ func (rd *reader) reflected(at *place, r *client.Record) bool {
 		at.Pieces = nil
 		return false
 	}
+	id := rd.idOf(r.Row)
+	return slices.ContainsFunc(at.Pieces, func(p piece) bool { return r.Offset < p.End && bytes.Compare(id, p.After) > 0 })
+}
+
+// idOf returns what the positions among a bucket's current rows are, until the next call.
+func (rd *reader) idOf(r row.Row) []byte {
 	layout := rd.source.Layout
 	rd.values, _ = cell.Split(rd.values[:0], layout.Fields, r.Bytes())
 	rd.id = layout.AppendID(rd.id[:0], rd.values)
-	return slices.ContainsFunc(at.Pieces, func(p piece) bool { return r.Offset < p.End && bytes.Compare(rd.id, p.After) > 0 })
+	return rd.id
 }

@@ -41,7 +41,7 @@ type record struct {
 	LateKept uint64 `json:"late_kept,omitempty"` // how many were ever stored
 
 	Failure  string       `json:"failure,omitempty"`
-	FailedAt uint64       `json:"failed_at,omitempty"` // the revision that Failure holds for
+	FailedAt uint64       `json:"failed_at,omitempty"` // the revision that met Failure
 	Finished uint64       `json:"finished,omitempty"`  // the definition that has
 	History  []checkpoint `json:"history,omitempty"`
 }
@@ -69,10 +69,10 @@ type piece struct {
 	End   int64  `json:"end"`
 }
 
-// clock is the watermarks of a grouping, and of each partition of its source.
+// clock is the watermarks of a grouping, and of each partition of its sources.
 type clock struct {
-	Watermark  int64   `json:"watermark"`
-	Partitions []int64 `json:"partitions,omitempty"`
+	Watermark  int64     `json:"watermark"`
+	Partitions [][]int64 `json:"partitions,omitempty"` // by input
 }
 
 // The statuses of a checkpoint, and with the last two the states of a job.

@@ -119,7 +119,7 @@ func (r *run) assemble() (work []func(*barrier) error, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if work = append(work, g.work); g.clock.source != nil {
+		if work = append(work, g.work); g.clock.runs {
 			work = append(work, func(*barrier) error { return g.clock.watchIdle() })
 		}
 	}

@@ -92,14 +92,7 @@ func (rd *reader) readCurrent() error {
 			if n := len(at.Pieces); n == 0 || at.Pieces[n-1].End != response.End {
 				at.Pieces = append(slices.Clip(at.Pieces), piece{at.Scanned, response.End})
 			}
-			origins, changes := make([]query.Origin, len(rows)), make([]query.Change, len(rows))
-			for i, r := range rows {
-				origins[i] = query.Origin{Source: rd.source, Row: r, Place: query.Place{Partition: shard, Offset: -1}}
-				changes[i] = query.Change{Row: r.Bytes(), Origin: &origins[i]}
-			}
-			if at.Scanned, own = response.Position, rd.push(changes); own == nil {
-				own = rd.yield()
-			}
+			own = rd.takeCurrent(shard, rows, response.Position)
 			return own
 		})
 		if own != nil {
@@ -110,6 +103,25 @@ func (rd *reader) readCurrent() error {
 		*at = place{Offset: at.Pieces[0].End, Pieces: at.Pieces}
 	}
 	return nil
+}
+
+// takeCurrent pushes some of a bucket's current rows, which end at a position.
+func (rd *reader) takeCurrent(shard int, rows []row.Row, position []byte) error {
+	for some := range slices.Chunk(rows, rd.sliceRows) {
+		origins, changes := make([]query.Origin, len(some)), make([]query.Change, len(some))
+		for i, r := range some {
+			origins[i] = query.Origin{Source: rd.source, Row: r, Place: query.Place{Partition: shard, Offset: -1}}
+			changes[i] = query.Change{Row: r.Bytes(), Origin: &origins[i]}
+		}
+		rd.places[shard].Scanned = slices.Clone(rd.idOf(some[len(some)-1]))
+		if err := rd.push(changes); err != nil {
+			return err
+		} else if err := rd.yield(); err != nil {
+			return err
+		}
+	}
+	rd.places[shard].Scanned = position
+	return rd.yield()
 }
 
 // readToEnds reads what is left before 'until'.

@@ -12,8 +12,9 @@ import (
 // inboxMessages is how many batches may wait for a task, before their senders do.
 const inboxMessages = 8
 
-// message has one of its parts.
+// message has one of its parts, beside the number of its flow.
 type message struct {
+	flow    int
 	changes []query.Change
 	marks   []mark // how far some partitions have been sent
 	floor   *int64 // a watermark that idle partitions do not hold back
@@ -194,7 +195,7 @@ func (o *outlet) Emit(changes []query.Change) error {
 	case spare = <-o.to.spares:
 	default:
 	}
-	return o.send(o.to, message{changes: append(spare, changes...)})
+	return o.send(o.to, message{flow: o.number, changes: append(spare, changes...)})
 }
 
 func (o *outlet) Reject(c query.Change, cause error) error {

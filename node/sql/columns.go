@@ -38,7 +38,7 @@ func (x *execution) alterColumns(s *syntax.AlterColumns) error {
 		dataset.Revision++
 		placement.New(draft, x.cluster).PutDataset(dataset)
 		for _, j := range draft.JobsUsing(id) {
-			notices = append(notices, fmt.Sprintf("job %s keeps the columns that it was created with, and takes one that is dropped for null, until CREATE OR REPLACE JOB", j.Name))
+			notices = append(notices, fmt.Sprintf("job %s keeps the columns that it was created with until CREATE OR REPLACE JOB", j.Name))
 		}
 		return cmp.Or(checkSize(&dataset.Definition), job.CheckAltered(draft, old))
 	})

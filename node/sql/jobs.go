@@ -72,6 +72,8 @@ func (x *execution) compileJob(state *catalog.State, s *syntax.CreateJob) (j cat
 		err = errors.New("'until' comes before 'from'")
 	case o.Backfill && !o.UntilNow && o.From == catalog.Earliest && slices.ContainsFunc(graph.Sources, isTable):
 		err = errors.New("a job starts with a table's current rows, which are later than 'until'; read a branch made AS OF that time, with 'until' = 'now'")
+	default:
+		err = job.CheckLoops(state, graph, j.Name)
 	}
 	return j, graph, err
 }
@@ -124,13 +126,13 @@ func (x *execution) tryCreateJob(s *syntax.CreateJob) (id catalog.JobID, _ *cata
 		case now != nil:
 			id = now.ID
 			draft.EditJob(id, func(next *catalog.Job) {
-				next.Name, next.Defined, next.SQL, next.Options, next.Uses = j.Name, next.Revision, j.SQL, j.Options, j.Uses
+				next.Name, next.Defined, next.Attempt, next.SQL, next.Options, next.Uses = j.Name, next.Revision, next.Revision, j.SQL, j.Options, j.Uses
 			})
 		case len(draft.Jobs) >= jobsMax:
 			return pb.Refuse(pb.Code_CODE_TOO_LARGE, "a cluster has at most %d jobs; DROP those that have finished", jobsMax)
 		default:
 			id = catalog.JobID(draft.NewID())
-			j.ID, j.Revision, j.Defined = id, 1, 1
+			j.ID, j.Revision, j.Defined, j.Attempt = id, 1, 1, 1
 			placement.New(draft, x.cluster).AddJob(j)
 		}
 		return nil
@@ -230,7 +232,7 @@ func (x *execution) pauseJob(s *syntax.PauseJob) error {
 }
 
 func (x *execution) resumeJob(s *syntax.ResumeJob) error {
-	j, err := x.editJob(s.Name, func(j *catalog.Job) { j.Paused, j.Reason = false, "" })
+	j, err := x.editJob(s.Name, func(j *catalog.Job) { j.Paused, j.Reason, j.Attempt = false, "", j.Revision })
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 
 func init() {
 	direct.JobsOf = func(c any) direct.Jobs { return jobs{c.(*Client)} }
+	direct.WithinBatch = func(sub any) bool { return len(sub.(*Subscription).current.rows) > 0 }
 	direct.Open = func(ctx context.Context, c any, id uint64, schema uint32) (direct.Dataset, error) {
 		d := &dataset{client: c.(*Client)}
 		s, err := d.client.lookupIn(ctx, id, 0, schema)

@@ -41,3 +41,6 @@ var (
 	Open   func(ctx context.Context, client any, dataset uint64, schema uint32) (Dataset, error)
 	JobsOf func(client any) Jobs
 )
+
+// WithinBatch reports whether the last Poll of a *client.Subscription left rows of its last record's batch. Package client sets it.
+var WithinBatch func(subscription any) bool

@@ -2,8 +2,6 @@ package eval
 
 import (
 	"bytes"
-	"fmt"
-	"io"
 	"iter"
 	"slices"
 
@@ -107,21 +105,6 @@ func (e *Expr) Column() (int, bool) { return e.column, e.run == nil && !e.known 
 
 // Varies reports whether e depends on a row.
 func (e *Expr) Varies() bool { return e.varies }
-
-// ReadsClock reports whether e itself is a function of a live clock.
-func (e *Expr) ReadsClock() bool { return e.op == clockOp }
-
-// Fingerprint writes what Same compares, with a label in place of each column's position. It is
-// stored, so it must stay the same for the same expression.
-func (e *Expr) Fingerprint(w io.Writer, labels []string) {
-	for part := range e.Parts() {
-		label := part.op
-		if column, ok := part.Column(); ok {
-			label = labels[column]
-		}
-		_, _ = fmt.Fprintf(w, "%q %d %s %d %x;", label, len(part.args), Storable(nullable(part.Type)), part.Type.Kind, appendStored(nil, part.value))
-	}
-}
 
 // Aggregate returns nil unless e is a call of an aggregate function. Such an Expr cannot be
 // computed from one row; Rewrite it into a column that holds the result.

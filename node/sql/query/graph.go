@@ -50,6 +50,29 @@ type Graph struct {
 	Sources, Sinks []*Dataset
 	Groupings      []*Grouping // none comes before one that feeds it
 	Flows          []*Flow
+	// Retractions has a signature for each flow that takes rows of a sink back by computing them again.
+	Retractions []string
+
+	// columns has the labels of those that are read, and for each whether state is computed from it.
+	columns map[string]bool
+}
+
+// Reads reports whether the job reads a dataset's column, and whether it keeps state that depends on its type.
+func (g *Graph) Reads(dataset uint64, column row.Field) (reads, keeps bool) {
+	keeps, reads = g.columns[labelOf(dataset, column)]
+	return reads, keeps
+}
+
+// Fed returns the sinks that a node's rows reach.
+func (g *Graph) Fed(from Node) (sinks []*Dataset) {
+	for _, f := range g.Flows {
+		if f.From == from && f.To.Role == Writes {
+			sinks = append(sinks, g.Sinks[f.To.Index])
+		} else if f.From == from {
+			sinks = append(sinks, g.Fed(f.To)...)
+		}
+	}
+	return sinks
 }
 
 // Role is what a node of a graph does.
@@ -77,12 +100,22 @@ type Flow struct {
 
 	// befores is set if the row before an update is wanted. Otherwise only the row after it passes.
 	befores bool
-	// keyed is set if a row cannot be taken back by computing it again. The sink's key then
-	// follows from the origin's, and an update that is filtered out deletes.
+	// keyed is set if the sink's key follows from the origin's. No row is then taken back by
+	// computing it again: an update replaces, or deletes if it is filtered out.
 	keyed bool
 	// paired is set if -U always has its +U, and is so never a removal.
 	paired bool
-	sink   *Dataset
+	// appends is set if its origin is a table whose rows should never change.
+	appends bool
+	sink    *Dataset
+}
+
+// FanOut is the most rows that one can become.
+func (f *Flow) FanOut() int {
+	if w := f.Stages[0].window; w != nil {
+		return int((w.size + w.slide - 1) / w.slide)
+	}
+	return 1
 }
 
 // Clock says how a stream's rows move its watermark.

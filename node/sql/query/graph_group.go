@@ -21,7 +21,7 @@ func (g *graphing) group(part *selection, s *syntax.Select, keys exprSet, detail
 	if err != nil {
 		return err
 	}
-	to := &Grouping{Closes: part.source.Stream && slices.ContainsFunc(keys, part.window.bounds)}
+	to := new(Grouping)
 	shipped, labels := slices.Clone(keys), []string{}
 	for _, key := range keys {
 		to.Keys, labels = append(to.Keys, row.Field{Type: key.Type}), append(labels, part.fingerprint(key))
@@ -37,23 +37,51 @@ func (g *graphing) group(part *selection, s *syntax.Select, keys exprSet, detail
 	}
 	part.stage.keys = len(keys)
 	node, inputs := Node{Groups, len(g.Groupings)}, []string{}
-	for _, p := range part.finish(shipped) {
+	paths := part.finish(shipped)
+	descents := commonDescents(paths, len(keys))
+	to.Closes = slices.ContainsFunc(descents, func(d descent) bool { return d.bound > 0 }) && !slices.ContainsFunc(paths, func(p *path) bool { return p.updates })
+	for _, label := range part.labelsIn(shipped) {
+		g.columns[label] = true
+	}
+	for _, p := range paths {
 		if err := g.feed(p, to, calls); err != nil {
 			return err
 		}
-		p.To, g.Flows, inputs = node, append(g.Flows, p.Flow), append(inputs, g.inputSignature(p))
+		for i := 0; len(p.Stages) > 1 && i < len(p.reads); i++ {
+			g.columns[p.reads[i]] = true // which of them reach the state is not followed through a subquery
+		}
+		inputs = append(inputs, g.inputSignature(p))
+		g.end(p, node)
 	}
 	to.Signature = digest(labels, inputs, to.Closes)
 	g.Groupings = append(g.Groupings, to)
 
 	next := &path{Flow: &Flow{From: node, paired: true}, pos: s.Pos, name: "GROUP BY", updates: to.Retracting || len(calls) > 0 || to.Closes}
-	next.lineage = groupedBy(keys, len(calls), part.window)
+	next.lineage = groupedBy(keys, descents, len(calls))
 	part.paths, part.labels = []*path{next}, labels
 	part.stage = &Stage{pos: s.Pos, columns: slices.Concat(to.Keys, to.Results), width: len(labels), filter: part.having}
 	if s.Having != nil {
 		part.stage.Steps = []Step{newStep("having", format(s.Having))}
 	}
 	return nil
+}
+
+// commonDescents gives what all paths agree on of their first columns.
+func commonDescents(paths []*path, count int) []descent {
+	common, window := slices.Clone(paths[0].lineage.columns[:count]), paths[0].Stages[0].window
+	for _, p := range paths[1:] {
+		w := p.Stages[0].window
+		alike := w != nil && window != nil && w.slide == window.slide && w.size == window.size && w.offset == window.offset
+		for i := range common {
+			if d := p.lineage.columns[i]; !alike || d.bound != common[i].bound {
+				common[i].bound, common[i].grain = 0, 0
+			}
+			if p.lineage.columns[i].constant != common[i].constant {
+				common[i].constant = ""
+			}
+		}
+	}
+	return common
 }
 
 // inputSignature leaves out how rows that are never taken back are filtered, which may so change.

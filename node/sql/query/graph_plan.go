@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tarnstore/tarn/bucket/merge"
@@ -20,6 +19,7 @@ import (
 type graphing struct {
 	JobSettings
 	*Graph
+	upserts map[*Dataset][]*path
 }
 
 // path is a flow whose end is not known yet.
@@ -32,7 +32,8 @@ type path struct {
 	unrepeatable string
 	filtered     bool
 	lineage      lineage
-	fingerprint  string // of its stages
+	fingerprint  string   // of its stages
+	reads        []string // the labels of columns
 }
 
 // selection is a SELECT whose last stage lacks its outputs, which depend on where they go.
@@ -45,15 +46,10 @@ type selection struct {
 
 // NewGraph plans a job.
 func NewGraph(inserts []*syntax.Insert, settings JobSettings) (*Graph, error) {
-	g := &graphing{settings, new(Graph)}
+	g := &graphing{settings, &Graph{columns: map[string]bool{}}, map[*Dataset][]*path{}}
 	for _, s := range inserts {
 		if err := g.insert(s); err != nil {
 			return nil, err
-		}
-	}
-	for _, s := range inserts {
-		if sink, _ := g.Find(s.Name); slices.Contains(g.Sources, sink) {
-			return nil, syntax.Errorf(s.Name.Pos, "the job both reads and writes %s, and would feed on its own rows; write to another, or to a branch", sink.FullName)
 		}
 	}
 	return g.Graph, nil
@@ -84,11 +80,20 @@ func (g *graphing) insert(s *syntax.Insert) error {
 			if err := g.fit(p, sink); err != nil {
 				return err
 			}
-			p.To, p.sink = Node{Writes, intern(&g.Sinks, sink)}, sink
-			g.Flows = append(g.Flows, p.Flow)
+			if p.sink = sink; p.befores {
+				g.Retractions = append(g.Retractions, digest(g.inputSignature(p), sink.ID))
+			}
+			g.end(p, Node{Writes, intern(&g.Sinks, sink)})
 		}
 	}
 	return nil
+}
+
+func (g *graphing) end(p *path, to Node) {
+	p.To, g.Flows = to, append(g.Flows, p.Flow)
+	for _, label := range p.reads {
+		g.columns[label] = g.columns[label] || p.befores
+	}
 }
 
 func (g *graphing) union(first *syntax.Select) (parts []*selection, _ error) {
@@ -184,6 +189,7 @@ func (g *graphing) overDataset(s *syntax.Select) (*selection, error) {
 				"run ALTER TABLE %s SET ('changelog-producer' = 'lookup')", origin.name, d.FullName)
 		}
 	}
+	origin.lineage = origin.lineage.windowed(p.window)
 	part := &selection{planner: p, paths: []*path{origin}, labels: labelsOf(d.ID, p.columns)}
 	if w := p.window; w != nil {
 		window := digest(part.labels[w.column], w.slide, w.size, w.offset)
@@ -192,16 +198,19 @@ func (g *graphing) overDataset(s *syntax.Select) (*selection, error) {
 	return part, nil
 }
 
-// labelsOf goes by IDs, which outlast a renaming.
 func labelsOf(dataset uint64, columns []row.Field) (labels []string) {
 	for _, f := range columns {
-		if slices.ContainsFunc(placeColumns, func(place row.Field) bool { return place.Name == f.Name }) {
-			labels = append(labels, fmt.Sprint(dataset, f.Name))
-		} else {
-			labels = append(labels, fmt.Sprint(dataset, "#", f.ID))
-		}
+		labels = append(labels, labelOf(dataset, f))
 	}
 	return labels
+}
+
+// labelOf goes by a column's ID, which outlasts a renaming.
+func labelOf(dataset uint64, f row.Field) string {
+	if slices.ContainsFunc(placeColumns, func(place row.Field) bool { return place.Name == f.Name }) {
+		return fmt.Sprint(dataset, f.Name)
+	}
+	return fmt.Sprint(dataset, "#", f.ID)
 }
 
 func (g *graphing) overQuery(s *syntax.Select) (*selection, error) {
@@ -257,9 +266,10 @@ func (part *selection) finish(outputs []*eval.Expr) []*path {
 	if slices.ContainsFunc(computed, readsClock) {
 		unrepeatable = "the clock has moved on since they were computed; store the time in a table with the 'lookup' changelog, and go on from that in another job"
 	}
+	fingerprint, reads := part.fingerprint(computed...), part.labelsIn(computed)
 	for _, p := range part.paths {
-		p.Stages, p.filtered, p.lineage = append(p.Stages, s), p.filtered || filters, p.lineage.through(s)
-		if p.fingerprint = digest(p.fingerprint, part.fingerprint(computed...)); p.unrepeatable == "" {
+		p.Stages, p.filtered, p.lineage, p.reads = append(p.Stages, s), p.filtered || filters, p.lineage.through(outputs), append(p.reads, reads...)
+		if p.fingerprint = digest(p.fingerprint, fingerprint); p.unrepeatable == "" {
 			p.unrepeatable = unrepeatable
 		}
 	}
@@ -275,12 +285,30 @@ func readsClock(e *eval.Expr) bool {
 	return false
 }
 
-func (part *selection) fingerprint(exprs ...*eval.Expr) string {
-	var text strings.Builder
-	for _, e := range exprs {
-		e.Fingerprint(&text, part.labels)
+// labelsIn returns those of the columns that some expressions, or the stage's window, read.
+func (part *selection) labelsIn(exprs []*eval.Expr) (labels []string) {
+	read := map[int]bool{}
+	if w := part.stage.window; w != nil {
+		read[w.column] = true
 	}
-	return digest(text.String())
+	for _, e := range exprs {
+		for _, column := range columnsOf(e) {
+			read[column] = true
+		}
+	}
+	for column := range read {
+		labels = append(labels, part.labels[column])
+	}
+	return labels
+}
+
+func (part *selection) fingerprint(exprs ...*eval.Expr) string {
+	var all []string
+	known := map[*eval.Expr]string{}
+	for _, e := range exprs {
+		all = append(all, e.Fingerprint(part.labels, known))
+	}
+	return digest(all)
 }
 
 func digest(parts ...any) string {

@@ -1,6 +1,8 @@
 package query
 
 import (
+	"slices"
+
 	"github.com/tarnstore/tarn/bucket/merge"
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/node/sql/syntax"
@@ -20,17 +22,17 @@ func (g *graphing) fit(p *path, sink *Dataset) error {
 	case appends && grouping != nil && grouping.Closes:
 		grouping.Final, grouping.Signature = true, digest(grouping.Signature, "final")
 		return nil
+	case appends && grouping == nil && p.paired && g.Sources[p.From.Index].Engine.Kind() == merge.FirstRow:
+		p.appends = true
+		return nil
 	case sink.Stream && grouping != nil:
 		return syntax.Errorf(p.pos, "the results of this GROUP BY are updated as rows arrive, and stream %s cannot take updates; "+
-			"insert into a table whose primary key is the groups' key, or group a stream by a TUMBLE or HOP window", sink.FullName)
+			"insert into a table whose primary key is the groups' key, or group streams by window_start or window_end of one TUMBLE or HOP", sink.FullName)
 	case sink.Stream:
 		return syntax.Errorf(p.pos, "the rows of %s are updated and deleted, and stream %s cannot take updates; insert into a table", p.name, sink.FullName)
 	case appends:
 		return syntax.Errorf(p.pos, "the rows of %s are updated, which a table with 'first-row' or 'rowkind.field' would not follow; insert into a table without those, in place of %s", p.name, sink.FullName)
 	case sink.Engine.Tallies():
-		if grouping != nil {
-			grouping.Signature = digest(grouping.Signature, sink.ID)
-		}
 		return g.fitTally(p, sink)
 	}
 	return g.fitUpserts(p, sink)
@@ -53,21 +55,24 @@ func (g *graphing) fitTally(p *path, sink *Dataset) error {
 
 func (g *graphing) fitUpserts(p *path, sink *Dataset) error {
 	distinct, stable := p.lineage.of(sink.PrimaryKey)
+	collides := func(other *path) bool { return !p.lineage.apart(other.lineage, sink.PrimaryKey) }
 	switch {
 	case !distinct && p.From.Role == Groups:
-		return syntax.Errorf(p.pos, "different groups would overwrite one row of table %s; its primary key must have every key of the GROUP BY", sink.FullName)
+		return syntax.Errorf(p.pos, "different groups could overwrite one row of table %s; give its primary key every key of the GROUP BY as it is, "+
+			"or GROUP BY just what goes into the primary key", sink.FullName)
 	case !distinct:
-		return syntax.Errorf(p.pos, "different rows of %s would overwrite, and delete, one row of table %s; put their whole key in its primary key, or GROUP BY that", p.name, sink.FullName)
+		return syntax.Errorf(p.pos, "different rows of %s could overwrite, and delete, one row of table %s; give its primary key their whole key as it is, "+
+			"or GROUP BY what goes into the primary key", p.name, sink.FullName)
 	case !stable && p.unrepeatable != "":
 		return syntax.Errorf(p.pos, "an update of %s can move a row to another key of table %s, and the old one could not be deleted: %s", p.name, sink.FullName, p.unrepeatable)
-	case stable && !p.filtered:
-		p.keyed = true
-		return nil
+	case sink.Engine.Kind() == merge.Deduplicate && slices.ContainsFunc(g.upserts[sink], collides):
+		return syntax.Errorf(p.pos, "two SELECTs could overwrite, and delete, each other's rows of table %s; give each another constant in its primary key, "+
+			"or put their UNION ALL in parentheses after FROM, and GROUP BY that key", sink.FullName)
 	}
-	if err := sink.Engine.Refuses(row.Delete); err != nil {
+	if err := sink.Engine.Refuses(row.Delete); err != nil && (p.filtered || !stable) {
 		return syntax.Errorf(p.pos, "an update of %s can take a row out of the result, which must then be deleted from table %s, but %v", p.name, sink.FullName, err)
 	}
-	if p.keyed = p.unrepeatable != ""; !p.keyed {
+	if g.upserts[sink], p.keyed = append(g.upserts[sink], p), stable; !stable {
 		g.wantBefores(p)
 	}
 	return nil

@@ -1,11 +1,12 @@
 package query
 
 import (
-	"maps"
 	"slices"
+
+	"github.com/tarnstore/tarn/node/sql/eval"
 )
 
-// lineage follows the key of an updating path's origin through its stages.
+// lineage follows a path's columns through its stages: the key of an origin that updates, and the bounds of a window.
 type lineage struct {
 	parts   int  // of that key
 	spread  bool // one row of the origin gives several, so its key no longer tells them apart
@@ -14,62 +15,108 @@ type lineage struct {
 
 // descent is what a column is computed from.
 type descent struct {
-	parts map[int]bool
-	other bool // something outside the key, so an update can change it
+	part     int    // of the key, from 1, if different values of that give different ones here
+	varies   bool   // an update can change it
+	constant string // a fingerprint, if it is the same in every row
+	// Of a time: all its values are multiples of grain microseconds. bound is 1 for a window's start and 2 for its end.
+	grain int64
+	bound int
 }
 
 func keyedBy(key []int, width int) lineage {
-	l := lineage{parts: len(key), columns: slices.Repeat([]descent{{other: true}}, width)}
+	l := lineage{parts: len(key), columns: slices.Repeat([]descent{{varies: true}}, width)}
 	for part, column := range key {
-		l.columns[column] = descent{parts: map[int]bool{part: true}}
+		l.columns[column] = descent{part: part + 1}
 	}
 	return l
 }
 
-// groupedBy counts window_start and window_end as one part, since either tells the other.
-func groupedBy(keys exprSet, aggregates int, w *window) (l lineage) {
-	windowPart := -1
-	for _, key := range keys {
-		part := l.parts
-		switch {
-		case w.bounds(key) && windowPart >= 0:
-			part = windowPart
-		case w.bounds(key):
-			windowPart, l.parts = part, l.parts+1
-		case key.Varies():
-			l.parts++
-		default:
-			l.columns = append(l.columns, descent{})
-			continue
-		}
-		l.columns = append(l.columns, descent{parts: map[int]bool{part: true}})
+// windowed adds the columns of a stage's window.
+func (l lineage) windowed(w *window) lineage {
+	if w == nil {
+		return l
 	}
-	l.columns = append(l.columns, slices.Repeat([]descent{{other: true}}, aggregates)...)
+	l.spread = w.slide != w.size
+	l.columns = append(l.columns, slices.Repeat([]descent{{varies: true}}, w.start-len(l.columns))...)
+	for bound := 1; bound <= 2; bound++ {
+		l.columns = append(l.columns, descent{varies: l.columns[w.column].varies, grain: gcd(gcd(w.slide, w.size), max(w.offset, -w.offset)), bound: bound})
+	}
 	return l
 }
 
-// through takes the columns that a stage adds for ones that an update can change.
-func (l lineage) through(s *Stage) lineage {
-	next := lineage{parts: l.parts, spread: l.spread || s.window != nil && s.window.slide != s.window.size}
-	for _, e := range s.outputs {
-		d := descent{parts: map[int]bool{}, other: readsClock(e)}
-		for _, column := range columnsOf(e) {
-			if column < len(l.columns) {
-				maps.Copy(d.parts, l.columns[column].parts)
+func gcd(a, b int64) int64 {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}
+
+// column takes one that a join adds for one that an update can change.
+func (l lineage) column(i int) descent {
+	if i < len(l.columns) {
+		return l.columns[i]
+	}
+	return descent{varies: true}
+}
+
+func (l lineage) through(outputs []*eval.Expr) lineage {
+	next := lineage{parts: l.parts, spread: l.spread}
+	for _, e := range outputs {
+		var d descent
+		if column, ok := e.Preserves(func(column int) int64 { return l.column(column).grain }); ok {
+			d = l.column(column)
+			if _, bare := e.Column(); !bare && !e.Converts() {
+				d.grain, d.bound = 0, 0
 			}
-			d.other = d.other || column >= len(l.columns) || l.columns[column].other
+		} else if !e.Varies() {
+			d.constant = e.Fingerprint(nil, map[*eval.Expr]string{})
+		} else {
+			d.varies = readsClock(e) || slices.ContainsFunc(columnsOf(e), func(column int) bool { return l.column(column).varies })
 		}
 		next.columns = append(next.columns, d)
 	}
 	return next
 }
 
-// of reports whether some columns have all of the origin's key, and whether they have nothing else.
-func (l lineage) of(columns []int) (distinct, stable bool) {
-	parts, stable := map[int]bool{}, true
-	for _, column := range columns {
-		maps.Copy(parts, l.columns[column].parts)
-		stable = stable && !l.columns[column].other
+// groupedBy takes the descents of the keys. It counts window_start and window_end as one part, since
+// either tells the other, and a key that the others tell as none.
+func groupedBy(keys exprSet, descents []descent, aggregates int) (l lineage) {
+	isKey := func(column int) bool {
+		return slices.ContainsFunc(keys, func(key *eval.Expr) bool { at, ok := key.Column(); return ok && at == column })
 	}
-	return len(parts) == l.parts && !l.spread, stable
+	windowPart := 0
+	for i, key := range keys {
+		_, bare := key.Column()
+		d := descent{constant: descents[i].constant, grain: descents[i].grain}
+		switch {
+		case descents[i].bound > 0 && windowPart > 0:
+			d.part = windowPart
+		case descents[i].bound > 0:
+			l.parts++
+			d.part, windowPart = l.parts, l.parts
+		case bare || readsClock(key) || slices.ContainsFunc(columnsOf(key), func(column int) bool { return !isKey(column) }):
+			l.parts++
+			d.part = l.parts
+		}
+		l.columns = append(l.columns, d)
+	}
+	l.columns = append(l.columns, slices.Repeat([]descent{{varies: true}}, aggregates)...)
+	return l
+}
+
+// of reports whether some columns tell the origin's keys apart, and whether no update changes them.
+func (l lineage) of(columns []int) (distinct, stable bool) {
+	parts, stable := map[int]bool{0: true}, true
+	for _, column := range columns {
+		parts[l.columns[column].part], stable = true, stable && !l.columns[column].varies
+	}
+	return len(parts)-1 == l.parts && !l.spread, stable
+}
+
+// apart reports whether two paths can never have the same values in some columns.
+func (l lineage) apart(other lineage, columns []int) bool {
+	return slices.ContainsFunc(columns, func(column int) bool {
+		a, b := l.columns[column].constant, other.columns[column].constant
+		return a != "" && b != "" && a != b
+	})
 }

@@ -3,6 +3,7 @@ package query
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"slices"
 	"time"
 
@@ -115,9 +116,15 @@ func (r *Runner) Push(changes []Change) error {
 		s.row.NowMicros = now
 	}
 	for i, c := range changes {
-		if c.Op == row.UpdateBefore && !r.flow.befores && r.flow.paired {
-			continue
-		} else if err := r.stages[0].add(item{Change: c, cause: i}); err != nil {
+		var err error
+		switch {
+		case c.Op == row.UpdateBefore && !r.flow.befores && r.flow.paired:
+		case c.Op != row.Insert && r.flow.appends:
+			err = r.outlet.Reject(c, fmt.Errorf("RESTORE or DROP PARTITION has given a first-row table a %s, which %s cannot take", c.Op, r.flow.sink.FullName))
+		default:
+			err = r.stages[0].add(item{Change: c, cause: i})
+		}
+		if err != nil {
 			return err
 		}
 	}

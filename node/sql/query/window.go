@@ -90,9 +90,3 @@ func (w *window) fill(cells [][]byte, buffer []byte, end int64) []byte {
 	}
 	return buffer
 }
-
-// bounds reports whether e is window_start or window_end.
-func (w *window) bounds(e *eval.Expr) bool {
-	column, ok := e.Column()
-	return w != nil && ok && (column == w.start || column == w.start+1)
-}

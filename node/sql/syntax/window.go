@@ -1,6 +1,9 @@
 package syntax
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 const (
 	// overlapsMax bounds the windows that one row falls in.
@@ -32,20 +35,27 @@ func (p *parser) bareWindow() (*Name, *Window) {
 		p.expect("HOP")
 	}
 	p.expect("(")
+	if p.argument("DATA"); p.token.is("(") || p.token.is("TABLE") && p.peek().is("(") {
+		fail(p.token.pos, "a window takes a stream or table by name; put the window inside each SELECT, and GROUP BY its window_start outside")
+	}
 	p.acceptBeforeName("TABLE")
 	name := p.datasetName()
 	p.expect(",")
+	p.argument("TIMECOL")
 	described := p.acceptPair("DESCRIPTOR", "(")
 	if w.Column = p.ident("the column with the event time"); described {
 		p.expect(")")
 	}
 	p.expect(",")
-	w.Slide = p.windowLength(true)
-	if w.Size = w.Slide; hops {
+	if hops {
+		p.argument("SLIDE")
+		w.Slide = p.windowLength(true)
 		p.expect(",")
-		w.Size = p.windowLength(true)
 	}
-	if p.accept(",") {
+	p.argument("SIZE")
+	w.Size = p.windowLength(true)
+	if w.Slide = cmp.Or(w.Slide, w.Size); p.accept(",") {
+		p.argument("OFFSET")
 		w.Offset = p.windowLength(false) % w.Slide
 	}
 	p.expect(")")
@@ -55,6 +65,13 @@ func (p *parser) bareWindow() (*Name, *Window) {
 		fail(w.Pos, "each row would fall in %d windows, and the limit is %d; lengthen the slide", w.Size/w.Slide, overlapsMax)
 	}
 	return &name, w
+}
+
+// argument consumes the "name =>" that Flink allows before one.
+func (p *parser) argument(name string) {
+	if p.token.isName() && p.peek().is("=") {
+		p.expect(name, "=", ">")
+	}
 }
 
 func (p *parser) windowLength(positive bool) time.Duration {
