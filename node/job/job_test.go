@@ -384,3 +384,15 @@ func TestAWindowOverAUnionWaitsForEachStream(t *testing.T) {
 	s.settle("j")
 	s.expect("SELECT * FROM closed", "2")
 }
+
+func TestASumOfDoublesRecoversOnceItsInfinitiesAreTakenBack(t *testing.T) {
+	s := start(t, `CREATE TABLE t (k INT PRIMARY KEY, f DOUBLE) WITH ('changelog-producer' = 'lookup'); CREATE TABLE total (k INT PRIMARY KEY, f DOUBLE, hi DOUBLE);
+		CREATE JOB j WITH (`+quick+`) AS INSERT INTO total SELECT 0, sum(f), max(f) FROM t;
+		INSERT INTO t VALUES (1, 1.5), (2, 'Infinity'), (3, '-Infinity'), (4, 'NaN'), (5, 1e30)`)
+	for k, want := range []string{"NaN NaN", "NaN NaN", "NaN NaN", "1e+30 1e+30", "1.5 1.5"} {
+		s.exec(fmt.Sprint("DELETE FROM t WHERE k > 1 AND k = ", k+1))
+		s.settle("j")
+		s.restart()
+		s.expect("SELECT f, hi FROM total", want)
+	}
+}

@@ -123,3 +123,17 @@ func TestAMoveToANodeThatHasFilledUpIsTakenBack(t *testing.T) {
 		t.Error("shards still wait for a replica that cannot catch up")
 	}
 }
+
+func TestJobsSpreadOverNodesWhateverElseTheyLead(t *testing.T) {
+	state := cluster("", "", "")
+	putStream(state, oneDown{node: 3}, 8)
+	led := map[raft.NodeID]int{}
+	for range 6 {
+		id := catalog.JobID(state.NewID())
+		New(state, AllWell{}).AddJob(catalog.Job{ID: id})
+		led[state.Shards[state.Jobs[id].Shard].Lead]++
+	}
+	if got := fmt.Sprint(led); got != "map[1:2 2:2 3:2]" {
+		t.Fatal(got)
+	}
+}

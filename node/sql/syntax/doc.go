@@ -38,6 +38,7 @@
 //	          | in a job also: (union) [alias], and after either, joins
 //	join      = [INNER | LEFT [OUTER]] JOIN name FOR SYSTEM_TIME AS OF PROCTIME() [alias] ON expr
 //	window    = TUMBLE(timed, size [, offset]) | HOP(timed, slide, size [, offset]), all intervals
+//	            and each argument may follow Flink's name for it, as in SIZE =>
 //	timed     = [TABLE] name, (ident | DESCRIPTOR(ident))
 //	query     = SELECT [DISTINCT] ({ident .} * | expr [alias]), ...
 //	              [FROM from] [WHERE expr] [GROUP BY expr, ...] [HAVING expr]
