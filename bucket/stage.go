@@ -78,7 +78,7 @@ func (l *Leader) Settle(ctx context.Context, t batch.Txn, commit bool) (rejected
 		if err != nil {
 			return err
 		}
-		return s.End(ctx)
+		return s.End(ctx, true)
 	})
 	return rejected, err
 }

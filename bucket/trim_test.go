@@ -67,3 +67,25 @@ func TestADamagedStoreBehindATrimmedLogIsRebuiltFromTheOthers(t *testing.T) {
 	c.steerTo(1, 2, 4)
 	c.expectSameReplicas(1, 2, 4)
 }
+
+func TestAbortedBatchesAreTrimmedAndLeftOutOfAnImageEvenInAnEmptyBucket(t *testing.T) {
+	c := newCluster(t, summing+"bucket=1", 1)
+	abort := func(number uint64) {
+		c.stage(txn(number), change{k: 9, v: 9})
+		s := c.leader().bucket.shard
+		staged := s.Applied().Index
+		_, err := c.leader().Settle(t.Context(), txn(number), false)
+		c.check(err)
+		c.publishAll(0)
+		c.until("the batch is trimmed", func() bool { return s.HotStart().Index >= staged })
+	}
+	abort(1)
+	c.cutPower(rand.New(rand.NewPCG(0, 0)), 1)
+	c.write(change{k: 1, v: 1})
+	abort(2)
+	c.add(2, nil)
+	c.steerTo(1, 2)
+	c.write(change{k: 1, v: 1})
+	c.expectSameReplicas(1, 2)
+	c.expectSums(map[int]int64{1: 2})
+}

@@ -27,7 +27,8 @@
 //	| crc u32 | version u8 | kind u8 | zero u16 | payload crc u32 | size u32 | count u32 |
 //	| index u64 | term u64 | first offset u64 | time, Unix microseconds u64 | payload |
 //
-// The payload of KindStaged, and without the batch of KindSettled, has big-endian numbers:
+// The payload of KindStaged has big-endian numbers. In place of the batch, that of KindSettled has
+// nothing in a stream, and the byte 1 in a table:
 //
 //	| version u8 | owner 16 bytes | epoch u64 | number u64 | batch |
 //

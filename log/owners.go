@@ -8,11 +8,12 @@ import (
 	"github.com/tarnstore/tarn/log/disk"
 )
 
-// Staged is a batch that waits in the log for its transaction to end.
+// Staged is a batch that waits in the log. It is open until all its rows are released, or its transaction ends.
 type Staged struct {
 	Txn             batch.Txn
 	Index           Index
 	Count, Released uint32 // rows
+	Bytes           uint32 // of its entry
 }
 
 // Owners is what a shard knows of transactions: for each owner a floor, at or below which all have
@@ -21,6 +22,7 @@ type Staged struct {
 type Owners struct {
 	byID   map[[16]byte]*owner
 	staged map[Index]*Staged
+	bytes  int64     // of all those
 	busy   list.List // of *owner: those with open batches, which never expire
 	// The others, idlest first. Jobs' are in [1], so that a crowd of transactors cannot push out a fence.
 	idle [2]list.List
@@ -48,6 +50,12 @@ func (os *Owners) Open(id [16]byte) (own, all int) {
 	return own, len(os.staged)
 }
 
+// Bytes is the size of all open batches.
+func (os *Owners) Bytes() int64 { return os.bytes }
+
+// Empty reports whether no owner is known.
+func (os *Owners) Empty() bool { return len(os.byID) == 0 }
+
 // Unreleased returns the batches of exactly t that have rows left, in log order.
 func (os *Owners) Unreleased(t batch.Txn) (batches []Staged) {
 	if o := os.byID[t.Owner]; o != nil {
@@ -74,19 +82,40 @@ func (os *Owners) Stage(s Staged, at Micros) {
 		return
 	}
 	o := os.owner(s.Txn.Owner)
-	o.open, os.staged[s.Index] = append(o.open, &s), &s
+	os.add(o, &s)
 	os.file(o, at)
 }
 
-// Release notes a committed entry whose producer is batch.Releaser.
-func (os *Owners) Release(h batch.Header) {
-	if s := os.staged[Index(h.Sequence)]; s != nil {
-		s.Released += h.Count
-	}
+func (os *Owners) add(o *owner, s *Staged) {
+	o.open, os.staged[s.Index] = append(o.open, s), s
+	os.bytes += int64(s.Bytes)
 }
 
-// Settle notes a committed entry of KindSettled.
-func (os *Owners) Settle(t batch.Txn, at Micros) {
+// forget leaves the owner's list to the caller.
+func (os *Owners) forget(s *Staged) {
+	delete(os.staged, s.Index)
+	os.bytes -= int64(s.Bytes)
+}
+
+// Release notes a committed entry whose producer is batch.Releaser.
+func (os *Owners) Release(h batch.Header, at Micros) {
+	s := os.staged[Index(h.Sequence)]
+	if s == nil {
+		return
+	} else if s.Released += h.Count; s.Released < s.Count {
+		return
+	}
+	// Batches are released in order, so the shorter part of the list is before this one.
+	o := os.byID[s.Txn.Owner]
+	copy(o.open[1:], o.open[:slices.Index(o.open, s)])
+	o.open[0] = nil
+	o.open = o.open[1:]
+	os.forget(s)
+	os.file(o, at)
+}
+
+// Settle notes a committed entry of KindSettled. It returns the last batch that this drops, or 0.
+func (os *Owners) Settle(t batch.Txn, at Micros) (dropped Index) {
 	o := os.owner(t.Owner)
 	if t.Compare(o.floor) > 0 {
 		o.floor = t
@@ -94,7 +123,8 @@ func (os *Owners) Settle(t batch.Txn, at Micros) {
 	o.open = slices.DeleteFunc(o.open, func(s *Staged) bool {
 		ended := s.Txn.Compare(t) <= 0
 		if ended {
-			delete(os.staged, s.Index)
+			os.forget(s)
+			dropped = s.Index
 		}
 		return ended
 	})
@@ -109,6 +139,7 @@ func (os *Owners) Settle(t batch.Txn, at Micros) {
 			delete(os.byID, idlest.floor.Owner)
 		}
 	}
+	return dropped
 }
 
 // owner makes one if it must, which then has to be filed.
@@ -143,7 +174,7 @@ func (os *Owners) Encode(dst []byte) []byte {
 			o := element.Value.(*owner)
 			dst = disk.AppendUints(disk.AppendBytes(dst, o.floor.Owner[:]), o.floor.Epoch, o.floor.Number, uint64(o.last), uint64(len(o.open)))
 			for _, s := range o.open {
-				dst = disk.AppendUints(dst, s.Txn.Epoch, s.Txn.Number, uint64(s.Index), uint64(s.Count), uint64(s.Released))
+				dst = disk.AppendUints(dst, s.Txn.Epoch, s.Txn.Number, uint64(s.Index), uint64(s.Count), uint64(s.Released), uint64(s.Bytes))
 			}
 		}
 	}
@@ -162,8 +193,8 @@ func DecodeOwners(data []byte) (*Owners, error) {
 		o.floor.Epoch, o.floor.Number = f.Uint(), f.Uint()
 		last := Micros(f.Uint())
 		for range f.Count() {
-			s := &Staged{batch.Txn{Owner: o.floor.Owner, Epoch: f.Uint(), Number: f.Uint()}, Index(f.Uint()), uint32(f.Uint()), uint32(f.Uint())}
-			o.open, os.staged[s.Index] = append(o.open, s), s
+			t := batch.Txn{Owner: o.floor.Owner, Epoch: f.Uint(), Number: f.Uint()}
+			os.add(o, &Staged{t, Index(f.Uint()), uint32(f.Uint()), uint32(f.Uint()), uint32(f.Uint())})
 		}
 		os.file(o, last)
 	}

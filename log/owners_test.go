@@ -14,10 +14,10 @@ func someOwners() (owners *Owners, job func(epoch, number uint64) batch.Txn) {
 	}
 	owners = new(Owners)
 	for i, t := range []batch.Txn{job(1, 1), job(1, 2), job(2, 1), job(1, 2), {Owner: batch.NamedOwner("a"), Epoch: 1, Number: 1}} {
-		owners.Stage(Staged{Txn: t, Index: Index(10 + i), Count: 5}, 0)
+		owners.Stage(Staged{Txn: t, Index: Index(10 + i), Count: 5, Bytes: 100}, 0)
 	}
-	owners.Release(batch.Header{Sequence: 11, Count: 5})
-	owners.Release(batch.Header{Sequence: 13, Count: 2})
+	owners.Release(batch.Header{Sequence: 11, Count: 5}, 0)
+	owners.Release(batch.Header{Sequence: 13, Count: 2}, 0)
 	owners.Settle(job(1, 1), 0)
 	return owners, job
 }
@@ -28,7 +28,7 @@ func TestSettlingDropsEarlierBatchesAndFencesThem(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if left := owners.Unreleased(job(1, 2)); len(left) != 1 || left[0] != (Staged{Txn: job(1, 2), Index: 13, Count: 5, Released: 2}) {
+	if left := owners.Unreleased(job(1, 2)); len(left) != 1 || left[0] != (Staged{Txn: job(1, 2), Index: 13, Count: 5, Released: 2, Bytes: 100}) {
 		t.Fatalf("left to release: %+v", left)
 	}
 	owners.Settle(job(2, 0), 0)
@@ -36,6 +36,22 @@ func TestSettlingDropsEarlierBatchesAndFencesThem(t *testing.T) {
 	owners.Stage(Staged{Txn: job(1, 3), Index: 20, Count: 1}, 0)
 	if own, all := owners.Open(batch.JobOwner(7)); own != 1 || all != 2 || !owners.Ended(job(1, 99)) || owners.Ended(job(2, 1)) {
 		t.Fatalf("after a fence, %d and %d batches are open: %+v", own, all, owners.Oldest())
+	}
+}
+
+func TestABatchIsOpenOnlyUntilItsLastRowIsReleased(t *testing.T) {
+	before, job := someOwners()
+	owners, err := DecodeOwners(before.Encode(nil))
+	if err != nil || owners.Bytes() != 300 {
+		t.Fatalf("%d bytes are open; %v", before.Bytes(), err)
+	}
+	owners.Release(batch.Header{Sequence: 13, Count: 3}, 0)
+	owners.Release(batch.Header{Sequence: 14, Count: 5}, 0)
+	if open := owners.Oldest(); len(open) != 1 || open[0].Index != 12 || owners.Bytes() != 100 {
+		t.Fatalf("%d bytes are open, from %+v", owners.Bytes(), open)
+	}
+	if none, last := owners.Settle(job(1, 2), 0), owners.Settle(job(2, 1), 0); none != 0 || last != 12 || owners.Bytes() != 0 {
+		t.Fatalf("entries %d and %d were dropped, which leaves %d bytes", none, last, owners.Bytes())
 	}
 }
 

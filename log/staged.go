@@ -7,7 +7,7 @@ import (
 
 const txnVersion = 1
 
-// TxnPayload is the payload of an entry of KindStaged, or without a batch, of KindSettled.
+// TxnPayload is the payload of an entry of KindStaged, or of KindSettled.
 func TxnPayload(t batch.Txn, data []byte) []byte {
 	return append(t.Append(append(make([]byte, 0, 1+batch.TxnSize+len(data)), txnVersion)), data...)
 }

@@ -49,8 +49,8 @@ type arrival struct {
 }
 
 // Backlog returns about how much committed log follows an entry, and when the first entry with
-// rows or changes after it arrived. Both are 0 exactly if there is no such entry. It reads the
-// log once for each such first entry, and otherwise no disk.
+// rows or changes after it arrived, or else the one at LastRows. Both are 0 exactly if there is no
+// such entry. It reads the log once for each such first entry, and otherwise no disk.
 func (s *Shard) Backlog(after log.Index) (bytes int64, since log.Micros) {
 	s.mu.Lock()
 	tip, lastRows := s.state.tip, s.state.lastRows
@@ -73,7 +73,7 @@ func (s *Shard) Backlog(after log.Index) (bytes int64, since log.Micros) {
 			return bytes, tip.Time
 		}
 		for _, e := range run.Entries {
-			if e.Kind == log.KindRows || e.Kind == log.KindChanges {
+			if e.Kind == log.KindRows || e.Kind == log.KindChanges || e.Index == lastRows {
 				s.arrival.Store(&arrival{after, e.Index, e.Time})
 				return bytes, e.Time
 			}

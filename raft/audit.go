@@ -50,7 +50,10 @@ func (s *Shard) beginAuditLocked(e *summary) {
 	if len(e.payload) != 1 || e.payload[0] != auditMethod {
 		return
 	}
-	writers := s.state.owners.Encode(s.state.producers.Encode(nil))
+	writers := s.state.producers.Encode(nil)
+	if !s.state.owners.Empty() { // else a release without transactions must get the same hash
+		writers = s.state.owners.Encode(writers)
+	}
 	s.audit = audit{e.Index, mix(s.state.hash, uint64(disk.Checksum(writers))), s.state.lastChange == 0}
 	if !s.audit.done {
 		s.keyed.Changed()

@@ -107,3 +107,24 @@ func TestAnEmptyNodeReplacesEachVoterInTurnUnderLoad(t *testing.T) {
 		t.Fatal("no node got an image")
 	}
 }
+
+func TestAShardWithoutTransactionsHasTheMarkerAndAuditOfEarlierReleases(t *testing.T) {
+	c := newCluster(t, rowShard, 1)
+	c.writeRange(0, 3)
+	s := c.leader().shard
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	st := &s.state
+	earlier := disk.AppendUints(encodeTip(st.tip), uint64(st.membersIndex), uint64(st.settingsIndex), 0, uint64(st.lastRows), 0, st.hash)
+	for _, part := range [][]byte{st.members, st.settings, st.producers.Encode(nil), nil} {
+		earlier = disk.AppendBytes(earlier, part)
+	}
+	var read state
+	if err := read.decode(earlier); err != nil || !bytes.Equal(read.encode(), earlier) {
+		t.Errorf("the marker does not survive: %v", err)
+	}
+	s.beginAuditLocked(&summary{payload: []byte{auditMethod}})
+	if s.audit.hash != mix(st.hash, uint64(disk.Checksum(st.producers.Encode(nil)))) {
+		t.Error("the audit's hash has changed, and its method has not")
+	}
+}

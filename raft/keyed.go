@@ -58,7 +58,8 @@ func (s *Shard) Keyed() Keyed { return s.keyed }
 // Replica names this copy of the shard.
 func (s *Shard) Replica() ReplicaID { return s.self.Replica }
 
-// LastChange is the index of the latest entry of KindChanges that is known to be committed.
+// LastChange is the index of the latest entry of KindChanges that is known to be committed, or
+// of a later one that dropped staged batches. Keyed state must follow the log that far.
 func (s *Shard) LastChange() log.Index {
 	s.mu.Lock()
 	defer s.mu.Unlock()

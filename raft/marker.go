@@ -2,6 +2,7 @@ package raft
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -46,8 +47,12 @@ func (st *state) encode() []byte {
 	}
 	body := disk.AppendUints(encodeTip(st.tip), uint64(st.membersIndex), uint64(st.settingsIndex), uint64(st.lastChange))
 	body = disk.AppendUints(body, uint64(st.lastRows), uint64(st.origin), st.hash)
-	for _, part := range [][]byte{st.members, st.settings, st.producers.Encode(nil), st.owners.Encode(nil), machine} {
+	for _, part := range [][]byte{st.members, st.settings, st.producers.Encode(nil), machine} {
 		body = disk.AppendBytes(body, part)
+	}
+	// Releases without transactions end here.
+	if !st.owners.Empty() {
+		body = disk.AppendBytes(body, st.owners.Encode(nil))
 	}
 	return body
 }
@@ -58,11 +63,11 @@ func (st *state) decode(body []byte) (err error) {
 	st.tip, st.membersIndex, st.settingsIndex = readTip(f), log.Index(f.Uint()), log.Index(f.Uint())
 	st.lastChange, st.lastRows, st.origin = log.Index(f.Uint()), log.Index(f.Uint()), log.Index(f.Uint())
 	st.hash, st.members, st.settings = f.Uint(), f.Bytes(), f.Bytes()
-	producers, owners, machine := f.Bytes(), f.Bytes(), f.Bytes()
-	if err := f.Finish(markerFormat.Name); err != nil {
-		return err
+	producers, machine := f.Bytes(), f.Bytes()
+	if st.owners = new(log.Owners); f.More() {
+		st.owners, err = log.DecodeOwners(f.Bytes())
 	}
-	if st.owners, err = log.DecodeOwners(owners); err != nil {
+	if err := cmp.Or(f.Finish(markerFormat.Name), err); err != nil {
 		return err
 	}
 	if st.producers, err = log.DecodeProducers(producers); err != nil || st.machine == nil {

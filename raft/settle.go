@@ -28,7 +28,7 @@ func (l *Leader) Settle(ctx context.Context, t batch.Txn, commit bool) error {
 			})
 		}
 		if err == nil {
-			err = s.End(ctx)
+			err = s.End(ctx, false)
 		}
 		return err
 	})
@@ -54,8 +54,12 @@ func (l *Leader) Settling(ctx context.Context, t batch.Txn, work func(Settlement
 		err = unknown
 	}
 	s.mu.Lock()
-	defer s.mu.Unlock()
+	dropped := l.ending != nil && last.Index() == s.state.lastRows
 	l.ending, l.lastSettling = nil, Pending{}
+	s.mu.Unlock()
+	if err == nil && dropped && len(s.Members()) > 1 {
+		_ = l.Announce(ctx) // a follower whose disk they fill would otherwise hear only with the next timeout
+	}
 	return err
 }
 
@@ -85,8 +89,13 @@ func (s Settlement) Release(ctx context.Context, propose func(staged log.Staged,
 }
 
 // End proposes to drop the owner's batches up to the transaction, and to refuse any more of them.
-func (s Settlement) End(ctx context.Context) error {
-	l, e := s.leader, log.NewEntry(log.Header{Kind: log.KindSettled}, log.TxnPayload(s.txn, nil))
+// keyed must be true in a shard that has keyed state, or will have.
+func (s Settlement) End(ctx context.Context, keyed bool) error {
+	var flag []byte
+	if keyed {
+		flag = []byte{1}
+	}
+	l, e := s.leader, log.NewEntry(log.Header{Kind: log.KindSettled}, log.TxnPayload(s.txn, flag))
 	_, err := l.propose(ctx, len(e.Payload), func() (Pending, error) {
 		l.ending, l.lastSettling = &s.txn, Pending{after: l.enqueueLocked(e, len(e.Payload))}
 		return l.lastSettling, nil

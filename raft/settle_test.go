@@ -146,3 +146,30 @@ func TestOpenBatchesAreBounded(t *testing.T) {
 	c.settle(txn(1, 1), false)
 	c.stage(txn(1, 2), 1, 0, 1)
 }
+
+func TestAbortedBatchesLeaveTheDiskThoughNoRowsFollow(t *testing.T) {
+	c := newTrimmingCluster(t, often, 1, 2, 3)
+	c.writeRange(0, 3)
+	archived := c.archive(Retention{})
+	c.stage(txn(1, 1), 2, 0, 3)
+	host := c.leader().shard.host
+	staged := host.StagedBytes()
+	if c.settle(txn(1, 1), false); staged < 3*batch.HeaderSize || host.StagedBytes() != 0 {
+		t.Fatalf("%d bytes were staged, and %d still are", staged, host.StagedBytes())
+	}
+	if bytes, since := c.leader().shard.Backlog(archived.Index); bytes == 0 || since == 0 {
+		t.Fatal("they call for no round of archiving")
+	}
+	for node := range NodeID(3) {
+		c.until("it knows of the abort", func() bool { return c.open(node+1).LastRows() > archived.Index })
+	}
+	settled := c.leader().shard.LastRows()
+	archived = c.archive(Retention{})
+	for node := range NodeID(3) {
+		c.until("they are trimmed", func() bool { return c.open(node+1).HotStart().Index == settled })
+	}
+	c.settle(txn(1, 2), false)
+	if bytes, _ := c.leader().shard.Backlog(archived.Index); bytes != 0 {
+		t.Fatal("an end that drops nothing calls for a round")
+	}
+}

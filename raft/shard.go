@@ -169,7 +169,8 @@ func (s *Shard) Applied() log.Tip {
 	return s.state.tip
 }
 
-// LastRows is the index of the latest applied entry with rows or changes.
+// LastRows is the index of the latest applied entry with rows or changes, or that dropped batches
+// which were staged after those. An archive has to pass it before all of them can be trimmed.
 func (s *Shard) LastRows() log.Index {
 	s.mu.Lock()
 	defer s.mu.Unlock()

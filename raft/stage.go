@@ -58,3 +58,13 @@ func (s *Shard) OldestStaged() []log.Staged {
 	defer s.mu.Unlock()
 	return s.state.owners.Oldest()
 }
+
+// StagedBytes is the size of the open batches of all replicas here. Their release takes about as much again.
+func (h *Host) StagedBytes() (bytes int64) {
+	for _, s := range h.Shards() {
+		s.mu.Lock()
+		bytes += s.state.owners.Bytes()
+		s.mu.Unlock()
+	}
+	return bytes
+}

@@ -30,7 +30,7 @@ type state struct {
 	settings      []byte
 	settingsIndex log.Index
 	lastChange    log.Index
-	lastRows      log.Index // of the last entry with rows or changes
+	lastRows      log.Index // of the last entry with rows or changes, or that drops batches staged after those
 	origin        log.Index
 	hash          uint64 // of all the entries
 	producers     *log.Producers
@@ -45,6 +45,7 @@ type summary struct {
 	checksum uint32
 	batch    batch.Header // of rows, changes or a staged batch
 	txn      batch.Txn    // that is staged or settled
+	keyed    bool         // it is settled in a shard with keyed state
 	payload  []byte       // of any other kind
 	proposal *proposal    // on the leader that made it
 }
@@ -62,6 +63,7 @@ func summarize(e *log.Entry) (summary, error) {
 		if s.txn, data, err = log.ParseTxnPayload(e.Payload); err == nil && e.Kind == log.KindStaged {
 			s.batch, err = batch.ParseHeader(data)
 		}
+		s.keyed = e.Kind == log.KindSettled && len(data) > 0
 	default:
 		s.payload = bytes.Clone(e.Payload)
 	}
@@ -78,9 +80,14 @@ func (st *state) apply(e *summary) error {
 		st.lastChange, st.lastRows = e.Index, e.Index
 	case log.KindStaged:
 		st.producers.Record(e.batch, e.Offset, e.Time)
-		st.owners.Stage(log.Staged{Txn: e.txn, Index: e.Index, Count: e.batch.Count}, e.Time)
+		st.owners.Stage(log.Staged{Txn: e.txn, Index: e.Index, Count: e.batch.Count, Bytes: uint32(e.size)}, e.Time)
 	case log.KindSettled:
-		st.owners.Settle(e.txn, e.Time)
+		// Dropped batches leave the disk as rows do: the archive and keyed state pass this entry, and then trimming.
+		if st.owners.Settle(e.txn, e.Time) > st.lastRows {
+			if st.lastRows = e.Index; e.keyed {
+				st.lastChange = e.Index
+			}
+		}
 	case log.KindOrigin:
 		if st.origin == 0 {
 			if err := st.producers.Adopt(e.payload); err != nil {
@@ -107,7 +114,7 @@ func (st *state) apply(e *summary) error {
 // record notes where an entry's rows came from.
 func (st *state) record(e *summary) {
 	if e.batch.Producer == batch.Releaser {
-		st.owners.Release(e.batch)
+		st.owners.Release(e.batch, e.Time)
 	} else {
 		st.producers.Record(e.batch, e.Offset, e.Time)
 	}

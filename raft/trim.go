@@ -43,8 +43,8 @@ func (s *Shard) retention() Retention {
 	return s.host.Retain(s.id)
 }
 
-// archived is the last entry that this replica can do without. It stops at the last with rows or
-// changes, so that an idle shard has nothing to do, and keyed state is sure to get that far.
+// archived is the last entry that this replica can do without. It stops at LastRows,
+// so that an idle shard has nothing to do, and keyed state is sure to get that far.
 // It also stops before an open staged batch, whose rows are nowhere else.
 func (s *Shard) archived(r Retention) log.Index {
 	s.mu.Lock()

@@ -5,6 +5,7 @@
 //  1. A node knows its own level without the catalog, and others' from it.
 //  2. A level worsens at the first sample that calls for it, and eases only with a margin.
 //  3. A batch that is refused has had no effect, and no batch waits longer than waitMax.
+//  4. A level counts open staged batches twice, since a commit copies them and cannot be refused.
 package room
 
 import (
@@ -37,13 +38,14 @@ type Watcher struct {
 	self    func() raft.NodeID
 	alive   func(raft.NodeID) bool
 	measure func() (vfs.DiskUsage, error)
+	staged  func() int64
 	logger  *slog.Logger
 
 	level           atomic.Uint32
 	free            atomic.Int64
 	slowed, refused atomic.Uint64
 
-	// Only sample uses these.
+	// Only sample and its caller use these.
 	gauge   gauge
 	failing bool
 
@@ -51,13 +53,14 @@ type Watcher struct {
 	paidOff time.Time // when the slowed batches so far have had their time
 }
 
-// New measures the disk once. Run and Admit need a cluster that has been entered.
+// New measures the disk once, and needs the cluster's host. Run and Admit need a cluster that has been entered.
 func New(c *cluster.Cluster) *Watcher {
 	w := &Watcher{
 		cluster: c, logger: c.Logger,
 		self:    func() raft.NodeID { return c.Network.Self },
 		alive:   func(node raft.NodeID) bool { return c.Host.Alive(node) },
 		measure: func() (vfs.DiskUsage, error) { return c.FS.GetDiskUsage(c.Dir) },
+		staged:  c.Host.StagedBytes,
 	}
 	w.sample()
 	return w
@@ -80,7 +83,7 @@ func (w *Watcher) Run(ctx context.Context) {
 			w.publish(ctx)
 		}
 	})
-	for pause(ctx, sampleEvery(w.Free()), nil) {
+	for pause(ctx, sampleEvery(w.gauge.free), nil) {
 		if w.sample() {
 			select {
 			case changed <- struct{}{}:
@@ -99,8 +102,8 @@ func (w *Watcher) sample() bool {
 	if w.failing = err != nil; w.failing {
 		return false
 	}
-	before, free := w.Level(), int64(usage.AvailBytes)
-	level := w.gauge.read(time.Now(), free, int64(usage.TotalBytes))
+	before, free, staged := w.Level(), int64(usage.AvailBytes), w.staged()
+	level := w.gauge.read(time.Now(), max(0, free-staged), int64(usage.TotalBytes))
 	if w.free.Store(free); level == before {
 		return false
 	}
@@ -110,7 +113,7 @@ func (w *Watcher) sample() bool {
 	if level > before {
 		severity = slog.LevelWarn
 	}
-	w.logger.Log(context.Background(), severity, consequences[level], "free_bytes", free)
+	w.logger.Log(context.Background(), severity, consequences[level], "free_bytes", free, "staged_bytes", staged)
 	return true
 }
 

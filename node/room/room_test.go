@@ -31,7 +31,7 @@ const (
 // pair is a leader with plenty of room and a follower. Its tests run on synctest's clock.
 type pair struct {
 	leader, follower *Watcher
-	free             atomic.Int64 // the follower's
+	free, staged     atomic.Int64 // the follower's
 	down, leaderless atomic.Bool
 	state            atomic.Pointer[catalog.State]
 	told             atomic.Uint32
@@ -64,9 +64,9 @@ func withPair(t *testing.T, free, total int64, test func(*testing.T, *pair)) {
 		var running sync.WaitGroup
 		defer running.Wait()
 		defer cancel()
-		watch := func(node raft.NodeID, free func() int64, total int64) *Watcher {
+		watch := func(node raft.NodeID, free, staged func() int64, total int64) *Watcher {
 			w := &Watcher{
-				cluster: p, logger: slog.New(slog.DiscardHandler),
+				cluster: p, staged: staged, logger: slog.New(slog.DiscardHandler),
 				self: func() raft.NodeID { return node }, alive: func(raft.NodeID) bool { return !p.down.Load() },
 				measure: func() (vfs.DiskUsage, error) {
 					return vfs.DiskUsage{AvailBytes: uint64(max(0, free())), TotalBytes: uint64(total)}, nil
@@ -76,7 +76,8 @@ func withPair(t *testing.T, free, total int64, test func(*testing.T, *pair)) {
 			running.Go(func() { w.Run(ctx) })
 			return w
 		}
-		p.leader, p.follower = watch(1, func() int64 { return 500 * gib }, 1000*gib), watch(2, p.free.Load, total)
+		p.leader = watch(1, func() int64 { return 500 * gib }, func() int64 { return 0 }, 1000*gib)
+		p.follower = watch(2, p.free.Load, p.staged.Load, total)
 		time.Sleep(time.Second)
 		test(t, p)
 	})
@@ -151,6 +152,23 @@ func TestWritersAreSlowedThenRefusedBeforeAFollowerFillsAndThenResume(t *testing
 	}
 }
 
+func TestStagingIsRefusedWhileItsReleaseStillFits(t *testing.T) {
+	for _, size := range []int64{64 * mib, gib} {
+		withPair(t, size, size, func(t *testing.T, p *pair) {
+			for ; p.leader.Admit(t.Context(), shared, mib) == nil; time.Sleep(time.Second / 130) {
+				if free, staged := p.free.Add(-mib), p.staged.Add(mib); free < staged {
+					t.Fatalf("%d bytes are staged, and %d are free", staged, free)
+				}
+			}
+			p.staged.Store(0) // an abort
+			time.Sleep(easeAfter + time.Second)
+			if err := p.leader.Admit(t.Context(), shared, mib); err != nil || p.follower.Free() != p.free.Load() {
+				t.Fatalf("with %d bytes free: %v", p.follower.Free(), err)
+			}
+		})
+	}
+}
+
 func TestANodeThatIsDownHoldsNobodyBack(t *testing.T) {
 	withPair(t, mib, gib, func(t *testing.T, p *pair) {
 		up := p.leader.Admit(t.Context(), shared, 1)
@@ -204,7 +222,7 @@ func TestACrowdIsHeldToTheSlowRateAndWaitsOnlySoLong(t *testing.T) {
 
 func TestARealDirectoryIsMeasured(t *testing.T) {
 	registry := prometheus.NewPedanticRegistry()
-	w := New(&cluster.Cluster{FS: vfs.Default, Config: cluster.Config{Dir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)}})
+	w := New(&cluster.Cluster{FS: vfs.Default, Host: new(raft.Host), Config: cluster.Config{Dir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)}})
 	registry.MustRegister(w)
 	families, err := registry.Gather()
 	if err != nil || w.Free() <= 0 || families[0].GetName() != "disk_free_bytes" || families[0].Metric[0].Gauge.GetValue() != float64(w.Free()) {

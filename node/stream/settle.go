@@ -53,7 +53,7 @@ func (w way) write(ctx context.Context, b *bucket.Leader, data []byte) (raft.Pen
 }
 
 // SettleShard ends a transaction in a shard that this node leads, and counts its rejects there.
-// It asks for no room on the disk: a commit cannot be refused, and until it is done nothing is trimmed.
+// It asks for no room on the disk: a commit cannot be refused, so that was set aside when its batches were staged.
 func (s *Service) SettleShard(ctx context.Context, ref *pb.ShardRef, t batch.Txn, commit bool) (rejected int64, err error) {
 	leader, served, err := s.Open(ref)
 	if err != nil {
