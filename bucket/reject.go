@@ -10,6 +10,7 @@ import (
 	"github.com/tarnstore/tarn/bucket/key"
 	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/batch"
+	"github.com/tarnstore/tarn/log/cell"
 	"github.com/tarnstore/tarn/log/disk"
 )
 
@@ -61,9 +62,13 @@ func (d *draft) reject(t batch.Txn, all rows, refused map[int]*RowError) error {
 		if refusal.Key != "" {
 			reason = refusal.Error()
 		}
-		text := append([]byte(`{"_op":"`+op.String()+`",`), r.AppendJSON(nil)[1:]...)
 		value := disk.AppendBytes(disk.AppendUints(nil, rejectVersion, uint64(d.now)), []byte(reason[:min(len(reason), rejectReasonBytesMax)]))
-		d.put(binary.BigEndian.AppendUint64(rejectsKey(t), uint64(count)), append(value, text[:min(len(text), rejectRowBytesMax)]...))
+		first := `{"_op":"` + op.String() + `"`
+		value = append(value, first...)
+		brace := len(value)
+		value = cell.AppendJSON(value, r, rejectRowBytesMax-len(first))
+		value[brace] = ','
+		d.put(binary.BigEndian.AppendUint64(rejectsKey(t), uint64(count)), value)
 		count++
 	}
 	d.put(rejectsKey(t), disk.AppendUints(nil, uint64(count)))

@@ -5,16 +5,33 @@ import (
 	"iter"
 	"math"
 	"strconv"
+	"unicode/utf8"
+
+	"github.com/tarnstore/tarn/log/internal/hidden"
 )
+
+// whole is the limit that cuts nothing off. Under any other, printing stops soon after dst has that
+// length; what is past it is of no use, and nor is the cursor.
+const whole = math.MaxInt
+
+func init() {
+	hidden.AppendJSON = func(dst []byte, r any, bytesMax int) []byte {
+		limit := len(dst) + min(bytesMax, whole-len(dst))
+		dst = r.(Row).appendJSON(dst, limit)
+		return dst[:min(len(dst), limit)]
+	}
+}
 
 // AppendJSON appends the row to dst as a JSON object with its columns in
 // order, in the forms that the package comment lists. Control characters are
 // always escaped. [Schema.AppendJSON] reads it back to the same values.
-func (r Row) AppendJSON(dst []byte) []byte {
+func (r Row) AppendJSON(dst []byte) []byte { return r.appendJSON(dst, whole) }
+
+func (r Row) appendJSON(dst []byte, limit int) []byte {
 	if r.schema == nil {
 		return append(dst, "null"...)
 	}
-	return r.schema.root.printJSON(dst, &cursor{data: r.data})
+	return r.schema.root.printJSON(dst, &cursor{data: r.data}, limit)
 }
 
 // MarshalJSON returns what AppendJSON appends.
@@ -34,7 +51,7 @@ func (r Row) Texts() iter.Seq2[int, []byte] {
 		for i, field := range r.schema.root.fields {
 			var text []byte
 			if !c.null(field) {
-				buffer = field.printText(buffer[:0], &c)
+				buffer = field.printText(buffer[:0], &c, whole)
 				text = buffer
 			}
 			if !yield(i, text) {
@@ -50,11 +67,11 @@ func (n *node) text(encoded []byte) string {
 	if c.null(n) {
 		return "null"
 	}
-	return string(n.printText(nil, &c))
+	return string(n.printText(nil, &c, whole))
 }
 
 // printText prints a value whose null mark has been read.
-func (n *node) printText(dst []byte, c *cursor) []byte {
+func (n *node) printText(dst []byte, c *cursor, limit int) []byte {
 	switch n.kind {
 	case KindBoolean:
 		return strconv.AppendBool(dst, c.bool())
@@ -65,61 +82,78 @@ func (n *node) printText(dst []byte, c *cursor) []byte {
 	case KindString:
 		return append(dst, c.bytes()...)
 	case KindBinary:
-		return base64.StdEncoding.AppendEncode(dst, c.bytes())
+		return base64.StdEncoding.AppendEncode(dst, clip(c.bytes(), limit-len(dst)))
 	case KindDate, KindTimestamp, KindTimestampLTZ:
 		return n.printTime(dst, c.long())
 	case KindArray:
-		return n.printItems(dst, c, '[', ']')
+		return n.printItems(dst, c, limit, '[', ']')
 	case KindMap:
-		return n.printItems(dst, c, '{', '}')
+		return n.printItems(dst, c, limit, '{', '}')
 	case KindStruct:
-		return n.printFields(dst, c)
+		return n.printFields(dst, c, limit)
 	}
 	return strconv.AppendInt(dst, c.long(), 10)
 }
 
-func (n *node) printJSON(dst []byte, c *cursor) []byte {
+func (n *node) printJSON(dst []byte, c *cursor, limit int) []byte {
 	switch {
 	case c.null(n):
 		return append(dst, "null"...)
 	case n.kind.float():
 		if ahead := *c; !finite(ahead.float(n)) {
-			return n.printQuoted(dst, c)
+			return n.printQuoted(dst, c, limit)
 		}
 	case n.kind >= KindDecimal && !n.kind.nested():
-		return n.printQuoted(dst, c)
+		return n.printQuoted(dst, c, limit)
 	}
-	return n.printText(dst, c)
+	return n.printText(dst, c, limit)
 }
 
-func (n *node) printQuoted(dst []byte, c *cursor) []byte {
+func (n *node) printQuoted(dst []byte, c *cursor, limit int) []byte {
 	if n.kind == KindString {
-		return appendJSONString(dst, c.bytes())
+		return appendJSONString(dst, clip(c.bytes(), limit-len(dst)))
 	}
-	return append(n.printText(append(dst, '"'), c), '"')
+	return append(n.printText(append(dst, '"'), c, limit), '"')
 }
 
-func (n *node) printItems(dst []byte, c *cursor, opening, closing byte) []byte {
+func (n *node) printItems(dst []byte, c *cursor, limit int, opening, closing byte) []byte {
 	dst = append(dst, opening)
 	for i := range c.items {
-		if i > 0 {
+		if len(dst) >= limit {
+			break
+		} else if i > 0 {
 			dst = append(dst, ',')
 		}
 		if n.key != nil {
-			dst = append(n.key.printQuoted(dst, c), ':')
+			dst = append(n.key.printQuoted(dst, c, limit), ':')
 		}
-		dst = n.elem.printJSON(dst, c)
+		dst = n.elem.printJSON(dst, c, limit)
 	}
 	return append(dst, closing)
 }
 
-func (n *node) printFields(dst []byte, c *cursor) []byte {
+func (n *node) printFields(dst []byte, c *cursor, limit int) []byte {
 	separator := byte('{')
 	for _, field := range n.fields {
-		dst = field.printJSON(append(append(dst, separator), field.jsonKey...), c)
+		if len(dst) >= limit {
+			break
+		}
+		dst = field.printJSON(append(append(dst, separator), field.jsonKey...), c, limit)
 		separator = ','
 	}
 	return append(dst, '}')
+}
+
+// clip keeps enough of a STRING or BINARY to fill some room with its text. It splits no character.
+func clip(s []byte, room int) []byte {
+	if room = max(room, 0); len(s)-utf8.UTFMax <= room {
+		return s
+	}
+	end := room + utf8.UTFMax
+	for least := end - (utf8.UTFMax - 1); end > least && !utf8.RuneStart(s[end]); {
+		end--
+	}
+	return s[:end]
 }
 
 func finite(f float64) bool { return math.Abs(f) <= math.MaxFloat64 }

@@ -197,7 +197,7 @@ func (n *node) scanScalar(c *cursor, v reflect.Value) bool {
 		v.SetBool(c.bool())
 		return true
 	case (n.kind == KindDecimal || n.kind.temporal()) && v.Kind() == reflect.String:
-		v.SetString(string(n.printText(nil, c)))
+		v.SetString(string(n.printText(nil, c, whole)))
 		return true
 	case n.kind == KindDecimal:
 		return setDecimal(v, c.decimal(n))
