@@ -43,6 +43,9 @@ const (
 
 // Coordinator serves the groups while this node leads their shard.
 type Coordinator struct {
+	// Fence refuses a transactor whose epoch is over. It is called under a group's lock. Set it before any use.
+	Fence func(ctx context.Context, leader *raft.Leader, transactor *pb.Transaction) error
+
 	cluster *cluster.Cluster
 	seed    maphash.Seed
 	// A group's lock is held from reading its record until the new one is committed.
@@ -101,6 +104,12 @@ func (c *Coordinator) SyncGroup(ctx context.Context, request *pb.SyncGroupReques
 	}
 	k := keyOf(catalog.DatasetID(request.Stream), request.Group)
 	defer c.lock(k)()
+	// Under the lock, so that a successor's first sync comes after any that passes.
+	if onlyLeaves := request.Leave && !request.Succeeds; request.Transactor != nil && !onlyLeaves {
+		if err := c.Fence(ctx, leader, request.Transactor); err != nil {
+			return nil, err
+		}
+	}
 	store, before, err := c.Load(ctx, leader, k)
 	if err != nil {
 		return nil, err

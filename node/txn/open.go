@@ -9,6 +9,7 @@ import (
 	"github.com/tarnstore/tarn/log/outside"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/table"
+	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/pb"
 )
 
@@ -49,8 +50,6 @@ func (n *name) open(ctx context.Context, request *pb.OpenTransactorRequest) (err
 	switch {
 	case !n.known():
 		last, err = n.admit(ctx)
-		// Of any earlier self it is unknown what it committed.
-		n.committed.Epoch = last + 1
 	case request.Nonce != 0 && request.Nonce == n.nonce:
 		return nil
 	default:
@@ -60,9 +59,27 @@ func (n *name) open(ctx context.Context, request *pb.OpenTransactorRequest) (err
 		return err
 	}
 	// With the time in it, an epoch passes the shards' floors even if this shard has lost its records.
-	n.ended.Epoch, n.ended.Number = max(last+1, uint64(outside.Now().UnixMicro())), 0
+	epoch := max(last+1, uint64(outside.Now().UnixMicro()))
+	if !n.known() {
+		n.committed.Epoch = epoch // of any earlier self it is unknown what it committed
+	}
+	n.ended.Epoch, n.ended.Number = epoch, 0
 	n.nonce, n.timeout = request.Nonce, time.Duration(request.TimeoutMicros)*time.Microsecond
 	return n.save(ctx)
+}
+
+// CheckEpoch refuses a transactor that has lost its name. It takes no name's lock, since a commit
+// holds that while it waits for groups'.
+func (s *Settler) CheckEpoch(ctx context.Context, leader *raft.Leader, transactor *pb.Transaction) error {
+	t, err := transactor.Txn()
+	if err != nil {
+		return err
+	}
+	n, err := s.load(ctx, leader, t.Owner)
+	if err == nil && (!n.known() || n.ended.Epoch != t.Epoch) {
+		return pb.Refuse(pb.Code_CODE_FENCED, "a later transactor has taken the name of the subscription's, or that was idle for 7 days")
+	}
+	return err
 }
 
 // admit makes sure that there is room for a new name, and returns the highest epoch that it can have had.

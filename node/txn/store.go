@@ -58,15 +58,24 @@ func (s *Settler) hold(ctx context.Context, leader *raft.Leader, owner [16]byte,
 		close(s.locks[owner])
 		delete(s.locks, owner)
 	}()
-	store, stored, err := s.Groups.Load(ctx, leader, keyOf(owner))
+	n, err := s.load(ctx, leader, owner)
 	if err != nil {
 		return err
 	}
+	return work(n)
+}
+
+// load gives a record that may only be read, unless its lock is held.
+func (s *Settler) load(ctx context.Context, leader *raft.Leader, owner [16]byte) (*name, error) {
+	store, stored, err := s.Groups.Load(ctx, leader, keyOf(owner))
+	if err != nil {
+		return nil, err
+	}
 	r, err := decodeRecord(owner, stored)
 	if err != nil {
-		return pb.Refuse(pb.Code_CODE_INTERNAL, "%v", err)
+		return nil, pb.Refuse(pb.Code_CODE_INTERNAL, "%v", err)
 	}
-	return work(&name{r, s, leader, store})
+	return &name{r, s, leader, store}, nil
 }
 
 func (n *name) put() map[string][]byte {

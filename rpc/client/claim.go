@@ -13,7 +13,8 @@ import (
 //
 // A partition that is to move waits a few seconds for the commit of its rows. If it has moved
 // without, Commit fails with ErrFenced, and the transactor and subscription carry on. The
-// subscription takes the place of those that earlier transactors of the name had in the group.
+// subscription takes the place of those that earlier transactors of the name had in the group, and
+// those end with ErrFenced.
 func CommittedBy(t *Transactor) SubscribeOption {
 	return func(o *subscribeOptions) { o.transactor = t }
 }
@@ -21,7 +22,7 @@ func CommittedBy(t *Transactor) SubscribeOption {
 // memberID keeps the lower bits of a random one. The upper 40 are the same in every epoch.
 func (t *Transactor) memberID(random uint64) uint64 {
 	const lower = 1<<24 - 1
-	return binary.BigEndian.Uint64(t.owner[8:])&^lower | random&lower
+	return binary.BigEndian.Uint64(t.first.Owner[8:])&^lower | random&lower
 }
 
 func (t *Transactor) enlist(m *member) error {

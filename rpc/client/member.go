@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"math/rand/v2"
 	"slices"
@@ -64,7 +63,18 @@ func (m *member) leaveReader() { m.away.Store(1 + int64(time.Since(m.joined))) }
 
 func (m *member) stalled() bool {
 	away := time.Duration(m.away.Load())
-	return away != 0 && time.Since(m.joined)-away > *cmp.Or(m.sub.options.stallMax, new(stallDefault))
+	return away != 0 && time.Since(m.joined)-away > m.sub.options.stallTimeout()
+}
+
+// stallTimeout by default lets a transaction take all its time, in which its program does not poll.
+func (o *subscribeOptions) stallTimeout() time.Duration {
+	switch {
+	case o.stallMax != nil:
+		return *o.stallMax
+	case o.transactor != nil:
+		return max(stallDefault, o.transactor.timeout)
+	}
+	return stallDefault
 }
 
 func (m *member) heartbeat() {
@@ -180,6 +190,9 @@ func (m *member) request(leave bool) *pb.SyncGroupRequest {
 	request := &pb.SyncGroupRequest{
 		Shard: sub.client.ref(sub.stream.groupShard), Stream: sub.stream.id, Group: *sub.options.group,
 		Member: m.id, Initial: m.initial, Leave: leave, Succeeds: m.succeeds,
+	}
+	if t := sub.options.transactor; t != nil {
+		request.Transactor = pb.TransactionOf(t.first)
 	}
 	for _, cur := range sub.cursors {
 		if cur != nil {

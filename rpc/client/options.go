@@ -60,7 +60,8 @@ func WithSkipExpired(skipped func(partition int, from, to int64)) SubscribeOptio
 func InGroup(name string) SubscribeOption { return func(o *subscribeOptions) { o.group = &name } }
 
 // WithStallTimeout sets how long a member of a group may go without asking for rows. After
-// that it falls silent, and loses its partitions until it asks again. The default is five minutes.
+// that it falls silent, and loses its partitions until it asks again. The default is five minutes,
+// or under [CommittedBy] the transaction timeout if that is longer.
 func WithStallTimeout(d time.Duration) SubscribeOption {
 	return func(o *subscribeOptions) { o.stallMax = &d }
 }

@@ -278,14 +278,19 @@ func (sub *Subscription) Close(ctx context.Context) error {
 	if sub.member == nil || sub.member.left {
 		return nil
 	}
-	if ctx.Err() != nil {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
-		defer cancel()
-	}
+	ctx, cancel := lastChance(ctx)
+	defer cancel()
 	err := sub.member.sync(ctx, true)
 	sub.member.left = err == nil
 	return err
+}
+
+// lastChance gives a little time to a call that cleans up after a context has ended.
+func lastChance(ctx context.Context) (context.Context, context.CancelFunc) {
+	if ctx.Err() == nil {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 }
 
 func (sub *Subscription) endLocked(partition int) int64 {

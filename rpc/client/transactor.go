@@ -23,12 +23,13 @@ const (
 // that or none. It is safe for concurrent use, but its calls take turns.
 //
 // As a [Producer] does, it keeps the schema that a dataset had when it first wrote there, at least
-// until an abort.
+// until an abort. So if a dataset is dropped and made again, the next transaction that writes there
+// can fail with ErrNotFound. Those after it write to the new one.
 type Transactor struct {
 	client  *Client
 	name    string
 	timeout time.Duration
-	owner   [16]byte
+	first   batch.Txn
 
 	mu      sync.Mutex // held through each call, and guards the rest
 	next    batch.Txn
@@ -73,7 +74,7 @@ func (c *Client) NewTransactor(ctx context.Context, name string, options ...Tran
 	if err != nil {
 		return nil, err
 	}
-	t.owner = t.next.Owner
+	t.first = t.next
 	return t, nil
 }
 

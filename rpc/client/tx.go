@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/tarnstore/tarn/log/batch"
@@ -51,8 +52,14 @@ func (tx *Tx) writeLocked(ctx context.Context, dataset string, v any) error {
 		}
 		// One dataset under two spellings needs one writer, or a key's rows could change places.
 		if s, known = t.sinks[described.Name]; known && s.dataset != described.id {
-			return errorf(ErrNotFound, "%s was dropped and made again", described.Name)
-		} else if !known {
+			if tx.used[s] {
+				return errorf(ErrNotFound, "%s was dropped and made again", described.Name)
+			}
+			s.Close()
+			maps.DeleteFunc(t.sinks, func(_ string, other sink) bool { return other == s })
+			known = false
+		}
+		if !known {
 			if s, err = t.client.newSink(ctx, described, tx.txn, false); err != nil {
 				return err
 			}
@@ -97,6 +104,8 @@ func (tx *Tx) Commit(ctx context.Context) (rejected int64, err error) {
 			shards, err = tx.flushLocked(ctx)
 		}
 		if err = cmp.Or(tx.expiry(), certain(err)); err != nil {
+			ctx, cancel := lastChance(ctx)
+			defer cancel()
 			tx.abandonLocked(ctx, shards, err)
 			return 0, tx.result
 		}
@@ -115,7 +124,7 @@ func (tx *Tx) Commit(ctx context.Context) (rejected int64, err error) {
 // Abort discards the transaction's rows. Its subscriptions go back to the committed position, so drop
 // any records that are still in hand. It does nothing once the transaction has ended, and so can be
 // deferred. It fails only after a Commit with an unknown outcome: with ErrConflict if that had
-// succeeded, or with ErrOutcomeUnknown again.
+// succeeded, or with ErrOutcomeUnknown again. If ctx has ended already it still tries, for two seconds.
 func (tx *Tx) Abort(ctx context.Context) error {
 	t := tx.transactor
 	t.mu.Lock()
@@ -127,6 +136,8 @@ func (tx *Tx) Abort(ctx context.Context) error {
 }
 
 func (tx *Tx) abortLocked(ctx context.Context) error {
+	ctx, cancel := lastChance(ctx)
+	defer cancel()
 	if tx.request == nil {
 		tx.abandonLocked(ctx, nil, errorf(ErrClosed, "the transaction was aborted"))
 		return nil

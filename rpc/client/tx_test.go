@@ -264,3 +264,45 @@ func TestWorkersHandleEachRowOnceAcrossARebalance(t *testing.T) {
 	f.until("all rows are handled", func() bool { return handled.Load() >= rows })
 	f.expectQuery("SELECT n FROM sums", fmt.Sprint([]int{rows}))
 }
+
+func TestAFencedRunCanNeitherStayInItsGroupNorJoinIt(t *testing.T) {
+	f := start(t, "'partitions' = '2'")
+	former := f.transactor()
+	stale := f.subscribe(client.InGroup("g"), client.CommittedBy(former))
+	later := f.transactor()
+	sub := f.subscribe(client.InGroup("g"), client.CommittedBy(later))
+	_, err := f.Subscribe(t.Context(), "s", client.InGroup("g"), client.CommittedBy(former))
+	f.expect(err, client.ErrFenced)
+	_, err = stale.Poll(t.Context(), 0)
+	f.expect(err, client.ErrFenced)
+	f.check(stale.Close(t.Context()))
+	f.write(0, 10)
+	f.expectRange(f.take(sub, 10), 0, 10)
+	f.commit(f.begin(later, 0, 0))
+}
+
+func TestDatasetsThatWereMadeAgainFailOneTransactionAtMost(t *testing.T) {
+	f := start(t, "'partitions' = '1'")
+	const create = "CREATE STREAM a (key STRING, n INT NOT NULL); CREATE STREAM b (key STRING, n INT NOT NULL)"
+	f.exec(create)
+	worker := f.transactor()
+	f.commit(f.begin(worker, 0, 1, "a", "b"))
+	f.exec("DROP STREAM a; DROP STREAM b; " + create)
+	f.commit(f.begin(worker, 0, 1, "default.a")) // a new spelling is looked up
+	f.exec("DROP STREAM a; DROP STREAM b; " + create)
+	f.expectCommitFails(f.begin(worker, 0, 1, "a"), client.ErrNotFound)
+	f.commit(f.begin(worker, 0, 2, "default.a", "b"))
+	f.expectQuery("SELECT count(*) FROM b", "[2]")
+}
+
+func TestAnAbortReachesTheClusterThoughItsContextHasEnded(t *testing.T) {
+	f := start(t, "'partitions' = '1'")
+	former := f.transactor()
+	tx := f.begin(former, 0, 0)
+	f.transactor()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	f.check(tx.Abort(ctx))
+	_, err := former.Begin() // only the answer can have told it
+	f.expect(err, client.ErrFenced)
+}

@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/tarnstore/tarn/rpc/pb"
@@ -90,9 +91,10 @@ func (tx *Tx) endLocked(result error, fenced bool) {
 			m.rewind()
 		}
 	}
-	crowded := len(t.sinks) > idleSinksMax
+	// Where one dataset is gone others may be too, and each would fail a transaction of its own.
+	closeIdle := len(t.sinks) > idleSinksMax || errors.Is(result, ErrNotFound)
 	for dataset, s := range t.sinks {
-		if tx.used[s] && result != nil || !tx.used[s] && crowded {
+		if tx.used[s] && result != nil || !tx.used[s] && closeIdle {
 			t.closeSinkLocked(dataset)
 		}
 	}

@@ -2412,7 +2412,10 @@ type SyncGroupRequest struct {
 	Leases []*Lease `protobuf:"bytes,6,rep,name=leases,proto3" json:"leases,omitempty"`
 	Leave  bool     `protobuf:"varint,7,opt,name=leave,proto3" json:"leave,omitempty"`
 	// Removes the other members whose IDs have the same upper 40 bits: this one's former selves.
-	Succeeds      bool `protobuf:"varint,8,opt,name=succeeds,proto3" json:"succeeds,omitempty"`
+	Succeeds bool `protobuf:"varint,8,opt,name=succeeds,proto3" json:"succeeds,omitempty"`
+	// The owner and epoch of the transactor that commits for the member, if one does. Once that
+	// epoch is over the member can only leave, and otherwise gets CODE_FENCED.
+	Transactor    *Transaction `protobuf:"bytes,9,opt,name=transactor,proto3" json:"transactor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2501,6 +2504,13 @@ func (x *SyncGroupRequest) GetSucceeds() bool {
 		return x.Succeeds
 	}
 	return false
+}
+
+func (x *SyncGroupRequest) GetTransactor() *Transaction {
+	if x != nil {
+		return x.Transactor
+	}
+	return nil
 }
 
 type Lease struct {
@@ -4069,7 +4079,7 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\vperiod_only\x18\x02 \x01(\bR\n" +
 	"periodOnly\"\x1e\n" +
 	"\bProgress\x12\x12\n" +
-	"\x04rows\x18\x01 \x01(\x03R\x04rows\"\xf5\x01\n" +
+	"\x04rows\x18\x01 \x01(\x03R\x04rows\"\xab\x02\n" +
 	"\x10SyncGroupRequest\x12'\n" +
 	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x12\x16\n" +
 	"\x06stream\x18\x02 \x01(\x04R\x06stream\x12\x14\n" +
@@ -4078,7 +4088,10 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\ainitial\x18\x05 \x03(\x03R\ainitial\x12&\n" +
 	"\x06leases\x18\x06 \x03(\v2\x0e.tarn.v1.LeaseR\x06leases\x12\x14\n" +
 	"\x05leave\x18\a \x01(\bR\x05leave\x12\x1a\n" +
-	"\bsucceeds\x18\b \x01(\bR\bsucceeds\"w\n" +
+	"\bsucceeds\x18\b \x01(\bR\bsucceeds\x124\n" +
+	"\n" +
+	"transactor\x18\t \x01(\v2\x14.tarn.v1.TransactionR\n" +
+	"transactor\"w\n" +
 	"\x05Lease\x12\x1c\n" +
 	"\tpartition\x18\x01 \x01(\rR\tpartition\x12\x1e\n" +
 	"\n" +
@@ -4335,70 +4348,71 @@ var file_rpc_pb_tarn_proto_depIdxs = []int32{
 	4,  // 19: tarn.v1.CompactRequest.shard:type_name -> tarn.v1.ShardRef
 	4,  // 20: tarn.v1.SyncGroupRequest.shard:type_name -> tarn.v1.ShardRef
 	34, // 21: tarn.v1.SyncGroupRequest.leases:type_name -> tarn.v1.Lease
-	34, // 22: tarn.v1.SyncGroupResponse.leases:type_name -> tarn.v1.Lease
-	4,  // 23: tarn.v1.OpenTransactorRequest.shard:type_name -> tarn.v1.ShardRef
-	36, // 24: tarn.v1.OpenTransactorResponse.first:type_name -> tarn.v1.Transaction
-	4,  // 25: tarn.v1.EndTransactionRequest.shard:type_name -> tarn.v1.ShardRef
-	36, // 26: tarn.v1.EndTransactionRequest.transaction:type_name -> tarn.v1.Transaction
-	40, // 27: tarn.v1.EndTransactionRequest.positions:type_name -> tarn.v1.GroupPosition
-	34, // 28: tarn.v1.GroupPosition.leases:type_name -> tarn.v1.Lease
-	1,  // 29: tarn.v1.EndTransactionResponse.outcome:type_name -> tarn.v1.Outcome
-	4,  // 30: tarn.v1.LookupFloorRequest.shard:type_name -> tarn.v1.ShardRef
-	36, // 31: tarn.v1.LookupFloorRequest.transaction:type_name -> tarn.v1.Transaction
-	4,  // 32: tarn.v1.SettleRequest.shard:type_name -> tarn.v1.ShardRef
-	36, // 33: tarn.v1.SettleRequest.transaction:type_name -> tarn.v1.Transaction
-	4,  // 34: tarn.v1.RejectsRequest.shard:type_name -> tarn.v1.ShardRef
-	36, // 35: tarn.v1.RejectsRequest.transaction:type_name -> tarn.v1.Transaction
-	2,  // 36: tarn.v1.ChangeNodeRequest.action:type_name -> tarn.v1.NodeAction
-	5,  // 37: tarn.v1.Tarn.Ping:input_type -> tarn.v1.PingRequest
-	7,  // 38: tarn.v1.Tarn.LookupDataset:input_type -> tarn.v1.LookupDatasetRequest
-	11, // 39: tarn.v1.Tarn.Produce:input_type -> tarn.v1.ProduceRequest
-	13, // 40: tarn.v1.Tarn.LookupProducer:input_type -> tarn.v1.LookupProducerRequest
-	15, // 41: tarn.v1.Tarn.LookupOffsets:input_type -> tarn.v1.LookupOffsetsRequest
-	17, // 42: tarn.v1.Tarn.Subscribe:input_type -> tarn.v1.SubscribeRequest
-	21, // 43: tarn.v1.Tarn.Get:input_type -> tarn.v1.GetRequest
-	21, // 44: tarn.v1.Tarn.GetEach:input_type -> tarn.v1.GetRequest
-	23, // 45: tarn.v1.Tarn.AssignKeys:input_type -> tarn.v1.AssignKeysRequest
-	26, // 46: tarn.v1.Tarn.Scan:input_type -> tarn.v1.ScanRequest
-	30, // 47: tarn.v1.Tarn.Edit:input_type -> tarn.v1.EditRequest
-	31, // 48: tarn.v1.Tarn.Compact:input_type -> tarn.v1.CompactRequest
-	33, // 49: tarn.v1.Tarn.SyncGroup:input_type -> tarn.v1.SyncGroupRequest
-	37, // 50: tarn.v1.Tarn.OpenTransactor:input_type -> tarn.v1.OpenTransactorRequest
-	39, // 51: tarn.v1.Tarn.EndTransaction:input_type -> tarn.v1.EndTransactionRequest
-	42, // 52: tarn.v1.Tarn.LookupFloor:input_type -> tarn.v1.LookupFloorRequest
-	43, // 53: tarn.v1.Tarn.Settle:input_type -> tarn.v1.SettleRequest
-	44, // 54: tarn.v1.Tarn.Rejects:input_type -> tarn.v1.RejectsRequest
-	46, // 55: tarn.v1.Tarn.Execute:input_type -> tarn.v1.ExecuteRequest
-	48, // 56: tarn.v1.Tarn.Status:input_type -> tarn.v1.StatusRequest
-	50, // 57: tarn.v1.Tarn.ChangeNode:input_type -> tarn.v1.ChangeNodeRequest
-	52, // 58: tarn.v1.Tarn.Scrub:input_type -> tarn.v1.ScrubRequest
-	6,  // 59: tarn.v1.Tarn.Ping:output_type -> tarn.v1.PingResponse
-	8,  // 60: tarn.v1.Tarn.LookupDataset:output_type -> tarn.v1.Dataset
-	12, // 61: tarn.v1.Tarn.Produce:output_type -> tarn.v1.ProduceResponse
-	14, // 62: tarn.v1.Tarn.LookupProducer:output_type -> tarn.v1.LookupProducerResponse
-	16, // 63: tarn.v1.Tarn.LookupOffsets:output_type -> tarn.v1.LookupOffsetsResponse
-	19, // 64: tarn.v1.Tarn.Subscribe:output_type -> tarn.v1.SubscribeResponse
-	22, // 65: tarn.v1.Tarn.Get:output_type -> tarn.v1.GetResponse
-	22, // 66: tarn.v1.Tarn.GetEach:output_type -> tarn.v1.GetResponse
-	24, // 67: tarn.v1.Tarn.AssignKeys:output_type -> tarn.v1.AssignKeysResponse
-	29, // 68: tarn.v1.Tarn.Scan:output_type -> tarn.v1.ScanResponse
-	32, // 69: tarn.v1.Tarn.Edit:output_type -> tarn.v1.Progress
-	32, // 70: tarn.v1.Tarn.Compact:output_type -> tarn.v1.Progress
-	35, // 71: tarn.v1.Tarn.SyncGroup:output_type -> tarn.v1.SyncGroupResponse
-	38, // 72: tarn.v1.Tarn.OpenTransactor:output_type -> tarn.v1.OpenTransactorResponse
-	41, // 73: tarn.v1.Tarn.EndTransaction:output_type -> tarn.v1.EndTransactionResponse
-	36, // 74: tarn.v1.Tarn.LookupFloor:output_type -> tarn.v1.Transaction
-	32, // 75: tarn.v1.Tarn.Settle:output_type -> tarn.v1.Progress
-	45, // 76: tarn.v1.Tarn.Rejects:output_type -> tarn.v1.Reject
-	47, // 77: tarn.v1.Tarn.Execute:output_type -> tarn.v1.ExecuteResponse
-	49, // 78: tarn.v1.Tarn.Status:output_type -> tarn.v1.StatusResponse
-	51, // 79: tarn.v1.Tarn.ChangeNode:output_type -> tarn.v1.ChangeNodeResponse
-	53, // 80: tarn.v1.Tarn.Scrub:output_type -> tarn.v1.ScrubResponse
-	59, // [59:81] is the sub-list for method output_type
-	37, // [37:59] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	36, // 22: tarn.v1.SyncGroupRequest.transactor:type_name -> tarn.v1.Transaction
+	34, // 23: tarn.v1.SyncGroupResponse.leases:type_name -> tarn.v1.Lease
+	4,  // 24: tarn.v1.OpenTransactorRequest.shard:type_name -> tarn.v1.ShardRef
+	36, // 25: tarn.v1.OpenTransactorResponse.first:type_name -> tarn.v1.Transaction
+	4,  // 26: tarn.v1.EndTransactionRequest.shard:type_name -> tarn.v1.ShardRef
+	36, // 27: tarn.v1.EndTransactionRequest.transaction:type_name -> tarn.v1.Transaction
+	40, // 28: tarn.v1.EndTransactionRequest.positions:type_name -> tarn.v1.GroupPosition
+	34, // 29: tarn.v1.GroupPosition.leases:type_name -> tarn.v1.Lease
+	1,  // 30: tarn.v1.EndTransactionResponse.outcome:type_name -> tarn.v1.Outcome
+	4,  // 31: tarn.v1.LookupFloorRequest.shard:type_name -> tarn.v1.ShardRef
+	36, // 32: tarn.v1.LookupFloorRequest.transaction:type_name -> tarn.v1.Transaction
+	4,  // 33: tarn.v1.SettleRequest.shard:type_name -> tarn.v1.ShardRef
+	36, // 34: tarn.v1.SettleRequest.transaction:type_name -> tarn.v1.Transaction
+	4,  // 35: tarn.v1.RejectsRequest.shard:type_name -> tarn.v1.ShardRef
+	36, // 36: tarn.v1.RejectsRequest.transaction:type_name -> tarn.v1.Transaction
+	2,  // 37: tarn.v1.ChangeNodeRequest.action:type_name -> tarn.v1.NodeAction
+	5,  // 38: tarn.v1.Tarn.Ping:input_type -> tarn.v1.PingRequest
+	7,  // 39: tarn.v1.Tarn.LookupDataset:input_type -> tarn.v1.LookupDatasetRequest
+	11, // 40: tarn.v1.Tarn.Produce:input_type -> tarn.v1.ProduceRequest
+	13, // 41: tarn.v1.Tarn.LookupProducer:input_type -> tarn.v1.LookupProducerRequest
+	15, // 42: tarn.v1.Tarn.LookupOffsets:input_type -> tarn.v1.LookupOffsetsRequest
+	17, // 43: tarn.v1.Tarn.Subscribe:input_type -> tarn.v1.SubscribeRequest
+	21, // 44: tarn.v1.Tarn.Get:input_type -> tarn.v1.GetRequest
+	21, // 45: tarn.v1.Tarn.GetEach:input_type -> tarn.v1.GetRequest
+	23, // 46: tarn.v1.Tarn.AssignKeys:input_type -> tarn.v1.AssignKeysRequest
+	26, // 47: tarn.v1.Tarn.Scan:input_type -> tarn.v1.ScanRequest
+	30, // 48: tarn.v1.Tarn.Edit:input_type -> tarn.v1.EditRequest
+	31, // 49: tarn.v1.Tarn.Compact:input_type -> tarn.v1.CompactRequest
+	33, // 50: tarn.v1.Tarn.SyncGroup:input_type -> tarn.v1.SyncGroupRequest
+	37, // 51: tarn.v1.Tarn.OpenTransactor:input_type -> tarn.v1.OpenTransactorRequest
+	39, // 52: tarn.v1.Tarn.EndTransaction:input_type -> tarn.v1.EndTransactionRequest
+	42, // 53: tarn.v1.Tarn.LookupFloor:input_type -> tarn.v1.LookupFloorRequest
+	43, // 54: tarn.v1.Tarn.Settle:input_type -> tarn.v1.SettleRequest
+	44, // 55: tarn.v1.Tarn.Rejects:input_type -> tarn.v1.RejectsRequest
+	46, // 56: tarn.v1.Tarn.Execute:input_type -> tarn.v1.ExecuteRequest
+	48, // 57: tarn.v1.Tarn.Status:input_type -> tarn.v1.StatusRequest
+	50, // 58: tarn.v1.Tarn.ChangeNode:input_type -> tarn.v1.ChangeNodeRequest
+	52, // 59: tarn.v1.Tarn.Scrub:input_type -> tarn.v1.ScrubRequest
+	6,  // 60: tarn.v1.Tarn.Ping:output_type -> tarn.v1.PingResponse
+	8,  // 61: tarn.v1.Tarn.LookupDataset:output_type -> tarn.v1.Dataset
+	12, // 62: tarn.v1.Tarn.Produce:output_type -> tarn.v1.ProduceResponse
+	14, // 63: tarn.v1.Tarn.LookupProducer:output_type -> tarn.v1.LookupProducerResponse
+	16, // 64: tarn.v1.Tarn.LookupOffsets:output_type -> tarn.v1.LookupOffsetsResponse
+	19, // 65: tarn.v1.Tarn.Subscribe:output_type -> tarn.v1.SubscribeResponse
+	22, // 66: tarn.v1.Tarn.Get:output_type -> tarn.v1.GetResponse
+	22, // 67: tarn.v1.Tarn.GetEach:output_type -> tarn.v1.GetResponse
+	24, // 68: tarn.v1.Tarn.AssignKeys:output_type -> tarn.v1.AssignKeysResponse
+	29, // 69: tarn.v1.Tarn.Scan:output_type -> tarn.v1.ScanResponse
+	32, // 70: tarn.v1.Tarn.Edit:output_type -> tarn.v1.Progress
+	32, // 71: tarn.v1.Tarn.Compact:output_type -> tarn.v1.Progress
+	35, // 72: tarn.v1.Tarn.SyncGroup:output_type -> tarn.v1.SyncGroupResponse
+	38, // 73: tarn.v1.Tarn.OpenTransactor:output_type -> tarn.v1.OpenTransactorResponse
+	41, // 74: tarn.v1.Tarn.EndTransaction:output_type -> tarn.v1.EndTransactionResponse
+	36, // 75: tarn.v1.Tarn.LookupFloor:output_type -> tarn.v1.Transaction
+	32, // 76: tarn.v1.Tarn.Settle:output_type -> tarn.v1.Progress
+	45, // 77: tarn.v1.Tarn.Rejects:output_type -> tarn.v1.Reject
+	47, // 78: tarn.v1.Tarn.Execute:output_type -> tarn.v1.ExecuteResponse
+	49, // 79: tarn.v1.Tarn.Status:output_type -> tarn.v1.StatusResponse
+	51, // 80: tarn.v1.Tarn.ChangeNode:output_type -> tarn.v1.ChangeNodeResponse
+	53, // 81: tarn.v1.Tarn.Scrub:output_type -> tarn.v1.ScrubResponse
+	60, // [60:82] is the sub-list for method output_type
+	38, // [38:60] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_rpc_pb_tarn_proto_init() }
