@@ -20,7 +20,7 @@ var checkers = map[string]func(*history) error{
 	"counters":  checkCounters,
 	"changelog": checkChangelogs,
 	"archive":   checkArchive,
-	"relay":     func(h *history) error { return h.relayHistory.check(h.Log) },
+	"relay":     func(h *history) error { return h.checkRelay(h.Log) },
 	"jobs":      checkJobs,
 	"errors": func(h *history) error {
 		if len(h.Surprises) > 0 {

@@ -83,7 +83,7 @@ func (l *load) readJobs(c *client.Client) {
 func checkJobs(h *history) error {
 	if h.JobFailure != "" {
 		return fmt.Errorf("a job did not finish: %s", h.JobFailure)
-	} else if err := h.Copied.check(h.Log); err != nil {
+	} else if err := h.Copied.checkRelay(h.Log); err != nil {
 		return err
 	}
 	counts, echoed, windowed := map[int64]int64{}, map[event]bool{}, h.Late

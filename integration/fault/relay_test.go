@@ -134,7 +134,7 @@ func (l *load) readRelay(c *client.Client) {
 }
 
 // check wants each event of the log exactly once, in the stream and in the totals.
-func (h *relayHistory) check(log []placed) error {
+func (h *relayHistory) checkRelay(log []placed) error {
 	copies, want := map[event]int{}, map[int64]int64{}
 	for _, row := range h.Relayed {
 		if copies[row.event]++; row.Aborted {

@@ -89,7 +89,9 @@ func TestAnIDMeansOneThingInAFamily(t *testing.T) {
 	got := []int{f.add(dev, "x", row.KindInt), f.add(f.main, "y", row.KindInt), f.add(f.main, "X", row.KindInt), f.add(dev, "y", row.KindString)}
 	f.edit(f.main, "x", nil)
 	got = append(got, f.add(f.main, "x", row.KindInt), f.add(dev, "z", row.KindInt))
-	f.DropDataset(dev)
+	if err := f.DropDataset(dev); err != nil {
+		t.Fatal(err)
+	}
 	got = append(got, f.add(f.Datasets[1], "z", row.KindInt))
 	if want := []int{4, 5, 4, 6, 7, 8, 9}; !slices.Equal(got, want) {
 		t.Fatalf("the IDs are %v, want %v", got, want)

@@ -112,7 +112,7 @@ func sortGroups(groups []*group) {
 // warm has the processor fetch some groups all at once, which a loop with more to do would wait for one by one.
 //
 //go:noinline
-func warm(groups []*group) (sum int) {
+func warm(groups []*group) (sum int) { //nolint:unparam // without a result the compiler would drop the loads
 	for _, gr := range groups {
 		if gr != nil {
 			sum += len(gr.key) + int(gr.smallKeys[len(gr.smallKeys)-1]) + len(gr.keys)

@@ -161,11 +161,12 @@ func CheckLoops(state *catalog.State, graph *query.Graph, name string) error {
 // CheckReplacement refuses a plan that cannot go on from another's state.
 func CheckReplacement(old, next *query.Graph) error {
 	same := func(a, b *query.Grouping) bool { return a.Signature == b.Signature }
-	if len(old.Groupings) != len(next.Groupings) {
+	switch {
+	case len(old.Groupings) != len(next.Groupings):
 		return errors.New("it adds or removes a GROUP BY")
-	} else if !slices.EqualFunc(old.Groupings, next.Groupings, same) {
+	case !slices.EqualFunc(old.Groupings, next.Groupings, same):
 		return errors.New("it changes the keys, windows, aggregates or input of a GROUP BY, or the kind of its sink")
-	} else if slices.ContainsFunc(next.Retractions, func(signature string) bool { return !slices.Contains(old.Retractions, signature) }) {
+	case slices.ContainsFunc(next.Retractions, func(signature string) bool { return !slices.Contains(old.Retractions, signature) }):
 		return errors.New("an update would take back a row of a sink that the old statement wrote differently, or not at all")
 	}
 	return nil

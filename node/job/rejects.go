@@ -3,6 +3,7 @@ package job
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tarnstore/tarn/bucket"
@@ -75,7 +76,7 @@ func (h *Host) JobRejects(request *pb.JobRejectsRequest, call pb.Jobs_JobRejects
 	k.mu.Unlock()
 	from := []byte{rejectKey}
 	if len(request.Position) > 0 && request.Position[0] >= rejectKey {
-		from = append(request.Position, 0)
+		from = slices.Concat(request.Position, []byte{0})
 	}
 	err = ledger.Each(from, []byte{lateKey + 1}, false, func(key, value []byte) (bool, error) {
 		f := disk.ReadFields(value)

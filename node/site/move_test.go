@@ -327,7 +327,7 @@ func TestMoveFromAnArchiveThatIsLost(t *testing.T) {
 	id, _ := filled(m.start())
 	check(t, os.RemoveAll(archive))
 	wantError(t, m.Move(t.Context(), target, ""), "cannot be read", archive)
-	m.update(func(draft *catalog.State) { draft.DropDataset(draft.Datasets[id]) })
+	m.update(func(draft *catalog.State) { check(t, draft.DropDataset(draft.Datasets[id])) })
 	check(t, m.Move(t.Context(), target, ""))
 	m.wantSettledOn(target)
 }

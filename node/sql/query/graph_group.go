@@ -99,11 +99,12 @@ func (g *graphing) inputSignature(p *path) string {
 }
 
 func (g *graphing) feed(p *path, to *Grouping, calls exprSet) error {
-	if to.Closes && !g.Backfill {
+	switch {
+	case to.Closes && !g.Backfill:
 		return g.setClock(p)
-	} else if !p.updates {
+	case !p.updates:
 		return nil
-	} else if p.unrepeatable != "" {
+	case p.unrepeatable != "":
 		return syntax.Errorf(p.pos, "a job cannot aggregate %s, as it could not take back the rows that an update replaces: %s", p.name, p.unrepeatable)
 	}
 	for _, call := range calls {

@@ -93,11 +93,12 @@ func (p *parser) unionPart() *Select {
 func (p *parser) joins() (joins []Join) {
 	for {
 		j := Join{Pos: p.token.pos}
-		if p.token.isAny(",", "RIGHT", "FULL", "CROSS", "NATURAL", "LATERAL") {
+		switch {
+		case p.token.isAny(",", "RIGHT", "FULL", "CROSS", "NATURAL", "LATERAL"):
 			fail(j.Pos, "a job has only JOIN and LEFT JOIN, which look up a table by its key")
-		} else if !p.token.isAny("LEFT", "INNER", "JOIN") {
+		case !p.token.isAny("LEFT", "INNER", "JOIN"):
 			return joins
-		} else if len(joins) == joinsMax {
+		case len(joins) == joinsMax:
 			fail(j.Pos, "more joins than the limit of %d", joinsMax)
 		}
 		if j.Outer = p.accept("LEFT"); j.Outer {
