@@ -161,9 +161,9 @@ func (t *task) describe(c query.Change, cause string) reject {
 	case o == nil:
 		r.row = t.graph.Groupings[t.node.Index].Describe(c.Row)
 	case o.Offset < 0:
-		r.reason, r.row = fmt.Sprintf("%s (in %s)", cause, o.Source.FullName), o.Row.String()
+		r.reason, r.row = fmt.Sprintf("%s (in %s)", cause, o.Source.FullName), query.DescribeRow(o.Row)
 	default:
-		r.reason, r.row = fmt.Sprintf("%s (at offset %d of %s, partition %d)", cause, o.Offset, o.Source.FullName, o.Partition), o.Row.String()
+		r.reason, r.row = fmt.Sprintf("%s (at offset %d of %s, partition %d)", cause, o.Offset, o.Source.FullName, o.Partition), query.DescribeRow(o.Row)
 	}
 	return r
 }

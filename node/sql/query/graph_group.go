@@ -168,7 +168,7 @@ func (g *Grouping) Describe(encoded []byte) string {
 	}
 	if schema, err := row.NewResultSchema(fields); err == nil {
 		if r, _, err := schema.Next(encoded); err == nil {
-			return r.String()
+			return DescribeRow(r)
 		}
 	}
 	return "{}"
