@@ -17,15 +17,23 @@ func TestWhatANameCommittedBeforeItsRecordWasLostIsNotCalledAborted(t *testing.T
 	defer conn.Close()
 	api := pb.NewTarnClient(conn)
 	cluster := must(api.Ping(ctx, new(pb.PingRequest)))
-	responses := must(api.EndTransaction(ctx, &pb.EndTransactionRequest{
-		Shard:       &pb.ShardRef{Cluster: cluster.Cluster, Shard: cluster.GroupShard},
-		Transaction: pb.TransactionOf(batch.Txn{Owner: batch.NamedOwner("a"), Epoch: 1000, Number: 1}),
-	}))
-	var outcome pb.Outcome
-	for outcome == pb.Outcome_OUTCOME_UNSPECIFIED {
-		outcome = must(responses.Recv()).Outcome
+	shard := &pb.ShardRef{Cluster: cluster.Cluster, Shard: cluster.GroupShard}
+	expectForgotten := func(lost *pb.Transaction) {
+		t.Helper()
+		responses := must(api.EndTransaction(ctx, &pb.EndTransactionRequest{Shard: shard, Transaction: lost}))
+		var outcome pb.Outcome
+		for outcome == pb.Outcome_OUTCOME_UNSPECIFIED {
+			outcome = must(responses.Recv()).Outcome
+		}
+		if outcome != pb.Outcome_OUTCOME_FORGOTTEN {
+			t.Errorf("epoch %d: %v", lost.Epoch, outcome)
+		}
 	}
-	if outcome != pb.Outcome_OUTCOME_FORGOTTEN {
-		t.Fatal(outcome)
-	}
+	expectForgotten(pb.TransactionOf(batch.Txn{Owner: batch.NamedOwner("a"), Epoch: 1000, Number: 1}))
+
+	// The lost epoch is the higher one if it came from a clock that was ahead.
+	ahead := pb.TransactionOf(batch.Txn{Owner: batch.NamedOwner("a"), Epoch: 1 << 60, Number: 1})
+	expectForgotten(ahead)
+	must(api.LookupFloor(ctx, &pb.LookupFloorRequest{Shard: shard, Transaction: ahead}))
+	expectForgotten(ahead)
 }

@@ -56,7 +56,7 @@ func (r *record) undecided(t batch.Txn) bool {
 // outcome is for a transaction that is not undecided.
 func (r *record) outcome(t batch.Txn) *pb.EndTransactionResponse {
 	response := &pb.EndTransactionResponse{Outcome: pb.Outcome_OUTCOME_ABORTED, Fenced: !r.known() || t.Epoch != r.ended.Epoch}
-	if order := t.Compare(r.committed); order < 0 || !r.known() {
+	if order := t.Compare(r.committed); order < 0 || !r.known() || t.Epoch > r.ended.Epoch {
 		response.Outcome = pb.Outcome_OUTCOME_FORGOTTEN
 	} else if order == 0 {
 		response.Outcome, response.Rejected = pb.Outcome_OUTCOME_COMMITTED, r.rejected

@@ -107,6 +107,7 @@ func (s *Settler) LookupFloor(ctx context.Context, request *pb.LookupFloorReques
 		case len(n.unfinished) > 0:
 		case t.Epoch > n.ended.Epoch: // this shard has lost the record of that epoch, so none of it may commit
 			n.ended.Epoch, n.ended.Number, n.nonce = t.Epoch+1, 0, 0
+			n.committed, n.rejected = n.ended, 0 // and what it did commit is unknown
 			err = n.save(ctx)
 		case n.undecided(t) && request.AgeMicros > n.timeout.Microseconds():
 			n.ended = t
