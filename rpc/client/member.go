@@ -62,11 +62,14 @@ func (sub *Subscription) join(ctx context.Context, initial []int64) error {
 func (m *member) leaveReader() { m.away.Store(1 + int64(time.Since(m.joined))) }
 
 func (m *member) stalled() bool {
+	if t := m.sub.options.transactor; t != nil && t.busy() {
+		return false
+	}
 	away := time.Duration(m.away.Load())
 	return away != 0 && time.Since(m.joined)-away > m.sub.options.stallTimeout()
 }
 
-// stallTimeout by default lets a transaction take all its time, in which its program does not poll.
+// stallTimeout by default allows a transaction's time also for work that is done before Begin.
 func (o *subscribeOptions) stallTimeout() time.Duration {
 	switch {
 	case o.stallMax != nil:

@@ -27,3 +27,22 @@ func TestAMemberDoesNotStallWithinItsTransactionsTimeout(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOpenTransactionKeepsItsMemberFromStallingUntilItEndsOrExpires(t *testing.T) {
+	worker := &Transactor{timeout: time.Hour}
+	m := &member{sub: new(Subscription), joined: time.Now().Add(-2 * time.Hour)}
+	CommittedBy(worker)(&m.sub.options)
+	WithStallTimeout(time.Second)(&m.sub.options)
+	m.away.Store(1)
+	tx, _ := worker.Begin()
+	if m.stalled() {
+		t.Error("it stalls in a transaction")
+	}
+	if tx.endLocked(nil, false); !m.stalled() {
+		t.Error("it does not stall after one")
+	}
+	tx, _ = worker.Begin()
+	if tx.began = m.joined; !m.stalled() {
+		t.Error("it does not stall in one that has expired")
+	}
+}

@@ -61,7 +61,8 @@ func InGroup(name string) SubscribeOption { return func(o *subscribeOptions) { o
 
 // WithStallTimeout sets how long a member of a group may go without asking for rows. After
 // that it falls silent, and loses its partitions until it asks again. The default is five minutes,
-// or under [CommittedBy] the transaction timeout if that is longer.
+// or under [CommittedBy] the transaction timeout if that is longer. No member falls silent
+// while its transactor has a transaction open that has not expired.
 func WithStallTimeout(d time.Duration) SubscribeOption {
 	return func(o *subscribeOptions) { o.stallMax = &d }
 }

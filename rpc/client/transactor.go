@@ -5,6 +5,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
@@ -30,6 +31,8 @@ type Transactor struct {
 	name    string
 	timeout time.Duration
 	first   batch.Txn
+	// openSince is nil between transactions. Heartbeats read it, and cannot wait for mu.
+	openSince atomic.Pointer[time.Time]
 
 	mu      sync.Mutex // held through each call, and guards the rest
 	next    batch.Txn
@@ -114,8 +117,15 @@ func (t *Transactor) Begin() (*Tx, error) {
 		return nil, errorf(ErrInvalid, "transactor %s has a transaction open; commit or abort that, again if its outcome was unknown", t.name)
 	}
 	t.open = &Tx{transactor: t, txn: t.next, began: time.Now(), used: map[sink]bool{}}
+	t.openSince.Store(&t.open.began)
 	t.next.Number++
 	return t.open, nil
+}
+
+// busy reports whether a transaction is open, and within its timeout.
+func (t *Transactor) busy() bool {
+	since := t.openSince.Load()
+	return since != nil && time.Since(*since) <= t.timeout
 }
 
 // Close aborts an open transaction, and frees the transactor. Its subscriptions fail, and still

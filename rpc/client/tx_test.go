@@ -295,6 +295,19 @@ func TestDatasetsThatWereMadeAgainFailOneTransactionAtMost(t *testing.T) {
 	f.expectQuery("SELECT count(*) FROM b", "[2]")
 }
 
+func TestACommitThatNeverLeftIsAbortedInTheCluster(t *testing.T) {
+	f := start(t, "'partitions' = '1'")
+	former := f.transactor()
+	tx := f.begin(former, 0, 0)
+	f.transactor()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := tx.Commit(ctx)
+	f.expect(err, client.ErrFenced)
+	_, err = former.Begin() // only the answer can have told it
+	f.expect(err, client.ErrFenced)
+}
+
 func TestAnAbortReachesTheClusterThoughItsContextHasEnded(t *testing.T) {
 	f := start(t, "'partitions' = '1'")
 	former := f.transactor()

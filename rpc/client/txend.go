@@ -33,7 +33,7 @@ func (c *Client) endTransaction(ctx context.Context, request *pb.EndTransactionR
 	return response, doubted, err
 }
 
-// abandonLocked aborts a transaction whose commit no node can have seen. So it needs no answer.
+// abandonLocked aborts a transaction whose commit no node can have taken. So it needs no answer.
 func (tx *Tx) abandonLocked(ctx context.Context, shards []uint64, why error) {
 	t := tx.transactor
 	for s := range tx.used {
@@ -56,9 +56,13 @@ func (tx *Tx) decideLocked(ctx context.Context, request *pb.EndTransactionReques
 	response, doubted, err := t.client.endTransaction(ctx, request)
 	if doubted = doubted || doubtedBefore; err != nil && doubted {
 		return outcomeUnknown(err)
+	} else if err != nil {
+		ctx, cancel := lastChance(ctx)
+		defer cancel()
+		tx.abandonLocked(ctx, request.Shards, err) // or its batches would stay until it expires
+		return nil
 	}
 	switch outcome := response.GetOutcome(); {
-	case err != nil:
 	case outcome == pb.Outcome_OUTCOME_COMMITTED:
 		tx.rejected = response.Rejected
 	case outcome == pb.Outcome_OUTCOME_FORGOTTEN && doubted:
@@ -82,6 +86,7 @@ func (t *Transactor) fenced() error {
 
 func (tx *Tx) endLocked(result error, fenced bool) {
 	t := tx.transactor
+	t.openSince.Store(nil)
 	if t.open, tx.result = nil, result; result == nil {
 		for _, c := range tx.claims {
 			c.commit()
