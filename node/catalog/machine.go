@@ -65,8 +65,13 @@ func EncodeChange(id uint64, base, draft *State) []byte {
 	return seal(changeFormat, c)
 }
 
-// CheckChange keeps a command that would stop every replica out of the log.
-func CheckChange(command []byte) error { return unseal(changeFormat, command, new(change)) }
+// CheckChange keeps a command that would stop every replica out of the log. It returns the change's
+// ID, and the version that it applies to.
+func CheckChange(command []byte) (id, base uint64, err error) {
+	var c change
+	err = unseal(changeFormat, command, &c)
+	return c.ID, c.Version, err
+}
 
 func difference[K comparable, V any](before, after map[K]*V) map[K]*V {
 	changed := map[K]*V{}

@@ -68,7 +68,7 @@ func (c *Cluster) Sync(ctx context.Context) (*catalog.State, error) {
 	ctx, cancel := context.WithTimeout(ctx, syncPatience)
 	defer cancel()
 	for started := time.Now(); ; {
-		if state, err := c.exchange(ctx, nil); err == nil && state.Version > 0 {
+		if state, err := c.exchange(ctx, new(peerpb.SyncCatalogRequest)); err == nil && state.Version > 0 {
 			return state, nil
 		} else if errors.Is(err, ErrCopyStopped) {
 			return nil, err
@@ -95,22 +95,35 @@ func (c *Cluster) Update(ctx context.Context, edit func(draft *catalog.State) er
 	case <-ctx.Done():
 		return nil, pb.Refuse(pb.Code_CODE_UNAVAILABLE, "the catalog is busy")
 	}
-	id := rand.Uint64()
+	id := rand.Uint64() | 1
 	state, err := c.Sync(ctx)
-	for err == nil && !slices.Contains(state.Recent, id) {
-		draft := state.Draft()
-		if err := edit(draft); err != nil {
-			return nil, err
-		}
-		change := catalog.EncodeChange(id, state, draft)
-		if change == nil {
+	for tried := false; err == nil && !slices.Contains(state.Recent, id); tried = true {
+		var change []byte
+		if change, err = makeChange(id, state, edit); change == nil {
+			if tried {
+				_, _ = c.exchange(ctx, &peerpb.SyncCatalogRequest{Withdrawn: id}) // or else its turn lapses
+			}
 			break
-		} else if len(change) > changeBytesMax {
-			return nil, pb.Refuse(pb.Code_CODE_TOO_LARGE, "the change to the catalog has %d bytes, and the limit is %d", len(change), changeBytesMax)
 		}
 		state, err = c.settle(ctx, change)
 	}
-	return state, err
+	if err != nil {
+		return nil, err
+	}
+	return state, nil
+}
+
+// makeChange returns nil for an edit that fails, or changes nothing.
+func makeChange(id uint64, state *catalog.State, edit func(draft *catalog.State) error) ([]byte, error) {
+	draft := state.Draft()
+	if err := edit(draft); err != nil {
+		return nil, err
+	}
+	change := catalog.EncodeChange(id, state, draft)
+	if len(change) > changeBytesMax {
+		return nil, pb.Refuse(pb.Code_CODE_TOO_LARGE, "the change to the catalog has %d bytes, and the limit is %d", len(change), changeBytesMax)
+	}
+	return change, nil
 }
 
 // settle proposes a change until the catalog has moved on, with it or without. Repeats
@@ -118,7 +131,7 @@ func (c *Cluster) Update(ctx context.Context, edit func(draft *catalog.State) er
 func (c *Cluster) settle(ctx context.Context, change []byte) (*catalog.State, error) {
 	for {
 		attempt, cancel := context.WithTimeout(ctx, syncPatience)
-		state, err := c.exchange(attempt, change)
+		state, err := c.exchange(attempt, &peerpb.SyncCatalogRequest{Change: change})
 		if cancel(); err == nil {
 			return state, nil
 		}
@@ -129,7 +142,7 @@ func (c *Cluster) settle(ctx context.Context, change []byte) (*catalog.State, er
 }
 
 // exchange calls the metadata leader once, and waits for this node to catch up with it.
-func (c *Cluster) exchange(ctx context.Context, change []byte) (*catalog.State, error) {
+func (c *Cluster) exchange(ctx context.Context, request *peerpb.SyncCatalogRequest) (*catalog.State, error) {
 	leader := c.Host.LeaderOf(raft.MetadataShard)
 	if leader == 0 {
 		return nil, raft.ErrNotLeader
@@ -137,9 +150,9 @@ func (c *Cluster) exchange(ctx context.Context, change []byte) (*catalog.State, 
 	var version uint64
 	var err error
 	if leader == c.Network.Self {
-		version, err = c.lead(ctx, change)
+		version, err = c.lead(ctx, request)
 	} else {
-		version, err = c.follow(ctx, leader, change)
+		version, err = c.follow(ctx, leader, request)
 	}
 	for err == nil {
 		state, changed := c.WatchCatalog()
@@ -169,43 +182,60 @@ func (c *Cluster) checkCopyRuns() error {
 	return nil
 }
 
-func (c *Cluster) follow(ctx context.Context, leader raft.NodeID, change []byte) (uint64, error) {
+func (c *Cluster) follow(ctx context.Context, leader raft.NodeID, request *peerpb.SyncCatalogRequest) (uint64, error) {
 	channel, addressee, err := c.Network.To(leader)
 	if err != nil {
 		return 0, err
 	}
 	ctx, cancel := c.Host.WhileAlive(ctx, leader)
 	defer cancel()
-	response, err := peerpb.NewClusterClient(channel).SyncCatalog(ctx, &peerpb.SyncCatalogRequest{Addressee: addressee, Change: change})
+	request.Addressee = addressee
+	response, err := peerpb.NewClusterClient(channel).SyncCatalog(ctx, request)
 	return response.GetVersion(), err
 }
 
-func (c *Cluster) lead(ctx context.Context, change []byte) (uint64, error) {
+func (c *Cluster) lead(ctx context.Context, request *peerpb.SyncCatalogRequest) (uint64, error) {
+	c.turn.withdraw(request.Withdrawn)
 	leader, err := c.Host.Leader(raft.MetadataShard)
 	if err == nil {
 		err = c.leap(ctx, leader)
 	}
 	switch {
 	case err != nil:
-	case change == nil:
+	case request.Change == nil:
 		_, err = leader.Confirm(ctx)
 	default:
-		if err = leader.Command(ctx, change); err == nil {
-			err = leader.Announce(ctx)
-		}
+		err = c.commit(ctx, leader, request.Change)
 	}
 	return c.Catalog().Version, err
 }
 
-// SyncCatalog implements the Cluster service.
-func (c *Cluster) SyncCatalog(ctx context.Context, request *peerpb.SyncCatalogRequest) (*peerpb.SyncCatalogResponse, error) {
-	err := c.Network.Admit(request.Addressee)
-	if request.Change != nil {
-		err = errors.Join(err, catalog.CheckChange(request.Change))
+// commit leaves out a change that every replica would skip.
+func (c *Cluster) commit(ctx context.Context, leader *raft.Leader, change []byte) error {
+	id, base, err := catalog.CheckChange(change)
+	if err == nil {
+		err = c.turn.take(ctx, id)
 	}
 	if err != nil {
+		return err
+	}
+	state := c.Catalog()
+	if state.Version > base && id != 0 && !slices.Contains(state.Recent, id) {
+		c.turn.keep(id)
+		return nil
+	}
+	defer c.turn.release()
+	if err := leader.Command(ctx, change); err != nil {
+		return err
+	}
+	return leader.Announce(ctx)
+}
+
+// SyncCatalog implements the Cluster service.
+func (c *Cluster) SyncCatalog(ctx context.Context, request *peerpb.SyncCatalogRequest) (*peerpb.SyncCatalogResponse, error) {
+	if err := c.Network.Admit(request.Addressee); err != nil {
 		return nil, err
 	}
-	version, err := c.lead(ctx, request.Change)
+	version, err := c.lead(ctx, request)
 	return &peerpb.SyncCatalogResponse{Version: version}, err
 }

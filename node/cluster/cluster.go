@@ -69,6 +69,7 @@ type Cluster struct {
 	reloader  atomic.Pointer[Reloader]
 	short     atomic.Bool   // of disk space
 	updating  chan struct{} // held by the one update that this node has in flight
+	turn      turn          // while this node leads the catalog
 	ctx       context.Context
 	cancel    context.CancelFunc
 	workers   sync.WaitGroup
@@ -86,7 +87,7 @@ func Open(config Config) (*Cluster, error) {
 	c := &Cluster{
 		Config: config, Network: new(peer.Network), FS: outside.Disk(config.Dir),
 		removed: make(chan struct{}), snubbedAt: map[raft.NodeID]time.Time{},
-		updating: make(chan struct{}, 1), catalog: new(catalog.State), changed: make(chan struct{}),
+		updating: make(chan struct{}, 1), turn: turn{held: make(chan struct{}, 1)}, catalog: new(catalog.State), changed: make(chan struct{}),
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	if err := c.openDirectory(); err != nil {

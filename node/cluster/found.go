@@ -48,7 +48,8 @@ func (c *Cluster) unfinishedFounding() ([]byte, error) {
 	case c.identity.Node != catalog.FirstNode:
 		return nil, c.FS.Remove(c.path(foundingFile)) // it began to found a cluster, and then joined one
 	}
-	return change, catalog.CheckChange(change)
+	_, _, err = catalog.CheckChange(change)
+	return change, err
 }
 
 func (c *Cluster) commitFounding() error {

@@ -981,9 +981,11 @@ func (*ForceCatalogResponse) Descriptor() ([]byte, []int) {
 }
 
 type SyncCatalogRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Addressee     *Addressee             `protobuf:"bytes,1,opt,name=addressee,proto3" json:"addressee,omitempty"`
-	Change        []byte                 `protobuf:"bytes,2,opt,name=change,proto3" json:"change,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Addressee *Addressee             `protobuf:"bytes,1,opt,name=addressee,proto3" json:"addressee,omitempty"`
+	Change    []byte                 `protobuf:"bytes,2,opt,name=change,proto3" json:"change,omitempty"`
+	// The ID of a change that came too late, and will not be tried again.
+	Withdrawn     uint64 `protobuf:"fixed64,3,opt,name=withdrawn,proto3" json:"withdrawn,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1030,6 +1032,13 @@ func (x *SyncCatalogRequest) GetChange() []byte {
 		return x.Change
 	}
 	return nil
+}
+
+func (x *SyncCatalogRequest) GetWithdrawn() uint64 {
+	if x != nil {
+		return x.Withdrawn
+	}
+	return 0
 }
 
 type SyncCatalogResponse struct {
@@ -2124,10 +2133,11 @@ const file_rpc_peer_pb_peer_proto_rawDesc = "" +
 	"\x06inside\x18\x02 \x01(\bR\x06inside\"L\n" +
 	"\x13ForceCatalogRequest\x125\n" +
 	"\taddressee\x18\x01 \x01(\v2\x17.tarn.peer.v1.AddresseeR\taddressee\"\x16\n" +
-	"\x14ForceCatalogResponse\"c\n" +
+	"\x14ForceCatalogResponse\"\x81\x01\n" +
 	"\x12SyncCatalogRequest\x125\n" +
 	"\taddressee\x18\x01 \x01(\v2\x17.tarn.peer.v1.AddresseeR\taddressee\x12\x16\n" +
-	"\x06change\x18\x02 \x01(\fR\x06change\"/\n" +
+	"\x06change\x18\x02 \x01(\fR\x06change\x12\x1c\n" +
+	"\twithdrawn\x18\x03 \x01(\x06R\twithdrawn\"/\n" +
 	"\x13SyncCatalogResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\"\xa5\x01\n" +
 	"\x0eInspectRequest\x125\n" +
