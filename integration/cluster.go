@@ -6,6 +6,8 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -35,6 +37,10 @@ type Cluster struct {
 	// Archive is the first node's --archive. If that has no such flag, and this is empty, it
 	// becomes a directory outside the data directories.
 	Archive string
+	// Secure has the first node start with --secure, and the others with its join token.
+	Secure bool
+	// Token is the admin's, and CA and JoinToken are files, once a secure first node has started.
+	Token, CA, JoinToken string
 }
 
 // Node is a data directory, and at times a process that serves it.
@@ -82,6 +88,11 @@ func (c *Cluster) NewNode(flags ...string) *Node {
 	} else {
 		c.Archive = cmp.Or(c.Archive, filepath.Join(c.TempDir(), "archive"))
 		n.Flags = append(n.Flags, "--archive", c.Archive)
+	}
+	if c.Secure && len(c.Nodes) == 0 {
+		n.Flags = append(n.Flags, "--secure")
+	} else if c.Secure {
+		n.Flags = append(n.Flags, "--join-token-file", c.JoinToken)
 	}
 	c.Nodes = append(c.Nodes, n)
 	c.Cleanup(func() {
@@ -149,10 +160,38 @@ func (n *Node) TryStart() bool {
 	}()
 	select {
 	case <-serving:
+		if c.Secure && c.Token == "" {
+			c.TrustIn(n)
+		}
 		return true
 	case <-exited:
 		return false
 	}
+}
+
+// TrustIn copies the files that a secure first node has written, for clients and later nodes to use.
+func (c *Cluster) TrustIn(n *Node) {
+	c.Helper()
+	read := func(name string) string {
+		data, err := os.ReadFile(filepath.Join(n.Dir, name))
+		c.Check(err)
+		return string(data)
+	}
+	c.Secure, c.Token = true, strings.TrimSpace(read("admin.token"))
+	c.CA, c.JoinToken = c.File("ca.pem", read("ca.pem")), c.File("join.token", read("join.token"))
+}
+
+func (c *Cluster) authority() []byte {
+	data, _ := os.ReadFile(c.CA) // without it, connecting fails
+	return data
+}
+
+// Options are what a client needs to sign in, and then some more. Any goroutine may call it.
+func (c *Cluster) Options(more ...client.Option) []client.Option {
+	if c.CA == "" {
+		return more
+	}
+	return append([]client.Option{client.WithToken(c.Token), client.WithCA(c.authority())}, more...)
 }
 
 // Running reports whether a process has been started, and has not ended.
@@ -195,14 +234,37 @@ func (n *Node) Stop() {
 // Pid is the running process's.
 func (n *Node) Pid() int { return n.process.Process.Pid }
 
+// URL is that of a path on the node.
+func (n *Node) URL(path string) string {
+	if n.cluster.CA != "" {
+		return "https://" + n.Address + path
+	}
+	return "http://" + n.Address + path
+}
+
 // Get fetches a path over HTTP.
 func (n *Node) Get(path string) (status int, body string) {
 	n.cluster.Helper()
-	response, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Get("http://" + n.Address + path)
+	status, body, err := n.Request(http.MethodGet, path, "")
 	n.cluster.Check(err)
+	return status, body
+}
+
+// Request is made as the admin. Any goroutine may call it.
+func (n *Node) Request(method, path, content string) (status int, body string, err error) {
+	request, err := http.NewRequest(method, n.URL(path), strings.NewReader(content))
+	if err != nil {
+		return 0, "", err
+	}
+	request.Header.Set("Authorization", "Bearer "+n.cluster.Token)
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(n.cluster.authority())
+	response, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots}}}).Do(request)
+	if err != nil {
+		return 0, "", err
+	}
 	data, err := io.ReadAll(response.Body)
-	n.cluster.Check(errors.Join(err, response.Body.Close()))
-	return response.StatusCode, string(data)
+	return response.StatusCode, string(data), errors.Join(err, response.Body.Close())
 }
 
 // Check fails the test on an error.
@@ -236,7 +298,7 @@ func (c *Cluster) Addresses() string {
 // Connect returns a client that is closed with the test.
 func (c *Cluster) Connect(options ...client.Option) *client.Client {
 	c.Helper()
-	connection, err := client.Connect(context.Background(), c.Addresses(), options...)
+	connection, err := client.Connect(context.Background(), c.Addresses(), c.Options(options...)...)
 	c.Check(err)
 	c.Cleanup(connection.Close)
 	return connection

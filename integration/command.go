@@ -71,7 +71,7 @@ func (c *Cluster) Command(args ...string) *exec.Cmd {
 	}
 	cmd := exec.CommandContext(ctx, binary, args...)
 	// The race detector otherwise sleeps for a second at each exit.
-	cmd.Env = append(os.Environ(), "TARN_SERVER="+c.Addresses(), "GORACE=atexit_sleep_ms=0")
+	cmd.Env = append(os.Environ(), "TARN_SERVER="+c.Addresses(), "TARN_TOKEN="+c.Token, "TARN_CA="+c.CA, "GORACE=atexit_sleep_ms=0")
 	return cmd
 }
 

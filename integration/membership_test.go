@@ -209,7 +209,7 @@ func TestStartupMistakesGetOneClearLine(t *testing.T) {
 		"locked by another":         {"--data", running.Dir, "--listen", free},
 		"newer version of Tarn":     {"--data", newer, "--listen", free},
 		"is in another cluster":     {"--data", stopped.Dir, "--listen", free, "--join", running.Address},
-		"add --insecure":            {"--data", t.TempDir(), "--listen", "0.0.0.0:0"},
+		"add --advertise":           {"--data", t.TempDir(), "--listen", "0.0.0.0:0"},
 		"names only this node":      {"--data", t.TempDir(), "--listen", free, "--join", free},
 		"is not a node's host:port": {"--data", t.TempDir(), "--listen", free, "--join", "7400"},
 	} {

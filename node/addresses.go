@@ -3,36 +3,36 @@ package node
 import (
 	"fmt"
 	"net"
+	"regexp"
 	"strconv"
+	"strings"
 )
 
-// checkAddresses returns where to listen, and what to advertise if not that.
-func checkAddresses(config Config) (*net.TCPAddr, string, error) {
+var hostName = regexp.MustCompile(`^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$`)
+
+// checkAddresses returns where to listen, and whether other machines are meant to reach the node.
+func checkAddresses(config Config) (_ *net.TCPAddr, exposed bool, _ error) {
 	for _, address := range config.Join {
 		if err := checkHostPort("--join", address); err != nil {
-			return nil, "", err
+			return nil, false, err
 		}
 	}
 	listen, err := net.ResolveTCPAddr("tcp", config.Listen)
-	if err != nil || config.Listen == "" {
-		return nil, "", fmt.Errorf("--listen %q is not host:port on this machine, such as 127.0.0.1:7400", config.Listen)
+	switch {
+	case err != nil || config.Listen == "":
+		return nil, false, fmt.Errorf("--listen %q is not host:port on this machine, such as 127.0.0.1:7400", config.Listen)
+	case config.Advertise != "":
+		host, _, _ := net.SplitHostPort(config.Advertise)
+		return listen, !listen.IP.IsLoopback() || !isLoopback(host), checkHostPort("--advertise", config.Advertise)
+	case listen.IP == nil || listen.IP.IsUnspecified():
+		return nil, false, fmt.Errorf("--listen %s names no single host; add --advertise with the address at which others reach this node", config.Listen)
 	}
-	if !listen.IP.IsLoopback() && !config.Insecure {
-		return nil, "", needsInsecure(config.Listen)
-	}
-	if config.Advertise == "" {
-		if listen.IP == nil || listen.IP.IsUnspecified() {
-			return nil, "", fmt.Errorf("--listen %s names no single host; add --advertise with the address at which others reach this node", config.Listen)
-		}
-		return listen, "", nil
-	}
-	if err := checkHostPort("--advertise", config.Advertise); err != nil {
-		return nil, "", err
-	}
-	if host, _, _ := net.SplitHostPort(config.Advertise); host != "localhost" && !net.ParseIP(host).IsLoopback() && !config.Insecure {
-		return nil, "", needsInsecure(config.Advertise)
-	}
-	return listen, config.Advertise, nil
+	return listen, !listen.IP.IsLoopback(), nil
+}
+
+// isLoopback asks no resolver, whose answer a foreign name's owner chooses.
+func isLoopback(host string) bool {
+	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }
 
 func checkHostPort(flag, address string) error {
@@ -42,8 +42,4 @@ func checkHostPort(flag, address string) error {
 		return fmt.Errorf("%s %q is not a node's host:port, such as 127.0.0.1:7400", flag, address)
 	}
 	return nil
-}
-
-func needsInsecure(address string) error {
-	return fmt.Errorf("%s is not a loopback address, and Tarn has no TLS or authentication; add --insecure to let anyone who reaches it read and write", address)
 }

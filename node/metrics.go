@@ -1,11 +1,14 @@
 package node
 
 import (
+	"math"
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+	dto "github.com/prometheus/client_model/go"
 
+	"github.com/tarnstore/tarn/node/auth"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/cluster"
 	"github.com/tarnstore/tarn/node/stream"
@@ -68,5 +71,47 @@ func (m *metrics) watch(c *cluster.Cluster, streams *stream.Service) {
 	shards("shards_moving", "Shards led here with a replica that is being moved or rebuilt.", func(s *catalog.Shard, l *raft.Leader) bool { return l != nil && len(s.Leaving) > 0 })
 	shards("shards_degraded", "Shards led here with a voter that is down or behind.", func(_ *catalog.Shard, l *raft.Leader) bool {
 		return l != nil && slices.ContainsFunc(l.Shard().Members(), func(m raft.Member) bool { return m.Voter && !l.CaughtUp(m) })
+	})
+}
+
+func (m *metrics) watchSecurity(guard *auth.Guard, s *security) {
+	m.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "refused_requests_total", Help: "Calls that lacked a valid token, or a role on a shard or the cluster."},
+		func() float64 { return float64(guard.Refusals.Load()) }))
+	m.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "certificate_expiry_timestamp_seconds", Help: "When the certificate of --tls-cert expires; +Inf without one."},
+		func() float64 {
+			if s == nil || s.operators == nil {
+				return math.Inf(1)
+			}
+			return float64(s.operators.Current().Leaf.NotAfter.Unix())
+		}))
+}
+
+// seenBy leaves out the series of datasets and jobs that a view of the catalog lacks.
+func (m *metrics) seenBy(view *catalog.State) prometheus.Gatherer {
+	seen := map[[2]string]bool{{}: true}
+	for _, d := range view.Datasets {
+		seen[[2]string{d.Database, d.BranchedName()}] = true
+	}
+	for _, j := range view.Jobs {
+		seen[[2]string{"", j.Name}] = true
+	}
+	hidden := func(series *dto.Metric) bool {
+		var of [2]string
+		for _, label := range series.Label {
+			switch label.GetName() {
+			case "database":
+				of[0] = label.GetValue()
+			case "stream", "table", "dataset", "name":
+				of[1] = label.GetValue()
+			}
+		}
+		return !seen[of]
+	}
+	return prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+		families, err := m.registry.Gather()
+		for _, family := range families {
+			family.Metric = slices.DeleteFunc(family.Metric, hidden)
+		}
+		return slices.DeleteFunc(families, func(family *dto.MetricFamily) bool { return len(family.Metric) == 0 }), err
 	})
 }

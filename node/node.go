@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net/http"
 	"runtime/debug"
 	"strings"
 	"sync"
@@ -17,11 +16,15 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/tarnstore/tarn/node/auth"
 	"github.com/tarnstore/tarn/node/cluster"
+	"github.com/tarnstore/tarn/node/console"
 	"github.com/tarnstore/tarn/node/history"
 	"github.com/tarnstore/tarn/node/port"
 	"github.com/tarnstore/tarn/node/site"
 	"github.com/tarnstore/tarn/rpc/client"
+	"github.com/tarnstore/tarn/rpc/direct"
+	web "github.com/tarnstore/tarn/rpc/http"
 )
 
 const leaveTimeout = 5 * time.Second
@@ -42,20 +45,29 @@ type Config struct {
 	Recover bool
 	Report  func(line string)
 
-	Insecure  bool // allows addresses other than loopback
-	Profiling bool // serves /debug/pprof/
-	Logger    *slog.Logger
+	// A node is secure if it was before, if any of these is set, or if it is not on loopback and Insecure is not set.
+	Secure          bool
+	JoinTokenFile   string
+	TLSCert, TLSKey string
+
+	Insecure      bool
+	NewAdminToken bool
+	Profiling     bool // serves /debug/pprof/
+	Logger        *slog.Logger
 }
 
 // Node is a running server.
 type Node struct {
-	cluster *cluster.Cluster
-	site    *site.Keeper
-	port    *port.Port
-	grpc    *grpc.Server
-	http    *http.Server
-	metrics *metrics
-	serving atomic.Bool
+	cluster          *cluster.Cluster
+	site             *site.Keeper
+	port             *port.Port
+	grpc             *grpc.Server
+	http             *web.Server
+	security         *security // nil if it is open
+	guard            *auth.Guard
+	console          console.Console
+	metrics          *metrics
+	started, serving atomic.Bool // the second only until it begins to stop
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -67,7 +79,7 @@ type Node struct {
 
 // Start returns once the node is a member and takes calls. ctx covers only the start.
 func Start(ctx context.Context, config Config) (*Node, error) {
-	address, advertise, err := checkAddresses(config)
+	address, exposed, err := checkAddresses(config)
 	if err != nil {
 		return nil, err
 	}
@@ -83,23 +95,31 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 		Recover: history.Recover, Verify: history.Verify, Salvage: history.Salvage, Newest: history.Newest,
 	})
 	if err == nil {
-		n.port, err = port.Listen(address)
+		n.security, err = prepareSecurity(config, n.cluster, address, exposed)
+	}
+	if err == nil {
+		n.port, err = port.Listen(address, n.security.serving())
 	}
 	if err != nil {
 		return nil, errors.Join(err, n.cluster.Close(func() {}))
 	}
-	n.cluster.Address, n.cluster.Network.Local = cmp.Or(advertise, n.port.Addr().String()), n.port.LocalAddress()
+	n.cluster.Address, n.cluster.Network.Local = cmp.Or(config.Advertise, n.port.Addr().String()), n.port.LocalAddress()
 	n.ctx, n.cancel = context.WithCancel(context.Background())
+	n.guard = auth.NewGuard(n.cluster)
 	n.serveHTTP(config)
 	if err := n.cluster.Enter(ctx); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	if err := n.secure(); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
 	if err := n.serveGRPC(); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
 	n.workers.Go(func() { n.site.Run(n.ctx) })
+	n.started.Store(true)
 	n.serving.Store(true)
-	config.Logger.Info("serving", "address", n.Address(), "node", n.cluster.Network.Self, "data", config.Dir, "version", Version())
+	config.Logger.Info("serving", "address", n.Address(), "node", n.cluster.Network.Self, "data", config.Dir, "version", Version(), "console", n.URL())
 	return n, nil
 }
 
@@ -114,10 +134,18 @@ func Version() string {
 // Address is where clients reach the node.
 func (n *Node) Address() string { return n.cluster.Address }
 
+// URL is that of the console.
+func (n *Node) URL() string {
+	if n.security != nil {
+		return "https://" + n.Address()
+	}
+	return "http://" + n.Address()
+}
+
 // Removed is closed once the cluster has let the node go. It then serves nothing.
 func (n *Node) Removed() <-chan struct{} { return n.cluster.Removed() }
 
-func (n *Node) ready() bool { return n.serving.Load() && n.cluster.Ready() }
+func (n *Node) ready() bool { return n.serving.Load() && n.cluster.Ready() && !n.guard.Issuing.Load() }
 
 // WaitReady returns once the node can serve requests.
 func (n *Node) WaitReady(ctx context.Context) error {
@@ -135,18 +163,34 @@ func (n *Node) ownClient(ctx context.Context) (_ *client.Client, err error) {
 	n.clientMu.Lock()
 	defer n.clientMu.Unlock()
 	if n.client == nil {
-		n.client, err = client.Connect(ctx, n.port.LocalAddress())
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(n.ctx, cancel)()
+		if err := n.ctx.Err(); err != nil {
+			return nil, err
+		}
+		n.client, err = client.Connect(ctx, n.port.LocalAddress(), direct.AsNode(n.cluster.Network.TLS).(client.Option))
 	}
 	return n.client, err
 }
 
+// callersClient has the rights of a context's caller.
+func (n *Node) callersClient(ctx context.Context) (*client.Client, error) {
+	own, err := n.ownClient(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return auth.CallerOf(ctx).Through(own), nil
+}
+
 // Leave hands the shards that this node leads to others, so that Close costs writers no
-// election. The node no longer counts as ready.
+// election, and lets its HTTP writes finish. The node no longer counts as ready.
 func (n *Node) Leave() {
 	n.serving.Store(false)
 	ctx, cancel := context.WithTimeout(n.ctx, leaveTimeout)
 	defer cancel()
 	n.cluster.Host.Leave(ctx)
+	n.http.Drain(ctx)
 }
 
 // Close stops the node's parts, in the reverse of their start.
@@ -158,8 +202,11 @@ func (n *Node) Close() error {
 		n.workers.Go(n.grpc.Stop)
 	}
 	err := errors.Join(n.http.Close(), n.port.Close(), n.cluster.Close(n.workers.Wait))
+	n.clientMu.Lock()
 	if n.client != nil {
 		n.client.Close()
 	}
+	n.clientMu.Unlock()
+	n.http.Wait() // a request that is seeing its rows through ends only with the client
 	return err
 }

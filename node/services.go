@@ -7,8 +7,10 @@ import (
 	"github.com/tarnstore/tarn/archive/store"
 	"github.com/tarnstore/tarn/node/admin"
 	"github.com/tarnstore/tarn/node/archiver"
+	"github.com/tarnstore/tarn/node/audit"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/cluster"
+	"github.com/tarnstore/tarn/node/console"
 	"github.com/tarnstore/tarn/node/group"
 	"github.com/tarnstore/tarn/node/health"
 	"github.com/tarnstore/tarn/node/history"
@@ -64,23 +66,27 @@ func (n *Node) serveGRPC() error {
 	s.Coordinator.Fence = s.CheckEpoch
 	jobs := job.New(s.Inspector, n.ownClient)
 	s.JobFloor, s.JobWarnings = jobs.Floor, jobs.Warnings
-	s.Executor, s.Admin = sql.New(s.Inspector, jobs, n.ownClient), admin.New(s.Inspector)
+	events := &audit.Log{Cluster: c, Client: n.ownClient}
+	s.Executor, s.Admin = sql.New(s.Inspector, jobs, events, n.ownClient), admin.New(s.Inspector, events)
+	n.console = console.Console{Inspector: s.Inspector, Jobs: jobs, Client: n.callersClient}
+	n.metrics.watchSecurity(n.guard, n.security)
 	n.metrics.watch(c, s.Service)
 	n.metrics.MustRegister(table.Metrics{Keeper: s.Keeper}, archive, disk, jobs)
 	n.metrics.MustRegister(scrubber.Metrics()...)
 
 	n.grpc = wire.NewServer()
-	pb.RegisterTarnServer(n.grpc, s)
-	pb.RegisterJobsServer(n.grpc, jobs)
-	peerpb.RegisterAdminServer(n.grpc, s)
-	peerpb.RegisterArchiverServer(n.grpc, archive)
-	peerpb.RegisterClusterServer(n.grpc, c)
+	guarded := n.guard.Before(n.grpc)
+	pb.RegisterTarnServer(guarded, s)
+	pb.RegisterJobsServer(guarded, jobs)
+	peerpb.RegisterAdminServer(guarded, s)
+	peerpb.RegisterArchiverServer(guarded, archive)
+	peerpb.RegisterClusterServer(guarded, c)
 	replication := &peer.Server{Network: c.Network, Host: c.Host}
-	peerpb.RegisterReplicationServer(n.grpc, replication)
+	peerpb.RegisterReplicationServer(guarded, replication)
 	calls, links := n.port.GRPC.Open(), n.port.Links.Open()
 	n.workers.Go(func() { replication.ServeLinks(n.ctx, links) })
 	n.workers.Go(func() { _ = n.grpc.Serve(calls) }) // it ends only when Close ends it
-	for _, run := range []func(context.Context){s.Sweep, s.Upkeep, s.Resolve, archive.Run, disk.Run, scrubber.Run, jobs.Run} {
+	for _, run := range []func(context.Context){s.Sweep, s.Upkeep, s.Resolve, archive.Run, disk.Run, scrubber.Run, jobs.Run, events.Run, n.guard.Run} {
 		n.workers.Go(func() { run(n.ctx) })
 	}
 	return nil

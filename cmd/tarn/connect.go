@@ -18,11 +18,20 @@ const timeoutDefault = 30 * time.Second
 var server struct {
 	addresses string
 	timeout   time.Duration
+	token, ca string
 }
 
 func withClient(ctx context.Context, use func(*client.Client) error) error {
 	addresses := cmp.Or(server.addresses, os.Getenv("TARN_SERVER"), client.DefaultAddress)
-	c, err := client.Connect(ctx, addresses, client.WithTimeout(server.timeout))
+	options := []client.Option{client.WithTimeout(server.timeout), client.WithToken(cmp.Or(server.token, os.Getenv("TARN_TOKEN")))}
+	if path := cmp.Or(server.ca, os.Getenv("TARN_CA")); path != "" {
+		certificates, err := os.ReadFile(path)
+		if err != nil {
+			return usagef("--ca, or TARN_CA, names a file such as a node's ca.pem: %v", err)
+		}
+		options = append(options, client.WithCA(certificates))
+	}
+	c, err := client.Connect(ctx, addresses, options...)
 	if errors.Is(err, client.ErrInvalid) {
 		return usageError{err}
 	} else if err != nil {
@@ -34,7 +43,7 @@ func withClient(ctx context.Context, use func(*client.Client) error) error {
 
 // notAClient hides the client flags from a command, and has it refuse them.
 func notAClient(cmd *cobra.Command) *cobra.Command {
-	for _, name := range []string{"server", "timeout"} {
+	for _, name := range []string{"server", "timeout", "token", "ca"} {
 		cmd.Flags().Func(name, "", func(string) error { return errors.New("only client commands take it") })
 		cmd.Flags().Lookup(name).Hidden = true
 	}

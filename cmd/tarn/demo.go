@@ -30,7 +30,7 @@ TBLPROPERTIES ('changelog-producer' = 'lookup');
 CREATE JOB count_pages AS INSERT INTO pages SELECT page, count(*), max(load_ms), max(ts) FROM clicks GROUP BY page`
 	demoGuide = `Three Tarn nodes are running at %s.
 Made-up clicks are flowing into a stream, and a job sums them up in a table.
-In another terminal, try:
+Open the console at http://%s, or in another terminal try:
 
   export TARN_SERVER=%s
   tarn status
@@ -94,7 +94,7 @@ func demo(ctx context.Context, duration time.Duration) (err error) {
 	if _, err := c.Exec(ctx, demoDatasets); err != nil {
 		return err
 	}
-	if _, err := fmt.Printf(demoGuide, strings.Join(addresses, ", "), addresses[0]); err != nil {
+	if _, err := fmt.Printf(demoGuide, strings.Join(addresses, ", "), addresses[0], addresses[0]); err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)

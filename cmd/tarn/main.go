@@ -76,6 +76,8 @@ func newRoot() *cobra.Command {
 	// These may also come before the command's name; those that are no clients refuse them.
 	root.PersistentFlags().StringVar(&server.addresses, "server", "", "`ADDR,…` of any nodes (default $TARN_SERVER, or 127.0.0.1:7400)")
 	root.PersistentFlags().DurationVar(&server.timeout, "timeout", timeoutDefault, "give up after this long without progress")
+	root.PersistentFlags().StringVar(&server.token, "token", "", "a user's `TOKEN` for a secure cluster; others on this machine can see a flag (default $TARN_TOKEN)")
+	root.PersistentFlags().StringVar(&server.ca, "ca", "", "`FILE` with a secure cluster's certificate authority, its ca.pem (default $TARN_CA)")
 	return root
 }
 

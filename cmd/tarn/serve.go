@@ -27,10 +27,14 @@ Every node has to see the same archive: a shared directory, or S3 with the usual
 credentials. The first node sets it, and ALTER CLUSTER SET ('archive' = '…') moves it.
 --recover rebuilds a lost cluster from its archive, and fences the old one if it still runs.
 
-The one port serves clients, other nodes, /healthz, /readyz and /metrics.`,
+On loopback a cluster is open, and on any other address it is secure. A secure cluster's first
+node writes ca.pem, admin.token and join.token into --data. Clients need the first two, and other
+nodes the last. Restarting an open node with --secure converts it, for good.
+
+The one port serves clients, other nodes, the HTTP API and the console.`,
 		Example: `  tarn serve
   tarn serve --data n2 --listen 127.0.0.1:7401 --join 127.0.0.1:7400
-  tarn serve --listen 0.0.0.0:7400 --advertise 10.0.0.5:7400 --join 10.0.0.4:7400 --insecure
+  tarn serve --listen 0.0.0.0:7400 --advertise 10.0.0.5:7400 --join 10.0.0.4:7400 --join-token-file join.token
   tarn serve --archive s3://backups/tarn --s3-endpoint http://127.0.0.1:9000
   tarn serve --data rebuilt --archive s3://backups/tarn --recover`,
 		Args: takes(0, 0),
@@ -45,7 +49,12 @@ The one port serves clients, other nodes, /healthz, /readyz and /metrics.`,
 	f.StringVar(&config.Archive, "archive", "", "`LOCATION` of the archive, DIR or s3://BUCKET/PREFIX (default the cluster's, or <data>/archive)")
 	f.StringVar(&config.S3Endpoint, "s3-endpoint", "", "`URL` of an S3 server other than Amazon's")
 	f.BoolVar(&config.Recover, "recover", false, "if --data is empty, rebuild a lost cluster from --archive")
-	f.BoolVar(&config.Insecure, "insecure", false, "allow addresses other than loopback, without TLS or authentication")
+	f.BoolVar(&config.Secure, "secure", false, "use TLS, tokens and permissions, also on loopback")
+	f.BoolVar(&config.Insecure, "insecure", false, "stay open on addresses other than loopback, so that anyone who reaches them may do everything")
+	f.StringVar(&config.JoinTokenFile, "join-token-file", "", "`FILE` with the secure cluster's join.token")
+	f.StringVar(&config.TLSCert, "tls-cert", "", "`FILE` with a certificate of your own, in PEM, for clients and browsers; read again when it changes")
+	f.StringVar(&config.TLSKey, "tls-key", "", "`FILE` with that certificate's key")
+	f.BoolVar(&config.NewAdminToken, "new-admin-token", false, "write a new admin.token, and revoke the admin's others")
 	f.BoolVar(&config.Profiling, "profiling", false, "serve Go's profiles under /debug/pprof/")
 	logFormat := addChoice(cmd, "log-format", "text", "of the log on standard error", "text", "json")
 	logLevel := addChoice(cmd, "log-level", "info", "the least that is logged", "debug", "info", "warn", "error")
@@ -75,6 +84,12 @@ func checkServe(cmd *cobra.Command, config node.Config) error {
 		return usagef("--data is empty")
 	case config.Archive == "" && cmd.Flags().Changed("archive"):
 		return usagef("--archive is empty")
+	case config.Insecure && (config.Secure || config.JoinTokenFile != "" || config.TLSCert != "" || config.NewAdminToken):
+		return usagef("--insecure cannot go with --secure, --join-token-file, --tls-cert or --new-admin-token")
+	case (config.TLSCert == "") != (config.TLSKey == ""):
+		return usagef("--tls-cert and --tls-key go together")
+	case config.JoinTokenFile == "" && cmd.Flags().Changed("join-token-file"), config.TLSCert == "" && cmd.Flags().Changed("tls-cert"):
+		return usagef("--join-token-file or --tls-cert is empty")
 	case config.Recover && len(config.Join) > 0:
 		return usagef("--recover starts a new cluster, so it cannot go with --join; recover on one node, and have the others join it")
 	}

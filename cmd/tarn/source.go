@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,8 +12,8 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 
-	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/rpc/format"
+	"github.com/tarnstore/tarn/rpc/transfer"
 )
 
 // skipsShownMax keeps a file of bad rows from flooding the terminal.
@@ -23,14 +24,12 @@ type source struct {
 	file         *os.File
 	name, format string
 	// A regular file is read twice, both times from start and for size bytes, even if it grows.
-	regular     bool
-	start, size int64
+	start, size int64 // -1 for any other
 
-	keepRows bool // a visited row stays valid
-	skip     bool
-	skipped  atomic.Int64
-	rejects  *os.File
-	bar      atomic.Pointer[progressbar.ProgressBar]
+	skip    bool
+	skipped int64
+	rejects *os.File
+	bar     atomic.Pointer[progressbar.ProgressBar]
 }
 
 func openSource(path, inputFormat string, skip bool) (*source, error) {
@@ -48,7 +47,7 @@ func openSource(path, inputFormat string, skip bool) (*source, error) {
 	}
 	if err == nil && info.Mode().IsRegular() && info.Size() > 0 {
 		s.start, err = file.Seek(0, io.SeekCurrent)
-		s.regular, s.size = true, info.Size()-s.start
+		s.size = info.Size() - s.start
 	}
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
@@ -72,45 +71,40 @@ func (s *source) close() error {
 	return errors.Join(s.file.Close(), s.rejects.Close())
 }
 
-// each visits the good rows. Only the final pass reports the skipped ones.
-func (s *source) each(shape shape, activity string, final bool, visit func(v any, line int) error) error {
-	var in io.Reader = s.file
-	if s.regular {
+func (s *source) input() transfer.Input {
+	in := transfer.Input{Name: s.name, Format: s.format, Size: s.size, Open: s.open}
+	if s.skip {
+		in.Skip = s.reject
+	}
+	return in
+}
+
+func (s *source) open(ctx context.Context, last bool) (in io.Reader, _ error) {
+	if in = (interruptibleInput{ctx, s.file}); s.size >= 0 {
 		in = io.NewSectionReader(s.file, s.start, s.size)
 	}
 	if isTerminal(os.Stderr) && !isTerminal(s.file) {
-		in = io.TeeReader(in, s.startProgress(activity))
+		in = io.TeeReader(in, s.startProgress(map[bool]string{false: "checking", true: "writing"}[last]))
 	}
-	reader, err := format.NewReader(in, s.name, s.format, shape.input)
-	for err == nil {
-		var r row.Row
-		var v any
-		if r, err = reader.Read(); err == nil {
-			if s.keepRows {
-				r = r.Clone()
-			}
-			if v, err = shape.convert(r); err != nil {
-				err = &format.RowError{Line: reader.Line(), Raw: r.AppendJSON(nil), Err: err}
-			}
-		}
-		if err == nil {
-			if err := visit(v, reader.Line()); err != nil {
-				return err
-			}
-		} else if bad := new(format.RowError); s.skip && errors.As(err, &bad) {
-			if err = nil; final {
-				err = s.reject(bad)
-			}
-		}
+	return in, nil
+}
+
+// interruptibleInput is for a pipe or terminal, whose reads nothing else ends. After an error nothing more may be read.
+type interruptibleInput struct {
+	ctx  context.Context
+	file *os.File
+}
+
+func (in interruptibleInput) Read(p []byte) (int, error) {
+	var n int
+	if err := untilInterrupted(in.ctx, func() (err error) { n, err = in.file.Read(p); return err }); err != nil {
+		return 0, err
 	}
-	if err == io.EOF {
-		return nil
-	}
-	return fmt.Errorf("%s: %w", s.name, err)
+	return n, nil
 }
 
 func (s *source) reject(bad *format.RowError) error {
-	if s.skipped.Add(1) <= skipsShownMax {
+	if s.skipped++; s.skipped <= skipsShownMax {
 		notef("skipped %v", bad)
 	}
 	if s.rejects == nil {

@@ -68,7 +68,7 @@ func TestMixedFaults(t *testing.T) {
 }
 
 func round(t *testing.T, seed uint64, total *tally) {
-	r := startRig(t, "", seed%2 == 0)
+	r := rigUp(&integration.Cluster{TB: t, Secure: seed%4 >= 2}, "", seed%2 == 0)
 	r.Must("sql", "ALTER CLUSTER SET ('repair.after' = '3s')")
 	for range (seed + 2) % 3 {
 		r.add().start()

@@ -151,7 +151,7 @@ func (n *nemesis) heal() {
 func (n *nemesis) drain(m *member) string {
 	ctx, cancel := context.WithTimeout(n.Context(), 2*time.Second)
 	defer cancel()
-	c, err := client.Connect(ctx, n.Addresses())
+	c, err := client.Connect(ctx, n.Addresses(), n.Options()...)
 	if err != nil {
 		return leftOut
 	}

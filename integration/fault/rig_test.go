@@ -50,7 +50,13 @@ type member struct {
 // startRig takes an empty binary for the ordinary one.
 func startRig(t testing.TB, binary string, onS3 bool) *rig {
 	t.Helper()
-	r := &rig{Cluster: &integration.Cluster{TB: t}, binary: binary, network: newNetwork(t), onS3: onS3}
+	return rigUp(&integration.Cluster{TB: t}, binary, onS3)
+}
+
+func rigUp(c *integration.Cluster, binary string, onS3 bool) *rig {
+	t := c.TB
+	t.Helper()
+	r := &rig{Cluster: c, binary: binary, network: newNetwork(t), onS3: onS3}
 	var flags []string
 	if onS3 {
 		server := storetest.FakeS3(t, r.unlessAway)
@@ -123,7 +129,7 @@ func (r *rig) connect(ctx context.Context, pick int, timeout time.Duration) (*cl
 	addresses := *r.addresses.Load()
 	ctx, cancel := context.WithTimeout(ctx, 300*time.Millisecond)
 	defer cancel()
-	return client.Connect(ctx, addresses[pick%len(addresses)], client.WithTimeout(timeout))
+	return client.Connect(ctx, addresses[pick%len(addresses)], r.Options(client.WithTimeout(timeout))...)
 }
 
 func (r *rig) cut(a, b *member) {

@@ -76,3 +76,20 @@ func FuzzOpen(f *testing.F) {
 		}
 	})
 }
+
+func TestRenamingKeepsAChecksumRightOrWrong(t *testing.T) {
+	for _, size := range []int{1, 2, 3, 255, 4096, 1<<20 + 7} {
+		data := append(make([]byte, HeaderSize), bytes.Repeat([]byte{byte(size)}, size)...)
+		Stamp(data, Header{Count: 1, RawSize: uint32(size), Producer: ProducerID{1, 2, 3}})
+		to := ProducerID{15: byte(size), 0: 0xFF}
+		Rename(data, to)
+		if h, _, err := Open(data, new([]byte)); err != nil || h.Producer != to {
+			t.Errorf("%d bytes: %v, from %x", size, err, h.Producer)
+		}
+		data[len(data)-1]++
+		Rename(data, ProducerID{9})
+		if _, _, err := Open(data, new([]byte)); err == nil {
+			t.Errorf("%d bytes: renaming has hidden damage", size)
+		}
+	}
+}

@@ -12,8 +12,10 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
+	"github.com/tarnstore/tarn/node/audit"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/cluster"
 	"github.com/tarnstore/tarn/node/health"
@@ -26,12 +28,13 @@ import (
 type Admin struct {
 	cluster   *cluster.Cluster
 	inspector *health.Inspector
+	log       *audit.Log
 	changing  sync.Mutex
 }
 
 // New needs a cluster that has been entered.
-func New(inspector *health.Inspector) *Admin {
-	return &Admin{cluster: inspector.Cluster, inspector: inspector}
+func New(inspector *health.Inspector, log *audit.Log) *Admin {
+	return &Admin{cluster: inspector.Cluster, inspector: inspector, log: log}
 }
 
 // change is one call.
@@ -83,7 +86,21 @@ func (a *Admin) ChangeNode(ctx context.Context, request *pb.ChangeNodeRequest) (
 		return nil, err
 	}
 	c.report(state)
+	c.audit(ctx)
 	return c.response, nil
+}
+
+func (c *change) audit(ctx context.Context) {
+	if c.DryRun || c.Action == pb.NodeAction_NODE_ACTION_WATCH {
+		return
+	}
+	command := fmt.Sprintf("tarn node %s %s", strings.ToLower(strings.TrimPrefix(c.Action.String(), "NODE_ACTION_")), c.response.Address)
+	if c.AcceptDataLoss {
+		command += " --accept-data-loss"
+	}
+	if err := c.log.Add(ctx, command); err != nil {
+		c.notice("the change is made, but the audit table lacks it: %v", err)
+	}
 }
 
 func parseID(text string) (raft.NodeID, bool) {

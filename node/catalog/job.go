@@ -26,6 +26,7 @@ type Job struct {
 	SQL      string     `json:"sql"`
 	Options  JobOptions `json:"options"`
 	Uses     []Use      `json:"uses"`
+	Owner    UserID     `json:"owner,omitempty"` // who last set the statement; 0 on an open cluster
 
 	Paused bool   `json:"paused,omitempty"`
 	Reason string `json:"reason,omitempty"` // if it was not a user who paused it
@@ -38,6 +39,7 @@ type Use struct {
 	Dataset DatasetID `json:"dataset"`
 	Schema  uint32    `json:"schema"` // that the statement's names refer to
 	Reads   bool      `json:"reads,omitempty"`
+	Writes  bool      `json:"writes,omitempty"`
 	// Of a source, by shard: the offsets of 'from' and of a past 'until'. Shards past these start and end at 0.
 	Starts []int64 `json:"starts,omitempty"`
 	Ends   []int64 `json:"ends,omitempty"`
@@ -71,15 +73,26 @@ func (s *State) JobsUsing(dataset DatasetID) []*Job {
 	return slices.DeleteFunc(InOrder(s.Jobs), func(j *Job) bool { return j.Use(dataset) == nil })
 }
 
+// NeededError is a change to a dataset that some jobs stand in the way of. Its text names them.
+type NeededError struct {
+	Dataset *Dataset
+	Jobs    []*Job
+	Err     error
+}
+
+func (e *NeededError) Error() string { return e.Err.Error() }
+func (e *NeededError) Unwrap() error { return e.Err }
+
 func (s *State) checkUnused(dataset *Dataset) error {
 	var names []string
-	for _, job := range s.JobsUsing(dataset.ID) {
+	jobs := s.JobsUsing(dataset.ID)
+	for _, job := range jobs {
 		names = append(names, job.Name)
 	}
 	if len(names) == 0 {
 		return nil
 	}
-	return pb.Refuse(pb.Code_CODE_INVALID, "%s %s is used by job %s; DROP JOB first", dataset.Kind(), dataset.FullName(), strings.Join(names, ", job "))
+	return &NeededError{dataset, jobs, pb.Refuse(pb.Code_CODE_INVALID, "%s %s is used by job %s; DROP JOB first", dataset.Kind(), dataset.FullName(), strings.Join(names, ", job "))}
 }
 
 // EditJob changes a copy of a job in a draft, and raises its revision.

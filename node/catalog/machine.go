@@ -52,6 +52,7 @@ func EncodeChange(id uint64, base, draft *State) []byte {
 		Datasets: difference(base.Datasets, draft.Datasets), Shards: difference(base.Shards, draft.Shards),
 		Retired: difference(base.Retired, draft.Retired), Heads: difference(base.Heads, draft.Heads),
 		Tags: difference(base.Tags, draft.Tags), Dropped: difference(base.Dropped, draft.Dropped), Jobs: difference(base.Jobs, draft.Jobs),
+		Users: difference(base.Users, draft.Users), Grants: difference(base.Grants, draft.Grants), Events: difference(base.Events, draft.Events),
 	}}
 	if draft.Site != base.Site {
 		c.Site = draft.Site
@@ -59,7 +60,9 @@ func EncodeChange(id uint64, base, draft *State) []byte {
 	if draft.Tuning != base.Tuning {
 		c.Tuning = draft.Tuning
 	}
-	if c.Site == nil && c.Tuning == nil && len(c.Nodes)+len(c.Databases)+len(c.Datasets)+len(c.Shards)+len(c.Retired)+len(c.Heads)+len(c.Tags)+len(c.Dropped)+len(c.Jobs) == 0 {
+	entries := len(c.Nodes) + len(c.Databases) + len(c.Datasets) + len(c.Shards) + len(c.Retired) + len(c.Heads) + len(c.Tags) + len(c.Dropped) +
+		len(c.Jobs) + len(c.Users) + len(c.Grants) + len(c.Events)
+	if c.Site == nil && c.Tuning == nil && entries == 0 {
 		return nil
 	}
 	return seal(changeFormat, c)
@@ -123,6 +126,9 @@ func (m *Machine) Apply(command []byte) error {
 	patch(next.Tags, c.Tags)
 	patch(next.Dropped, c.Dropped)
 	patch(next.Jobs, c.Jobs)
+	patch(next.Users, c.Users)
+	patch(next.Grants, c.Grants)
+	patch(next.Events, c.Events)
 	next.Site, next.Tuning = cmp.Or(c.Site, next.Site), cmp.Or(c.Tuning, next.Tuning)
 	m.state = next
 	m.publish(next)

@@ -1,5 +1,5 @@
-// Package catalog is the metadata group's state machine: nodes, databases, datasets, jobs,
-// and where each shard's replicas are. It is not public API.
+// Package catalog is the metadata group's state machine: nodes, databases, datasets, jobs, users,
+// grants, and where each shard's replicas are. It is not public API.
 //
 // Invariants:
 //  1. A published State, and everything it points to, never changes. An edit works on
@@ -52,6 +52,10 @@ type State struct {
 	Shards    map[raft.ShardID]*Shard     `json:"shards,omitempty"`
 	Retired   map[raft.ReplicaID]*Retired `json:"retired,omitempty"`
 	Jobs      map[JobID]*Job              `json:"jobs,omitempty"`
+
+	Users  map[UserID]*User  `json:"users,omitempty"`
+	Grants map[Grant]*Roles  `json:"grants,omitempty"`
+	Events map[uint64]*Event `json:"events,omitempty"`
 
 	Tuning *Tuning `json:"tuning,omitempty"`
 
@@ -154,6 +158,7 @@ func (s *State) Draft() *State {
 	d.Nodes, d.Databases, d.Datasets = cloneMap(s.Nodes), cloneMap(s.Databases), cloneMap(s.Datasets)
 	d.Shards, d.Retired, d.Jobs = cloneMap(s.Shards), cloneMap(s.Retired), cloneMap(s.Jobs)
 	d.Heads, d.Tags, d.Dropped = cloneMap(s.Heads), cloneMap(s.Tags), cloneMap(s.Dropped)
+	d.Users, d.Grants, d.Events = cloneMap(s.Users), cloneMap(s.Grants), cloneMap(s.Events)
 	return &d
 }
 
@@ -216,6 +221,7 @@ func (s *State) DropDataset(dataset *Dataset) error {
 func (s *State) forget(dataset *Dataset) {
 	maps.DeleteFunc(s.Tags, func(_ string, t *Tag) bool { return t.Dataset == dataset.ID })
 	delete(s.Heads, dataset.ID)
+	s.RevokeAllOn(Scope{Dataset: dataset.ID})
 	for _, id := range dataset.Shards {
 		shard := s.Shards[id]
 		s.Retire(id, shard.Members())

@@ -52,15 +52,43 @@ func (c *Cluster) Catalog() *catalog.State {
 // LastHeard is for admins. Without a leader it has the changes that this node has stored and not
 // applied too, which after a restart can be all of them. Those may never be committed.
 func (c *Cluster) LastHeard() *catalog.State {
-	state := c.Catalog()
 	if shard := c.Host.Shard(raft.MetadataShard); shard != nil && !c.Led(raft.MetadataShard) {
-		c.warn("cannot read the catalog's latest changes", shard.Foresee(catalog.NewMachine(func(next *catalog.State) {
-			if next.Version > state.Version {
-				state = next
-			}
-		})))
+		return c.foresee(shard)
 	}
+	return c.Catalog()
+}
+
+func (c *Cluster) foresee(shard *raft.Shard) *catalog.State {
+	state := c.Catalog()
+	c.warn("cannot read the catalog's latest changes", shard.Foresee(catalog.NewMachine(func(next *catalog.State) {
+		if next.Version > state.Version {
+			state = next
+		}
+	})))
 	return state
+}
+
+// Latest is Catalog, but never older than what this node knew before a restart, which would bring back
+// a token that was revoked. It is empty if that cannot be told.
+func (c *Cluster) Latest(ctx context.Context) *catalog.State {
+	if !c.synced.Load() && c.Led(raft.MetadataShard) {
+		if state, err := c.Sync(ctx); err == nil {
+			return state
+		}
+	}
+	if c.synced.Load() {
+		return c.Catalog()
+	}
+	if shard := c.Host.Shard(raft.MetadataShard); shard != nil && c.foreseen.Load() == nil {
+		c.foreseen.Store(c.foresee(shard))
+	}
+	foreseen := c.foreseen.Load()
+	if foreseen == nil {
+		return new(catalog.State)
+	} else if state := c.Catalog(); state.Version > foreseen.Version {
+		return state
+	}
+	return foreseen
 }
 
 // Sync returns a catalog with every change that was made before the call.

@@ -6,6 +6,7 @@
 //
 //	LOCK         held while a node runs
 //	identity     which node of which cluster this is, and where the others were
+//	authority    on a secure node, with the other files of package trust
 //	founding     the catalog's first change, until the first node has committed it
 //	shards/      one directory for each replica
 //	journal-N    small appends whose segments are not synced yet; gone after a clean stop
@@ -57,6 +58,8 @@ type Cluster struct {
 	Tables  *bucket.Store
 	Archive Archive // set before Enter
 	FS      vfs.FS
+	// Unproven is set before Enter if the node was given its join token just now.
+	Unproven bool
 	// Rebuilt counts the damaged replicas that this process has had replaced.
 	Rebuilt atomic.Int64
 
@@ -64,8 +67,9 @@ type Cluster struct {
 	offered   atomic.Uint64             // the latest replica of the metadata group that this node has been told is its own
 	snubbedAt map[raft.NodeID]time.Time // when each last failed to take over a shard; only steering uses it
 	lock      io.Closer
-	founding  []byte      // the catalog's first change, until register has committed it
-	synced    atomic.Bool // the catalog has been current at least once
+	founding  []byte                        // the catalog's first change, until register has committed it
+	synced    atomic.Bool                   // the catalog has been current at least once
+	foreseen  atomic.Pointer[catalog.State] // until then, all that this node had stored
 	reloader  atomic.Pointer[Reloader]
 	short     atomic.Bool   // of disk space
 	updating  chan struct{} // held by the one update that this node has in flight
@@ -121,6 +125,7 @@ func (c *Cluster) Enter(ctx context.Context) error {
 		return err
 	}
 	c.identity.Starts++
+	c.identity.Secure = c.Network.TLS != nil
 	c.Network.Cluster, c.Network.Self = c.identity.Cluster, c.identity.Node
 	c.Network.Book.Learn(peer.Address{Node: c.identity.Node, Address: c.Address, Starts: c.identity.Starts})
 	c.Network.Book.Learn(c.identity.Addresses...)

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -12,6 +13,7 @@ import (
 	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/peer"
 	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
+	"github.com/tarnstore/tarn/rpc/wire"
 )
 
 const greetEvery = time.Second
@@ -46,20 +48,43 @@ func (c *Cluster) Greet(_ context.Context, g *peerpb.Greeting) (*peerpb.Greeting
 	return answer, nil
 }
 
-// greetAll returns the answers in the order of the addresses, nil for each that gave none.
-func (c *Cluster) greetAll(ctx context.Context, addresses []string) []*peerpb.Greeting {
+// greetAll returns the answers and errors in the order of the addresses. Its own has neither.
+func (c *Cluster) greetAll(ctx context.Context, addresses []string) ([]*peerpb.Greeting, []error) {
 	ctx, cancel := context.WithTimeout(ctx, greetEvery)
 	defer cancel()
-	answers, own := make([]*peerpb.Greeting, len(addresses)), c.greeting()
+	answers, errs, own := make([]*peerpb.Greeting, len(addresses)), make([]error, len(addresses)), c.greeting()
 	var calls sync.WaitGroup
 	for i, address := range addresses {
 		if channel, err := c.Network.At(address); err == nil && address != c.Address {
-			// A node that is down is greeted again later.
-			calls.Go(func() { answers[i], _ = peerpb.NewClusterClient(channel).Greet(ctx, own) })
+			calls.Go(func() { answers[i], errs[i] = peerpb.NewClusterClient(channel).Greet(ctx, own) })
 		}
 	}
 	calls.Wait()
-	return answers
+	return answers, errs
+}
+
+// Spread returns once the nodes that are up have a version of the catalog, or else with those that lack it.
+func (c *Cluster) Spread(ctx context.Context, version uint64) (behind []string) {
+	ctx, cancel := context.WithTimeout(ctx, syncPatience)
+	defer cancel()
+	for {
+		var others []string
+		for _, a := range c.Network.Book.All() {
+			if a.Node != c.Network.Self && c.Alive(a.Node) {
+				others = append(others, a.Address)
+			}
+		}
+		answers, _ := c.greetAll(ctx, others)
+		behind = behind[:0]
+		for i, answer := range answers {
+			if answer.GetVersion() < version {
+				behind = append(behind, others[i])
+			}
+		}
+		if len(behind) == 0 || !pause(ctx, syncRetry, nil) {
+			return behind
+		}
+	}
 }
 
 func (c *Cluster) errRemoved() error {
@@ -80,7 +105,16 @@ func (c *Cluster) askAfterSelf(ctx context.Context) (superseded bool, err error)
 			addresses = append(addresses, a.Address)
 		}
 	}
-	answers, latest := c.greetAll(ctx, addresses), new(peerpb.Greeting)
+	answers, errs := c.greetAll(ctx, addresses)
+	if !slices.ContainsFunc(answers, func(answer *peerpb.Greeting) bool { return answer.GetCluster() == self.Cluster }) {
+		for i, err := range errs {
+			// Nodes that are still open are about to be converted too.
+			if err = c.disagreement(addresses[i], err); err != nil && (c.Unproven || c.Network.TLS == nil) && !errors.Is(err, wire.ErrOpen) {
+				return false, err
+			}
+		}
+	}
+	latest := new(peerpb.Greeting)
 	for _, answer := range answers {
 		if answer.GetCluster() == self.Cluster && answer.Version > latest.Version {
 			latest = answer
@@ -154,7 +188,8 @@ func (c *Cluster) keepInTouch() {
 		removed := state.NodeRemoved(c.Network.Self)
 		if time.Since(greeted) >= greetEvery {
 			greeted = time.Now()
-			for _, answer := range c.greetAll(c.ctx, slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.Seeds, c.Addresses()))))) {
+			answers, _ := c.greetAll(c.ctx, slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.Seeds, c.Addresses())))))
+			for _, answer := range answers {
 				if answer.GetCluster() == c.Network.Cluster {
 					c.learn(decodeAddresses(answer))
 					removed = c.heed(answer) || removed

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -39,6 +40,7 @@ type identity struct {
 	Node    raft.NodeID `json:"node"` // 0 until it has joined
 	Starts  uint64      `json:"starts"`
 	Removed bool        `json:"removed,omitempty"`
+	Secure  bool        `json:"secure,omitempty"`
 
 	MetadataReplica raft.ReplicaID `json:"metadata_replica"`
 	// Floor is that of the metadata group, as last seen.
@@ -48,6 +50,22 @@ type identity struct {
 	CreatedThrough raft.ReplicaID `json:"created_through"`
 
 	Addresses []peer.Address `json:"addresses"`
+}
+
+// Standing is what a data directory says of its node before Enter.
+type Standing struct {
+	Member bool // it has been in a cluster
+	First  bool // it is about to found one, or is the oldest node that it knows
+	Secure bool
+}
+
+// Standing is to be called before Enter.
+func (c *Cluster) Standing() Standing {
+	self := c.identity
+	if self.Node == 0 {
+		return Standing{First: len(c.Seeds) == 0}
+	}
+	return Standing{true, !slices.ContainsFunc(self.Addresses, func(a peer.Address) bool { return a.Node < self.Node }), self.Secure}
 }
 
 func (c *Cluster) path(name string) string { return c.FS.PathJoin(c.Dir, name) }

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/pb"
 	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
+	"github.com/tarnstore/tarn/rpc/wire"
 )
 
 const (
@@ -78,12 +80,32 @@ func (c *Cluster) askToJoin(ctx context.Context, addresses []string, lost raft.R
 		if cancel(); err == nil {
 			return response, nil
 		}
+		if err := c.disagreement(address, err); err != nil {
+			return nil, pb.Refuse(pb.Code_CODE_INVALID, "%v", err)
+		}
 		failure = pb.Refuse(pb.ErrorOf(err).GetCode(), "%s: %s", address, status.Convert(err).Message())
 		if proof != "" && pb.ErrorOf(err).GetCode() == pb.Code_CODE_INVALID {
 			break // a later seed that is down must not hide the verdict
 		}
 	}
 	return nil, failure
+}
+
+// disagreement explains a failed call to a node that this one does not share an authority with. It is nil for any other.
+func (c *Cluster) disagreement(address string, err error) error {
+	mismatch := c.Network.Mismatch(address)
+	switch {
+	case err == nil:
+	case pb.ErrorOf(err).GetCode() == pb.Code_CODE_UNAUTHENTICATED:
+		return fmt.Errorf("%s is secure, and refuses a node without its join token; give --join-token-file, with the join.token from that node's data directory", address)
+	case errors.Is(mismatch, wire.ErrOpen):
+		return fmt.Errorf("%s: %w; start this node likewise, or restart that one with --secure", address, mismatch)
+	case errors.As(mismatch, new(x509.UnknownAuthorityError)):
+		return fmt.Errorf("the join token is refused, as it is not that of the cluster at %s; give --join-token-file the join.token from that node's data directory", address)
+	case mismatch != nil:
+		return fmt.Errorf("%s: %w; check both machines' clocks", address, mismatch)
+	}
+	return nil
 }
 
 // Join implements the Cluster service.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tarnstore/tarn/node/archiver"
+	"github.com/tarnstore/tarn/node/auth"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/pb"
@@ -22,18 +23,31 @@ func (in *Inspector) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.Statu
 	if err != nil {
 		state = in.Cluster.LastHeard()
 	}
+	rights, err := auth.RightsIn(ctx, state)
+	if err != nil {
+		return nil, err
+	}
+	view := rights.View()
 	status := new(pb.StatusResponse)
 	archive := make(chan archiver.Condition, 1)
 	go func() { archive <- in.Archive.Survey(ctx, state) }()
 	survey := in.Survey(ctx)
 	survives, outage, problems := judge(state, survey, in.Cluster.Unsettled(state))
-	status.Survives, status.Problems = uint32(survives), outage
+	status.Survives = uint32(survives)
 	in.judgeNodes(state, survey, status)
-	status.Problems = slices.Concat(status.Problems, in.judgeFailures(state, survey), problems)
+	ofNodes := status.Problems
+	status.Problems = slices.Concat(outage, ofNodes, in.judgeFailures(state, survey), problems)
 	judgeArchive(<-archive, status)
-	status.Warnings = append(status.Warnings, in.JobWarnings(ctx, state)...)
+	// The other problems name datasets.
+	if others := len(status.Problems) - len(ofNodes); others > 0 && rights.On(catalog.Scope{}) == catalog.NoRole {
+		status.Problems = append(ofNodes, "some replicas or the archive need attention; a viewer of the whole cluster is told which")
+	}
+	status.Warnings = append(status.Warnings, in.JobWarnings(ctx, view)...)
 	status.Healthy = len(status.Problems) == 0
-	for _, dataset := range catalog.InOrder(state.Datasets) {
+	for _, dataset := range catalog.InOrder(view.Datasets) {
+		if dataset.Database == catalog.SystemDatabase {
+			continue
+		}
 		datasets, shards := &status.Streams, &status.Partitions
 		if dataset.Table != nil {
 			datasets, shards = &status.Tables, &status.Buckets

@@ -51,6 +51,7 @@ type Survey struct {
 	Traffic  map[catalog.DatasetID]*peerpb.Traffic
 	Nodes    map[raft.NodeID]*peerpb.NodeReport
 	Replicas map[raft.ReplicaID]*peerpb.ReplicaReport // only from SurveyReplicas
+	Moments  []*peerpb.Moment                         // only from SurveyDataset: each node's
 	began    time.Time
 }
 
@@ -59,7 +60,7 @@ func (in *Inspector) Inspect(ctx context.Context, request *peerpb.InspectRequest
 	if err := in.Cluster.Network.Admit(request.Addressee); err != nil {
 		return nil, err
 	}
-	response := &peerpb.InspectResponse{Traffic: in.Streams.Traffic(), Node: in.reportNode()}
+	response := &peerpb.InspectResponse{Traffic: in.Streams.Traffic(), Node: in.reportNode(), Moments: in.Streams.RecentMoments(catalog.DatasetID(request.MomentsOf))}
 	for ref, err := range in.Cluster.Host.Failures() {
 		response.Failures = append(response.Failures, &peerpb.Failure{
 			Shard: uint64(ref.Shard), Replica: uint64(ref.Replica), Node: request.Addressee.Node, Error: strings.ToValidUTF8(err.Error(), "?"),
@@ -167,6 +168,15 @@ func (in *Inspector) Survey(ctx context.Context, shards ...raft.ShardID) *Survey
 	return in.survey(ctx, request)
 }
 
+// SurveyDataset is a Survey of a dataset's shards that has its recent traffic too.
+func (in *Inspector) SurveyDataset(ctx context.Context, dataset *catalog.Dataset) *Survey {
+	request := &peerpb.InspectRequest{MomentsOf: uint64(dataset.ID)}
+	for _, shard := range dataset.Shards {
+		request.Shards = append(request.Shards, uint64(shard))
+	}
+	return in.survey(ctx, request)
+}
+
 // SurveyReplicas is a Survey of all shards that has the followers too.
 func (in *Inspector) SurveyReplicas(ctx context.Context) *Survey {
 	return in.survey(ctx, &peerpb.InspectRequest{WithReplicas: true})
@@ -216,7 +226,7 @@ func (in *Inspector) ask(ctx context.Context, node raft.NodeID, request *peerpb.
 }
 
 func (s *Survey) add(node raft.NodeID, response *peerpb.InspectResponse) {
-	s.Nodes[node] = response.Node
+	s.Nodes[node], s.Moments = response.Node, append(s.Moments, response.Moments...)
 	for _, report := range response.Replicas {
 		s.Replicas[raft.ReplicaID(report.Replica)] = report
 	}

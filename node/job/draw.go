@@ -88,7 +88,7 @@ func (d *drawing) flow(i int) uint32 {
 }
 
 func (m *meter) fill(o *pb.Operator) {
-	o.Rows, o.RowsPerSecond = new(m.rows.Load()), math.Float64frombits(m.rate.Load())
+	o.Rows, o.RowsPerSecond, o.Backpressure = new(m.rows.Load()), math.Float64frombits(m.rate.Load()), math.Float64frombits(m.backpressure.Load())
 }
 
 func (d *drawing) addOffsets(o *pb.Operator) {

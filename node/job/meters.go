@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +19,14 @@ type meter struct {
 	rate      atomic.Uint64 // a float's bits
 	watermark atomic.Int64  // of a grouping
 	sampled   int64
+
+	// Of a node.
+	tasks        atomic.Int64
+	backpressure atomic.Uint64 // a float's bits
+	mu           sync.Mutex
+	waiting      int           // tasks that are held up by what follows them
+	waited       time.Duration // by all of them, from the last sample until counted
+	counted      time.Time
 }
 
 type meters struct {
@@ -42,9 +51,31 @@ func (m *meters) sample(ctx context.Context) {
 	}
 	for last := time.Now(); pause(ctx, sampleEvery); last = time.Now() {
 		for _, one := range all {
-			rows := one.rows.Load()
-			one.rate.Store(math.Float64bits(float64(rows-one.sampled) / time.Since(last).Seconds()))
+			rows, seconds := one.rows.Load(), time.Since(last).Seconds()
+			one.rate.Store(math.Float64bits(float64(rows-one.sampled) / seconds))
+			one.backpressure.Store(math.Float64bits(min(1, one.takeWaited().Seconds()/seconds/float64(max(one.tasks.Load(), 1)))))
 			one.sampled = rows
 		}
 	}
+}
+
+// wait counts a task as held up until the function that it returns is called.
+func (m *meter) wait() (done func()) {
+	m.addWaiting(1)
+	return func() { m.addWaiting(-1) }
+}
+
+func (m *meter) addWaiting(tasks int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now := time.Now()
+	m.waited, m.waiting, m.counted = m.waited+time.Duration(m.waiting)*now.Sub(m.counted), m.waiting+tasks, now
+}
+
+func (m *meter) takeWaited() (waited time.Duration) {
+	m.addWaiting(0)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	waited, m.waited = m.waited, 0
+	return waited
 }

@@ -46,6 +46,7 @@ func Compile(state *catalog.State, s *syntax.CreateJob, job *catalog.Job) (graph
 	graph, err = query.NewGraph(s.Inserts, query.JobSettings{Find: find, Whole: o.From == catalog.Earliest, Backfill: o.Backfill, Delay: o.Delay})
 	for i := 0; err == nil && i < len(uses); i++ {
 		uses[i].Reads = slices.Contains(graph.Sources, found[uses[i].Dataset])
+		uses[i].Writes = slices.Contains(graph.Sinks, found[uses[i].Dataset])
 	}
 	return graph, uses, err
 }
@@ -97,7 +98,8 @@ func CheckAltered(draft *catalog.State, old *catalog.Dataset) error {
 			err = checkColumns(graph, old, draft.Datasets[old.ID])
 		}
 		if err != nil {
-			return pb.Refuse(pb.Code_CODE_INVALID, "job %s needs %s %s as it is, so replace or drop the job first; after the change, %v", job.Name, old.Kind(), old.FullName(), err)
+			err = pb.Refuse(pb.Code_CODE_INVALID, "job %s needs %s %s as it is, so replace or drop the job first; after the change, %v", job.Name, old.Kind(), old.FullName(), err)
+			return &catalog.NeededError{Dataset: old, Jobs: []*catalog.Job{job}, Err: err}
 		}
 	}
 	return nil

@@ -85,7 +85,9 @@ func (rd *reader) work(first *barrier) error {
 func (rd *reader) yield() error {
 	for rd.barrier.due.Err() == nil && rd.unsaved.Load() > unsavedBytesMax {
 		rd.hold(0)
+		done := rd.meters.of(rd.node).wait()
 		pause(rd.barrier.due, heldBackPoll)
+		done()
 	}
 	b := rd.barrier
 	if b.due.Err() == nil || rd.ctx.Err() != nil {

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tarnstore/tarn/node/auth"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/health"
 	"github.com/tarnstore/tarn/node/history"
@@ -52,7 +53,7 @@ func (h *Host) InspectJob(ctx context.Context, request *pb.InspectJobRequest) (*
 	if job == nil || job.Revision < r.Revision {
 		return nil, h.cluster.Redirect(k.leader.Shard().ID())
 	}
-	report := outline(job)
+	report := outline(state, job)
 	report.Node, report.Revision, report.LateRows, report.RejectedRows = h.cluster.Address, s.revision, r.Late, r.Rejected
 	if r.Decided == nil {
 		report.Settled = &pb.Transaction{Epoch: r.Epoch, Number: r.Number}
@@ -89,8 +90,11 @@ func (h *Host) InspectJob(ctx context.Context, request *pb.InspectJobRequest) (*
 }
 
 // outline is what the catalog alone says.
-func outline(job *catalog.Job) *pb.Job {
+func outline(state *catalog.State, job *catalog.Job) *pb.Job {
 	report := &pb.Job{Name: job.Name, Sql: job.SQL, Guarantee: job.Options.Guarantee, Shard: uint64(job.Shard), State: running}
+	if owner := state.Users[job.Owner]; owner != nil {
+		report.Owner = owner.Name
+	}
 	if job.Paused {
 		report.State, report.Error = paused, job.Reason
 	}
@@ -103,15 +107,20 @@ func (h *Host) ListJobs(ctx context.Context, request *pb.ListJobsRequest) (*pb.L
 	if err != nil {
 		return nil, err
 	}
-	jobs := catalog.InOrder(state.Jobs)
+	rights, err := auth.RightsIn(ctx, state)
+	if err != nil {
+		return nil, err
+	}
+	view := rights.View()
+	jobs := catalog.InOrder(view.Jobs)
 	if request.Name != "" {
-		job, err := state.Job(request.Name)
+		job, err := view.Job(request.Name)
 		if err != nil {
 			return nil, err
 		}
 		jobs = []*catalog.Job{job}
 	}
-	reports := h.inspectAll(ctx, jobs)
+	reports := h.inspectAll(ctx, state, jobs)
 	// Positions are read before ends, so that no lag is negative.
 	shards := []raft.ShardID{raft.MetadataShard} // never empty, which would mean all
 	for _, job := range jobs {
@@ -123,12 +132,15 @@ func (h *Host) ListJobs(ctx context.Context, request *pb.ListJobsRequest) (*pb.L
 	}
 	ends := h.inspector.Survey(ctx, shards...)
 	for i, report := range reports {
-		addLags(state, jobs[i], report, ends)
+		if addLags(state, jobs[i], report, ends); !rights.Reads(jobs[i]) { // its owner, who may still drop it
+			reports[i] = outline(state, jobs[i])
+			reports[i].State, reports[i].Node, reports[i].Error = report.State, report.Node, auth.CheckOwner(state, jobs[i]).Error()
+		}
 	}
 	return &pb.ListJobsResponse{Jobs: reports}, nil
 }
 
-func (h *Host) inspectAll(ctx context.Context, jobs []*catalog.Job) []*pb.Job {
+func (h *Host) inspectAll(ctx context.Context, state *catalog.State, jobs []*catalog.Job) []*pb.Job {
 	ctx, cancel := context.WithTimeout(ctx, inspectPatience)
 	defer cancel()
 	reports := make([]*pb.Job, len(jobs))
@@ -136,7 +148,7 @@ func (h *Host) inspectAll(ctx context.Context, jobs []*catalog.Job) []*pb.Job {
 	for i, job := range jobs {
 		calls.Go(func() (err error) {
 			if reports[i], err = h.Inspect(ctx, job); err != nil {
-				reports[i] = outline(job)
+				reports[i] = outline(state, job)
 				reports[i].Error = "no node has the job, as its checkpoints have no leader; see tarn status"
 			}
 			return nil
@@ -202,7 +214,7 @@ func (h *Host) Warnings(ctx context.Context, state *catalog.State) (warnings []s
 			jobs = append(jobs, job)
 		}
 	}
-	for _, report := range h.inspectAll(ctx, jobs) {
+	for _, report := range h.inspectAll(ctx, state, jobs) {
 		if report.State == failed {
 			warnings = append(warnings, fmt.Sprintf("job %s has failed; SHOW JOBS says why", report.Name))
 		}

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
@@ -8,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tarnstore/tarn/node/auth"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/sql/query"
 	"github.com/tarnstore/tarn/rpc/direct"
@@ -41,8 +43,9 @@ type run struct {
 }
 
 func (k *keeper) runUntilChange(ctx context.Context, job *catalog.Job) error {
-	graph, err := Plan(k.cluster.Catalog(), job)
-	if err != nil {
+	state := k.cluster.Catalog()
+	graph, err := Plan(state, job)
+	if err = cmp.Or(err, auth.CheckOwner(state, job)); err != nil {
 		return failure{err}
 	}
 	r := &run{
@@ -71,6 +74,7 @@ func (k *keeper) runUntilChange(ctx context.Context, job *catalog.Job) error {
 		defer close(changed)
 		k.awaitChange(r.ctx, job.Revision)
 	})
+	workers.Go(r.watchOwner)
 	k.show(func(s *shown) { s.run = r })
 	defer k.show(func(s *shown) { s.run = nil })
 	if err := r.checkpoints(first, changed); err != nil {
@@ -78,6 +82,22 @@ func (k *keeper) runUntilChange(ctx context.Context, job *catalog.Job) error {
 		return context.Cause(r.ctx)
 	}
 	return nil
+}
+
+// watchOwner fails the job, without another checkpoint, once its owner has lost a right that it needs.
+func (r *run) watchOwner() {
+	for r.ctx.Err() == nil && r.job.Owner != 0 {
+		state, changed := r.cluster.WatchCatalog()
+		if now := state.Jobs[r.id]; now != nil && now.Defined == r.job.Defined {
+			if err := auth.CheckOwner(state, now); err != nil {
+				r.stop(failure{err})
+			}
+		}
+		select {
+		case <-changed:
+		case <-r.ctx.Done():
+		}
+	}
 }
 
 // guarded keeps a bug that one job meets from ending the node.

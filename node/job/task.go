@@ -76,6 +76,7 @@ func (r *run) newTask(node query.Node) *task {
 	}
 	t.resumed = make(chan struct{}, len(t.outlets))
 	r.tasks++
+	r.meters.of(node).tasks.Add(1)
 	return t
 }
 
@@ -100,6 +101,12 @@ func (t *task) push(changes []query.Change) error {
 }
 
 func (t *task) send(to *inbox, m message) error {
+	select {
+	case to.messages <- m:
+		return nil
+	default:
+	}
+	defer t.meters.of(t.node).wait()()
 	select {
 	case to.messages <- m:
 		return nil
@@ -144,6 +151,7 @@ func (t *task) pass(b *barrier, save func()) error {
 		close(b.passed)
 	}
 	b.mu.Unlock()
+	defer t.meters.of(t.node).wait()()
 	for range t.outlets {
 		select {
 		case <-t.resumed:

@@ -4,6 +4,7 @@ package port
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -14,11 +15,14 @@ import (
 	"time"
 
 	"github.com/tarnstore/tarn/rpc/peer"
+	"github.com/tarnstore/tarn/rpc/wire"
 )
 
 const (
 	// http2Start begins the preface of HTTP/2, and no request of HTTP/1.
-	http2Start   = "PRI "
+	http2Start = "PRI "
+	// tlsStart begins a handshake.
+	tlsStart     = 0x16
 	sniffTimeout = 10 * time.Second
 	sniffsMax    = 1024
 	acceptRetry  = 50 * time.Millisecond
@@ -32,6 +36,7 @@ type Port struct {
 	net.Listener
 	GRPC, HTTP, Links *Branch
 
+	tls     *tls.Config
 	ctx     context.Context
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
@@ -46,15 +51,16 @@ type Branch struct {
 	cancel  context.CancelFunc
 }
 
-// Listen turns all connections away until their branches are opened.
-func Listen(address *net.TCPAddr) (*Port, error) {
+// Listen turns all connections away until their branches are opened. With TLS it still lets plain
+// ones through, but for links, so that their servers can say what is missing.
+func Listen(address *net.TCPAddr, secure *tls.Config) (*Port, error) {
 	listener, err := net.ListenTCP("tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("%s: %w; stop what listens there, or give another --listen", address, ErrAddressInUse)
 	} else if err != nil {
 		return nil, err
 	}
-	p := &Port{Listener: listener}
+	p := &Port{Listener: listener, tls: secure}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.GRPC, p.HTTP, p.Links = p.newBranch(), p.newBranch(), p.newBranch()
 	p.workers.Go(p.accept)
@@ -100,20 +106,12 @@ func (p *Port) accept() {
 
 // route reports whether a server took the connection.
 func (p *Port) route(conn net.Conn) bool {
-	if conn.SetReadDeadline(time.Now().Add(sniffTimeout)) != nil {
+	if conn.SetDeadline(time.Now().Add(sniffTimeout)) != nil {
 		return false
 	}
 	stop := context.AfterFunc(p.ctx, func() { _ = conn.Close() })
-	start := make([]byte, len(http2Start))
-	_, err := io.ReadFull(conn, start)
-	to, routed := p.HTTP, net.Conn(&sniffed{Conn: conn, start: start})
-	switch string(start) {
-	case http2Start:
-		to = p.GRPC
-	case peer.LinkStart:
-		to, routed = p.Links, conn
-	}
-	if !stop() || err != nil || conn.SetReadDeadline(time.Time{}) != nil || !to.open.Load() {
+	to, routed := p.choose(conn)
+	if !stop() || to == nil || conn.SetDeadline(time.Time{}) != nil || !to.open.Load() {
 		return false
 	}
 	select {
@@ -122,6 +120,45 @@ func (p *Port) route(conn net.Conn) bool {
 	case <-to.ctx.Done():
 		return false
 	}
+}
+
+// choose returns no branch for a connection that is to be closed.
+func (p *Port) choose(socket net.Conn) (*Branch, net.Conn) {
+	conn, err := sniff(socket, Origin{Addr: socket.RemoteAddr()})
+	if err == nil && conn.start[0] == tlsStart {
+		conn, err = p.decrypt(conn)
+	}
+	if err != nil {
+		return nil, nil
+	}
+	start := string(conn.start)
+	if start != http2Start && start != peer.LinkStart {
+		return p.HTTP, conn
+	} else if encrypted, ok := conn.Conn.(wire.TLSConn); ok {
+		conn.Conn = encrypted.Bulk()
+	}
+	switch {
+	case start == http2Start:
+		return p.GRPC, conn
+	case p.tls == nil || conn.origin.Node:
+		return p.Links, conn.Conn
+	}
+	return nil, nil
+}
+
+func (p *Port) decrypt(conn *sniffed) (*sniffed, error) {
+	if p.tls == nil {
+		// Its client takes any text for a sign of a plain server. Closing with its hello unread could lose that.
+		_, _ = io.WriteString(conn, "HTTP/1.0 400 Bad Request\r\n\r\nThis node is open, and has no TLS.\n")
+		_ = conn.CloseWrite()
+		_, _ = io.Copy(io.Discard, conn)
+		return nil, wire.ErrOpen
+	}
+	encrypted := wire.NewTLSConn(conn, func(under net.Conn) *tls.Conn { return tls.Server(under, p.tls) })
+	if err := encrypted.Handshake(); err != nil {
+		return nil, err
+	}
+	return sniff(encrypted, Origin{Addr: conn.origin.Addr, Encrypted: true, Node: len(encrypted.ConnectionState().VerifiedChains) > 0})
 }
 
 // Close closes the branches too, but not the connections that they have given out.
@@ -155,19 +192,4 @@ func (b *Branch) Addr() net.Addr { return b.address }
 func (b *Branch) Close() error {
 	b.cancel()
 	return nil
-}
-
-// sniffed gives back the bytes that were read to route it.
-type sniffed struct {
-	net.Conn
-	start []byte
-}
-
-func (s *sniffed) Read(p []byte) (int, error) {
-	if len(s.start) == 0 {
-		return s.Conn.Read(p)
-	}
-	n := copy(p, s.start)
-	s.start = s.start[n:]
-	return n, nil
 }

@@ -135,6 +135,8 @@ func (r recovery) fill(draft *catalog.State) {
 	draft.LastID, draft.Tuning = r.saved.LastID, r.saved.Tuning
 	maps.Copy(draft.Databases, r.saved.Databases)
 	maps.Copy(draft.Dropped, r.saved.Dropped)
+	maps.Copy(draft.Users, r.saved.Users)
+	maps.Copy(draft.Grants, r.saved.Grants)
 	r.build(draft)
 }
 

@@ -113,7 +113,7 @@ func (m *member) onEach(hook storetest.Hook) { m.before.Store(&hook) }
 
 // enter goes as far as a node does before it serves.
 func (m *member) enter() error {
-	listener, err := port.Listen(&net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	listener, err := port.Listen(&net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}, nil)
 	check(m.t, err)
 	config := cluster.Config{Dir: m.dir, Address: listener.Addr().String(), Logger: slog.New(slog.NewTextHandler(m, nil))}
 	if m.join != nil {

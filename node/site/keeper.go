@@ -16,7 +16,7 @@
 // Its objects are JSON, sealed by package disk, except that a proof is empty:
 //
 //	_tarn/owner-<epoch>               a claim, or the mark that the archive has moved
-//	_tarn/catalog-<epoch>-<version>   databases, definitions and tags; the newest few are kept
+//	_tarn/catalog-<epoch>-<version>   databases, definitions, tags, users and grants; the newest few are kept
 //	_tarn/proof-<random>              exists while a node shows that it sees the store
 package site
 

@@ -45,7 +45,10 @@ func savedPart(s *catalog.State) *catalog.State {
 			heads[id] = new(catalog.Head)
 		}
 	}
-	return &catalog.State{Version: s.Version, LastID: s.LastID, Tuning: s.Tuning, Databases: s.Databases, Datasets: s.Datasets, Heads: heads, Tags: s.Tags, Dropped: s.Dropped, Jobs: s.Jobs}
+	return &catalog.State{
+		Version: s.Version, LastID: s.LastID, Tuning: s.Tuning, Databases: s.Databases, Datasets: s.Datasets, Heads: heads, Tags: s.Tags, Dropped: s.Dropped,
+		Jobs: s.Jobs, Users: s.Users, Grants: s.Grants,
+	}
 }
 
 func bothOrNeitherPublished(a, b *catalog.Head) bool {
@@ -64,7 +67,7 @@ func (k *Keeper) Observe(state *catalog.State) {
 	k.observed = state
 	if state.Version != last.Version+1 || state.LastID != last.LastID || state.Tuning != last.Tuning || !maps.Equal(state.Databases, last.Databases) ||
 		!maps.Equal(state.Datasets, last.Datasets) || !maps.Equal(state.Tags, last.Tags) || !maps.Equal(state.Dropped, last.Dropped) ||
-		!maps.Equal(state.Jobs, last.Jobs) || !maps.EqualFunc(state.Heads, last.Heads, bothOrNeitherPublished) {
+		!maps.Equal(state.Jobs, last.Jobs) || !state.SameAccess(last) || !maps.EqualFunc(state.Heads, last.Heads, bothOrNeitherPublished) {
 		k.changedAt = state.Version
 	} else if state.Site == last.Site {
 		return

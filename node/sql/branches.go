@@ -74,7 +74,7 @@ func (x *execution) createTag(s *syntax.CreateTag) error {
 	if err != nil {
 		return err
 	}
-	_, err = x.cluster.Update(x.ctx, func(draft *catalog.State) error {
+	_, err = x.update(func(draft *catalog.State) error {
 		if draft.Tags[key] != nil {
 			return alreadyHas(dataset, "tag", s.Tag, s.IfNotExists)
 		} else if tagBytes(draft) >= tagBytesMax {
@@ -92,8 +92,8 @@ func (x *execution) createTag(s *syntax.CreateTag) error {
 
 func (x *execution) dropTag(s *syntax.DropTag) error {
 	var dataset *catalog.Dataset
-	_, err := x.cluster.Update(x.ctx, func(draft *catalog.State) (err error) {
-		if dataset, err = find(draft, s.Name, s.Kind); err != nil {
+	_, err := x.update(func(draft *catalog.State) (err error) {
+		if dataset, err = x.find(s.Name, s.Kind); err != nil {
 			return err
 		}
 		tag, err := draft.Tag(dataset, s.Tag.Name)
@@ -133,7 +133,7 @@ func (x *execution) createBranch(s *syntax.CreateBranch) error {
 	var id catalog.DatasetID
 	// Whoever asks for an old version wants its rows, which the stream's retention would take at once.
 	keepAll := s.AsOf != nil && parent.Table == nil && archive.Keep{Now: time.Now(), For: parent.Keeping().Rows}.Overdue(from.Version)
-	state, err := x.cluster.Update(x.ctx, func(draft *catalog.State) error {
+	state, err := x.update(func(draft *catalog.State) error {
 		parent := draft.Datasets[parent.ID]
 		if id = 0; parent == nil {
 			return pb.Refuse(pb.Code_CODE_NOT_FOUND, "the stream or table was dropped")
@@ -204,8 +204,8 @@ func (x *execution) awaitBranch(branch *catalog.Dataset) error {
 }
 
 func (x *execution) dropBranch(s *syntax.DropBranch) error {
-	_, err := x.cluster.Update(x.ctx, func(draft *catalog.State) error {
-		dataset, err := find(draft, s.Name, s.Kind)
+	_, err := x.update(func(draft *catalog.State) error {
+		dataset, err := x.find(s.Name, s.Kind)
 		if err != nil {
 			return err
 		}

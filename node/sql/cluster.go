@@ -26,7 +26,7 @@ func tunes(option syntax.Option) bool {
 }
 
 func (x *execution) showCluster() error {
-	state, err := x.cluster.Sync(x.ctx)
+	state, err := x.sync()
 	if err != nil {
 		return err
 	}
@@ -40,7 +40,10 @@ func (x *execution) alterCluster(s *syntax.AlterCluster) error {
 	if !slices.ContainsFunc(s.Options, tunes) {
 		return x.moveArchive(s)
 	}
-	_, err := x.cluster.Update(x.ctx, func(draft *catalog.State) error {
+	_, err := x.update(func(draft *catalog.State) error {
+		if err := x.needOnCluster(); err != nil {
+			return err
+		}
 		draft.Tuning = new(*cmp.Or(draft.Tuning, new(catalog.Tuning)))
 		for i, option := range s.Options {
 			var err error
@@ -65,7 +68,10 @@ func (x *execution) alterCluster(s *syntax.AlterCluster) error {
 
 func (x *execution) moveArchive(s *syntax.AlterCluster) error {
 	keeper := site.Of(x.cluster)
-	before, err := x.cluster.Sync(x.ctx)
+	before, err := x.sync()
+	if err == nil {
+		err = x.needOnCluster()
+	}
 	if err != nil {
 		return err
 	}
@@ -87,6 +93,9 @@ func (x *execution) moveArchive(s *syntax.AlterCluster) error {
 		return fmt.Errorf("the archive stays where it is: %w", err)
 	}
 	after := x.cluster.Catalog()
+	if after.Site.Epoch != before.Site.Epoch {
+		x.audit()
+	}
 	switch now := after.Site.Location; {
 	case after.Site.Epoch == before.Site.Epoch && acceptLoss:
 		return fmt.Errorf("the archive is at %s already; to give up what it lacks, move it to an empty location", now)

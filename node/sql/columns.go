@@ -23,8 +23,8 @@ import (
 func (x *execution) alterColumns(s *syntax.AlterColumns) error {
 	var id catalog.DatasetID
 	var notices []string
-	state, err := x.cluster.Update(x.ctx, func(draft *catalog.State) error {
-		old, err := find(draft, s.Name, s.Kind)
+	state, err := x.update(func(draft *catalog.State) error {
+		old, err := x.find(s.Name, s.Kind)
 		if err != nil {
 			return unlessAbsent(s.IfExists, err)
 		}
@@ -37,7 +37,7 @@ func (x *execution) alterColumns(s *syntax.AlterColumns) error {
 		}
 		dataset.Revision++
 		placement.New(draft, x.cluster).PutDataset(dataset)
-		for _, j := range draft.JobsUsing(id) {
+		for _, j := range x.rights.View().JobsUsing(id) {
 			notices = append(notices, fmt.Sprintf("job %s keeps the columns that it was created with until CREATE OR REPLACE JOB", j.Name))
 		}
 		return cmp.Or(checkSize(&dataset.Definition), job.CheckAltered(draft, old))

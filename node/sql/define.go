@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/node/auth"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/job"
 	"github.com/tarnstore/tarn/node/placement"
@@ -29,10 +30,16 @@ const (
 func (x *execution) createDatabase(s *syntax.CreateDatabase) error {
 	if err := catalog.CheckName(s.Name.Name); err != nil {
 		return at(s.Name.Pos, err)
+	} else if catalog.Fold(s.Name.Name) == catalog.SystemDatabase {
+		return at(s.Name.Pos, errors.New("that name is kept for the database of a secure cluster's audit table"))
 	}
-	_, err := x.cluster.Update(x.ctx, func(draft *catalog.State) error {
+	_, err := x.update(func(draft *catalog.State) error {
+		if err := x.needOnCluster(); err != nil {
+			return err
+		}
 		if existing, err := draft.Database(s.Name.Name); err != nil {
 			draft.Databases[catalog.Fold(s.Name.Name)] = &catalog.Database{Name: s.Name.Name}
+			x.own(draft, auth.DatabaseScope(s.Name.Name))
 		} else if !s.IfNotExists {
 			return at(s.Name.Pos, pb.Refuse(pb.Code_CODE_EXISTS, "database %q already exists", existing.Name))
 		}
@@ -42,8 +49,8 @@ func (x *execution) createDatabase(s *syntax.CreateDatabase) error {
 }
 
 func (x *execution) dropDatabase(s *syntax.DropDatabase) error {
-	_, err := x.cluster.Update(x.ctx, func(draft *catalog.State) error {
-		database, err := draft.Database(s.Name.Name)
+	_, err := x.update(func(draft *catalog.State) error {
+		database, err := x.database(s.Name)
 		if err != nil {
 			return unlessAbsent(s.IfExists, err)
 		}
@@ -59,6 +66,7 @@ func (x *execution) dropDatabase(s *syntax.DropDatabase) error {
 			}
 		}
 		delete(draft.Databases, catalog.Fold(database.Name))
+		draft.RevokeAllOn(auth.DatabaseScope(database.Name))
 		return nil
 	})
 	return at(s.Name.Pos, err)
@@ -74,16 +82,16 @@ func unlessAbsent(ifExists bool, err error) error {
 // create stores the definition that define gives, for a cluster of some number of nodes.
 func (x *execution) create(name syntax.Name, ifNotExists bool, define func(nodes int) (catalog.Definition, error)) error {
 	var id catalog.DatasetID
-	state, err := x.cluster.Update(x.ctx, func(draft *catalog.State) error {
+	state, err := x.update(func(draft *catalog.State) error {
 		definition, err := define(len(draft.Nodes))
 		if err != nil {
 			return err
 		} else if err := checkSize(&definition); err != nil {
 			return err
 		}
-		database, err := draft.Database(name.Database)
+		database, err := x.database(syntax.Ident{Pos: name.Pos, Name: name.Database})
 		if err != nil {
-			return at(name.Pos, err)
+			return err
 		}
 		if existing, err := draft.Dataset(nameOf(name)); err == nil && ifNotExists && existing.Kind() == definition.Kind() {
 			id = existing.ID
@@ -94,6 +102,7 @@ func (x *execution) create(name syntax.Name, ifNotExists bool, define func(nodes
 		id = catalog.DatasetID(draft.NewID())
 		definition.ID, definition.Database = id, database.Name
 		placement.New(draft, x.cluster).PutDataset(catalog.Dataset{Definition: definition})
+		x.own(draft, catalog.Scope{Dataset: id})
 		return nil
 	})
 	if err != nil {
@@ -152,8 +161,8 @@ func setOptions(d *catalog.Definition, options []syntax.Option) error {
 // alter gives change a shallow copy of a definition.
 func (x *execution) alter(name syntax.Name, kind string, ifExists bool, change func(*catalog.Definition) (changed bool, err error)) error {
 	var id catalog.DatasetID
-	state, err := x.cluster.Update(x.ctx, func(draft *catalog.State) error {
-		old, err := find(draft, name, kind)
+	state, err := x.update(func(draft *catalog.State) error {
+		old, err := x.find(name, kind)
 		if err != nil {
 			return unlessAbsent(ifExists, err)
 		}
@@ -191,8 +200,8 @@ func (x *execution) awaitSettings(dataset *catalog.Dataset) error {
 }
 
 func (x *execution) drop(name syntax.Name, kind string, ifExists bool) error {
-	_, err := x.cluster.Update(x.ctx, func(draft *catalog.State) error {
-		dataset, err := find(draft, name, kind)
+	_, err := x.update(func(draft *catalog.State) error {
+		dataset, err := x.find(name, kind)
 		if err == nil {
 			err = at(name.Pos, draft.DropDataset(dataset))
 		}
@@ -219,7 +228,9 @@ func (x *execution) dropGroup(s *syntax.DropGroup) error {
 	} else {
 		_, err = peerpb.NewAdminClient(channel).DropGroup(ctx, request)
 	}
-	if err != nil && pb.ErrorOf(err) == nil {
+	if err == nil {
+		x.audit()
+	} else if pb.ErrorOf(err) == nil {
 		err = pb.Errorf(pb.Code_CODE_UNAVAILABLE, "%v", err)
 	}
 	return at(s.Group.Pos, unlessAbsent(s.IfExists, err))

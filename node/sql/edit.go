@@ -15,6 +15,9 @@ import (
 func (x *execution) aimEdit(s syntax.Statement, name syntax.Name, text string) (*target, error) {
 	t, err := x.aim(&name, nil, "table", s.Position(), text, func(source query.Source) (*query.Plan, error) { return query.New(s, source, x.now) })
 	if err == nil {
+		err = at(name.Pos, x.rights.NeedOn(x.needs, t.Dataset))
+	}
+	if err == nil {
 		_, err = local.EditKind(s, t.table)
 	}
 	return t, err
@@ -64,6 +67,7 @@ func (x *execution) dropPartition(s *syntax.DropPartition) error {
 	if err == nil && rows == 0 && !s.IfExists {
 		return pb.Refuse(pb.Code_CODE_NOT_FOUND, "the table has no rows in such a partition; DROP IF EXISTS PARTITION allows that")
 	} else if err == nil {
+		x.audit()
 		x.notice("deleted " + counted(rows, "row"))
 	}
 	return err

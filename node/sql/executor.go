@@ -15,6 +15,8 @@ import (
 
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/node/archiver"
+	"github.com/tarnstore/tarn/node/audit"
+	"github.com/tarnstore/tarn/node/auth"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/cluster"
 	"github.com/tarnstore/tarn/node/health"
@@ -37,6 +39,7 @@ type Executor struct {
 	inspector *health.Inspector
 	archiver  *archiver.Archiver
 	jobs      *job.Host
+	log       *audit.Log
 	connect   func(context.Context) (*client.Client, error)
 	// text bounds the SQL that is parsed or running, whose trees are many times its size.
 	text *semaphore.Weighted
@@ -45,8 +48,11 @@ type Executor struct {
 }
 
 // New takes a function that returns the node's own client.
-func New(inspector *health.Inspector, jobs *job.Host, connect func(context.Context) (*client.Client, error)) *Executor {
-	return &Executor{cluster: inspector.Cluster, inspector: inspector, archiver: inspector.Archive, jobs: jobs, connect: connect, text: semaphore.NewWeighted(syntax.StatementBytesMax)}
+func New(inspector *health.Inspector, jobs *job.Host, log *audit.Log, connect func(context.Context) (*client.Client, error)) *Executor {
+	return &Executor{
+		cluster: inspector.Cluster, inspector: inspector, archiver: inspector.Archive, jobs: jobs, connect: connect,
+		log: log, text: semaphore.NewWeighted(syntax.StatementBytesMax),
+	}
 }
 
 // execution is one statement's run.
@@ -58,6 +64,13 @@ type execution struct {
 	pending *pb.ExecuteResponse
 	flushed time.Time
 	held    []*history.Held // the versions that it reads
+	text    func() string   // its own
+
+	nature
+	state   *catalog.State // as of the last sync or update
+	rights  auth.Rights    // in that
+	reading []catalog.DatasetID
+	audited bool
 }
 
 // Execute implements the Tarn service.
@@ -77,13 +90,18 @@ func (e *Executor) Execute(request *pb.ExecuteRequest, call pb.Tarn_ExecuteServe
 		return explain(err, 0, request.Sql)
 	}
 	statements = statements[min(int(request.Skip), len(statements)):]
-	if !slices.ContainsFunc(statements, writes) {
+	if !slices.ContainsFunc(statements, func(s syntax.Statement) bool { return natureOf(s).changes }) {
 		if err := call.Send(&pb.ExecuteResponse{ReadOnly: true}); err != nil {
 			return err
 		}
 	}
-	for _, statement := range statements {
+	for i, statement := range statements {
+		next := syntax.Pos(len(request.Sql))
+		if i+1 < len(statements) {
+			next = statements[i+1].Position()
+		}
 		x := &execution{Executor: e, ctx: call.Context(), call: call, now: time.UnixMicro(time.Now().UnixMicro()), flushed: time.Now(), pending: new(pb.ExecuteResponse)}
+		x.nature, x.text = natureOf(statement), func() string { return syntax.TextAt(request.Sql, statement.Position(), next) }
 		err := x.run(statement)
 		for _, version := range x.held {
 			version.Release()
@@ -91,7 +109,9 @@ func (e *Executor) Execute(request *pb.ExecuteRequest, call pb.Tarn_ExecuteServe
 		if err != nil {
 			return explain(err, statement.Position(), request.Sql)
 		}
-		x.pending.Done = true
+		if x.pending.Done = true; x.changes {
+			x.reading = nil // what is done must be told
+		}
 		if err := x.flush(); err != nil {
 			return err
 		}
@@ -99,18 +119,10 @@ func (e *Executor) Execute(request *pb.ExecuteRequest, call pb.Tarn_ExecuteServe
 	return nil
 }
 
-func writes(statement syntax.Statement) bool {
-	switch statement.(type) {
-	case *syntax.Describe, *syntax.ShowCreate, *syntax.ShowDatabases, *syntax.ShowStreams,
-		*syntax.ShowCluster, *syntax.ShowNodes, *syntax.ShowPartitions, *syntax.ShowGroups,
-		*syntax.ShowTables, *syntax.ShowBuckets, *syntax.ShowVersions, *syntax.ShowTags, *syntax.ShowBranches, *syntax.Select, *syntax.Explain,
-		*syntax.ShowJobs, *syntax.ShowCreateJob, *syntax.ShowCheckpoints, *syntax.ShowRejects, *syntax.ExplainJob:
-		return false
-	}
-	return true
-}
-
 func (x *execution) run(statement syntax.Statement) error {
+	if x.needs == catalog.NoRole {
+		return pb.Refuse(pb.Code_CODE_INTERNAL, "statement %T has no declared permission", statement)
+	}
 	switch s := statement.(type) {
 	case *syntax.CreateDatabase:
 		return x.createDatabase(s)
@@ -241,6 +253,7 @@ var userInURL = regexp.MustCompile(`(?i)\b(?:s3a?|https?)://[^'"\s]*@`)
 
 // hideCredentials keeps every place in the text where it is.
 func hideCredentials(text string) string {
+	text = auth.Secrets.ReplaceAllStringFunc(text, func(found string) string { return strings.Repeat("*", len(found)) })
 	return userInURL.ReplaceAllStringFunc(text, func(found string) string {
 		scheme, user, _ := strings.Cut(found, "://")
 		return scheme + "://" + strings.Repeat("*", len(user)-1) + "@"
@@ -253,30 +266,13 @@ func nameOf(n syntax.Name) catalog.Name {
 	return catalog.Name{Database: n.Database, Dataset: n.Name, Branch: n.Branch}
 }
 
-const anyKind = ""
-
-// find looks up a dataset that must be a "stream", a "table", or of anyKind.
-func find(state *catalog.State, name syntax.Name, kind string) (*catalog.Dataset, error) {
-	dataset, err := state.Dataset(nameOf(name))
-	if err == nil && kind != anyKind && dataset.Kind() != kind {
-		err = pb.Refuse(pb.Code_CODE_INVALID, "%s is a %s, and this statement is for a %s", dataset.FullName(), dataset.Kind(), kind)
-	}
-	return dataset, at(name.Pos, err)
-}
-
-// dataset is find in a current catalog.
-func (x *execution) dataset(name syntax.Name, kind string) (*catalog.Dataset, error) {
-	state, err := x.cluster.Sync(x.ctx)
-	if err != nil {
-		return nil, err
-	}
-	return find(state, name, kind)
-}
-
 func (x *execution) notice(text ...string) { x.pending.Notices = append(x.pending.Notices, text...) }
 
 // flush also shows the client that the statement is making progress.
 func (x *execution) flush() error {
+	if err := x.stillReading(); err != nil {
+		return err
+	}
 	response := x.pending
 	x.pending, x.flushed = new(pb.ExecuteResponse), time.Now()
 	if err := x.call.Send(response); err != nil {

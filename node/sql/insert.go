@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/node/auth"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/sql/eval"
 	"github.com/tarnstore/tarn/node/sql/query"
@@ -32,7 +33,7 @@ func (x *execution) insert(s *syntax.Insert) error {
 	if s.Name.Database != "" {
 		name = s.Name.Database + "." + name
 	}
-	producer, err := c.NewProducer(x.ctx, name)
+	producer, err := auth.CallerOf(x.ctx).Through(c).NewProducer(x.ctx, name)
 	if err != nil {
 		return at(s.Name.Pos, fromClient(err, false))
 	}
@@ -122,6 +123,7 @@ func fromClient(err error, changed bool) error {
 	for kind, same := range map[client.Code]pb.Code{
 		client.ErrNotFound: pb.Code_CODE_NOT_FOUND, client.ErrInvalid: pb.Code_CODE_INVALID, client.ErrTooLarge: pb.Code_CODE_TOO_LARGE,
 		client.ErrRefused: pb.Code_CODE_ROW_REFUSED, client.ErrUnavailable: pb.Code_CODE_UNAVAILABLE, client.ErrClosed: pb.Code_CODE_UNAVAILABLE,
+		client.ErrForbidden: pb.Code_CODE_FORBIDDEN, client.ErrUnauthenticated: pb.Code_CODE_UNAUTHENTICATED,
 	} {
 		if errors.Is(err, kind) {
 			code = same

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tarnstore/tarn/bucket/spec"
+	"github.com/tarnstore/tarn/node/auth"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/job"
 	"github.com/tarnstore/tarn/node/placement"
@@ -46,12 +48,12 @@ func (x *execution) runOnJobs(statement syntax.Statement) error {
 	case *syntax.ExplainJob:
 		return x.explainJob(s)
 	}
-	return x.runOnArchive(statement)
+	return x.runOnAccess(statement)
 }
 
 // compileJob plans a statement for the current schemas.
-func (x *execution) compileJob(state *catalog.State, s *syntax.CreateJob) (j catalog.Job, graph *query.Graph, err error) {
-	j = catalog.Job{Name: s.Name.Name, SQL: s.Text, Options: catalog.DefaultJobOptions()}
+func (x *execution) compileJob(view *catalog.State, s *syntax.CreateJob) (j catalog.Job, graph *query.Graph, err error) {
+	j = catalog.Job{Name: s.Name.Name, SQL: s.Text, Options: catalog.DefaultJobOptions(), Owner: auth.CallerOf(x.ctx).User}
 	if err := catalog.CheckName(j.Name); err != nil {
 		return j, nil, at(s.Name.Pos, err)
 	}
@@ -61,7 +63,7 @@ func (x *execution) compileJob(state *catalog.State, s *syntax.CreateJob) (j cat
 			return j, nil, at(option.Pos, err)
 		}
 	}
-	graph, j.Uses, err = job.Compile(state, s, &j)
+	graph, j.Uses, err = job.Compile(view, s, &j)
 	if unknown, ok := errors.AsType[*job.NameError](err); ok {
 		return j, nil, at(unknown.Pos, unknown.Err)
 	} else if err != nil {
@@ -73,7 +75,7 @@ func (x *execution) compileJob(state *catalog.State, s *syntax.CreateJob) (j cat
 	case o.Backfill && !o.UntilNow && o.From == catalog.Earliest && slices.ContainsFunc(graph.Sources, isTable):
 		err = errors.New("a job starts with a table's current rows, which are later than 'until'; read a branch made AS OF that time, with 'until' = 'now'")
 	default:
-		err = job.CheckLoops(state, graph, j.Name)
+		err = job.CheckLoops(x.state, graph, j.Name)
 	}
 	return j, graph, err
 }
@@ -96,17 +98,25 @@ func (x *execution) createJob(s *syntax.CreateJob) error {
 
 // tryCreateJob returns no ID if there is nothing to do.
 func (x *execution) tryCreateJob(s *syntax.CreateJob) (id catalog.JobID, _ *catalog.State, _ error) {
-	planned, err := x.cluster.Sync(x.ctx)
+	view, err := x.sync()
 	if err != nil {
 		return 0, nil, err
 	}
+	planned := x.state
 	old, _ := planned.Job(s.Name.Name)
-	if old != nil && s.IfNotExists {
+	switch {
+	case old == nil:
+	case !x.rights.Sees(old):
+		return 0, nil, at(s.Name.Pos, pb.Refuse(pb.Code_CODE_EXISTS, "the name %q is taken; jobs' names are the whole cluster's", s.Name.Name))
+	case s.IfNotExists:
 		return 0, nil, nil
-	} else if old != nil && !s.Replace {
+	case !s.Replace:
 		return 0, nil, at(s.Name.Pos, pb.Refuse(pb.Code_CODE_EXISTS, "job %q already exists; CREATE OR REPLACE changes it", old.Name))
 	}
-	j, graph, err := x.compileJob(planned, s)
+	j, graph, err := x.compileJob(view, s)
+	if err == nil {
+		err = at(s.Name.Pos, x.mayDefine(&j, old))
+	}
 	if err == nil && old != nil {
 		err = at(s.Name.Pos, checkReplacement(planned, old, &j, graph))
 	}
@@ -116,17 +126,20 @@ func (x *execution) tryCreateJob(s *syntax.CreateJob) (id catalog.JobID, _ *cata
 	if err != nil {
 		return 0, nil, err
 	}
-	state, err := x.cluster.Update(x.ctx, func(draft *catalog.State) error {
+	state, err := x.update(func(draft *catalog.State) error {
 		altered := func(use catalog.Use) bool {
 			return draft.Datasets[use.Dataset] == nil || draft.Datasets[use.Dataset].Revision != planned.Datasets[use.Dataset].Revision
 		}
 		switch now, _ := draft.Job(j.Name); {
 		case slices.ContainsFunc(j.Uses, altered) || (now == nil) != (old == nil) || now != nil && (now.ID != old.ID || now.Defined != old.Defined):
 			return errRaced
+		case x.mayDefine(&j, now) != nil:
+			return errRaced
 		case now != nil:
 			id = now.ID
 			draft.EditJob(id, func(next *catalog.Job) {
 				next.Name, next.Defined, next.Attempt, next.SQL, next.Options, next.Uses = j.Name, next.Revision, next.Revision, j.SQL, j.Options, j.Uses
+				next.Owner = j.Owner
 			})
 		case len(draft.Jobs) >= jobsMax:
 			return pb.Refuse(pb.Code_CODE_TOO_LARGE, "a cluster has at most %d jobs; DROP those that have finished", jobsMax)
@@ -138,6 +151,16 @@ func (x *execution) tryCreateJob(s *syntax.CreateJob) (id catalog.JobID, _ *cata
 		return nil
 	})
 	return id, state, err
+}
+
+// mayDefine has one who takes a job over be able to read all that its state and rejects come from.
+func (x *execution) mayDefine(j, old *catalog.Job) error {
+	if old == nil {
+		return x.rights.Run(j)
+	} else if !x.rights.Reads(old) {
+		return x.rights.Run(old)
+	}
+	return cmp.Or(x.rights.Manage(old), x.rights.Run(j))
 }
 
 func checkReplacement(state *catalog.State, old, next *catalog.Job, graph *query.Graph) error {
@@ -208,8 +231,11 @@ func (x *execution) noticeDelay(err error) error {
 
 func (x *execution) editJob(name syntax.Ident, change func(*catalog.Job)) (*catalog.Job, error) {
 	var id catalog.JobID
-	state, err := x.cluster.Update(x.ctx, func(draft *catalog.State) error {
-		j, err := draft.Job(name.Name)
+	state, err := x.update(func(draft *catalog.State) error {
+		j, err := x.rights.View().Job(name.Name)
+		if err == nil {
+			err = x.rights.Manage(j)
+		}
 		if err == nil {
 			id = j.ID
 			draft.EditJob(id, change)
@@ -245,13 +271,14 @@ func (x *execution) resumeJob(s *syntax.ResumeJob) error {
 
 // dropJob stops the job first, or a checkpoint could stay visible in only some of its sinks.
 func (x *execution) dropJob(s *syntax.DropJob) error {
+	x.audited = true // the event goes with the drop
 	j, err := x.editJob(s.Name, func(j *catalog.Job) { j.Paused = true })
-	if err != nil || j == nil {
+	if x.audited = false; err != nil || j == nil {
 		return unlessAbsent(s.IfExists, err)
 	} else if _, err := x.awaitJob(j); err != nil {
 		return pb.Errorf(pb.Code_CODE_ABORTED, "job %s is paused, but cannot be dropped until its last checkpoint has reached all its sinks; see SHOW JOBS and tarn status", j.Name)
 	}
-	_, err = x.cluster.Update(x.ctx, func(draft *catalog.State) error {
+	_, err = x.update(func(draft *catalog.State) error {
 		if now := draft.Jobs[j.ID]; now != nil && !now.Paused {
 			return fmt.Errorf("job %s was resumed while it was being dropped", j.Name)
 		} else if now != nil {

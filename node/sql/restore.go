@@ -44,7 +44,7 @@ func (x *execution) restore(s *syntax.Restore) error {
 		rows, err = x.archiver.Restore(x.ctx, table, source.ID, held.Version)
 		return err
 	})
-	if err != nil {
+	if x.audit(); err != nil {
 		return pb.Errorf(pb.Code_CODE_INTERNAL, "%v; some rows may have been restored: run the statement again, or go back to version %d", err, before)
 	}
 	x.notice(fmt.Sprintf("changed %s; version %d has the table as it was before", counted(rows, "row"), before))

@@ -131,7 +131,7 @@ func (x *execution) showBuckets(s *syntax.ShowBuckets) error {
 }
 
 func (x *execution) showGroups(s *syntax.ShowGroups) error {
-	state, err := x.cluster.Sync(x.ctx)
+	state, err := x.sync()
 	if err != nil {
 		return err
 	}

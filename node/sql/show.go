@@ -33,7 +33,7 @@ func orNull(s string) any {
 }
 
 func (x *execution) showDatabases() error {
-	state, err := x.cluster.Sync(x.ctx)
+	state, err := x.sync()
 	if err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (x *execution) showDatabases() error {
 
 // datasetsIn lists one kind, in the default database unless one is named.
 func (x *execution) datasetsIn(named *syntax.Ident, kind string) ([]*catalog.Dataset, error) {
-	state, err := x.cluster.Sync(x.ctx)
+	state, err := x.sync()
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/log/suggest"
+	"github.com/tarnstore/tarn/node/auth"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/job"
 	"github.com/tarnstore/tarn/node/sql/syntax"
@@ -22,19 +23,19 @@ func (x *execution) showJobs() error {
 	}
 	var rows [][]any
 	for _, j := range listed.Jobs {
-		values := []any{j.Name, j.State, orNull(j.Node), j.Guarantee, j.Lag, j.LateRows, j.RejectedRows, orNull(j.Error)}
+		values := []any{j.Name, j.State, orNull(j.Node), j.Guarantee, j.Lag, j.LateRows, j.RejectedRows, orNull(j.Error), orNull(j.Owner)}
 		if j.Node == "" {
 			values[5], values[6] = nil, nil
 		}
 		rows = append(rows, values)
 	}
 	return x.result([]row.Field{
-		text("name"), text("state"), text("node"), text("guarantee"), number("lag"), number("late_rows"), number("rejected_rows"), text("error"),
+		text("name"), text("state"), text("node"), text("guarantee"), number("lag"), number("late_rows"), number("rejected_rows"), text("error"), text("owner"),
 	}, rows)
 }
 
 func (x *execution) job(name syntax.Ident) (*catalog.Job, error) {
-	state, err := x.cluster.Sync(x.ctx)
+	state, err := x.sync()
 	if err != nil {
 		return nil, err
 	}
@@ -83,11 +84,11 @@ func (x *execution) showCheckpoints(s *syntax.ShowCheckpoints) error {
 }
 
 func (x *execution) showRejects(s *syntax.ShowRejects) error {
-	state, err := x.cluster.Sync(x.ctx)
+	state, err := x.sync()
 	if err != nil {
 		return err
 	}
-	j, table, err := findRejecter(state, s)
+	j, table, err := x.findRejecter(state, s)
 	if err != nil {
 		return at(s.Name.Pos, err)
 	}
@@ -95,6 +96,7 @@ func (x *execution) showRejects(s *syntax.ShowRejects) error {
 	if err != nil {
 		return fromClient(err, false)
 	}
+	c = auth.CallerOf(x.ctx).Through(c)
 	schema, err := row.NewResultSchema([]row.Field{instant("time"), text("reason"), text("row")})
 	if err == nil {
 		err = x.startResult(schema)
@@ -122,14 +124,14 @@ func (x *execution) showRejects(s *syntax.ShowRejects) error {
 const rejectBytesMax = row.SizeMax - 1<<20
 
 // findRejecter takes a name for a job's before a table's.
-func findRejecter(state *catalog.State, s *syntax.ShowRejects) (*catalog.Job, *catalog.Dataset, error) {
+func (x *execution) findRejecter(state *catalog.State, s *syntax.ShowRejects) (*catalog.Job, *catalog.Dataset, error) {
 	plain := s.Name.Database == "" && s.Name.Branch == ""
 	if j, err := state.Job(s.Name.Name); s.Kind == "job" && !plain {
 		return nil, nil, errors.New("a job's name has no database or branch")
 	} else if s.Kind == "job" || s.Kind == "" && plain && err == nil {
 		return j, nil, err
 	}
-	table, err := find(state, s.Name, "table")
+	table, err := x.find(s.Name, "table")
 	if isNotFound(err) && s.Kind == "" && plain {
 		err = noJobOrTable(state, s.Name.Name)
 	}
@@ -156,11 +158,11 @@ func (x *execution) explainJob(s *syntax.ExplainJob) error {
 }
 
 func (x *execution) explainCreateJob(s *syntax.CreateJob) error {
-	state, err := x.cluster.Sync(x.ctx)
+	view, err := x.sync()
 	if err != nil {
 		return err
 	}
-	_, graph, err := x.compileJob(state, s)
+	_, graph, err := x.compileJob(view, s)
 	if err != nil {
 		return err
 	}

@@ -41,7 +41,7 @@ func (x *execution) aim(name *syntax.Name, asOf *syntax.AsOf, kind string, pos s
 	t = &target{pos: pos, statement: &pb.Statement{Sql: text, TimeMicros: x.now.UnixMicro()}}
 	var source query.Source
 	if name != nil {
-		if t.Dataset, err = x.dataset(*name, kind); err == nil && asOf != nil {
+		if t.Dataset, err = x.source(*name, kind); err == nil && asOf != nil {
 			err = x.aimAtVersion(t, asOf)
 		}
 		if err == nil && t.Table != nil {

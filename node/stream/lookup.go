@@ -7,6 +7,7 @@ import (
 
 	"github.com/tarnstore/tarn/log/evolve"
 	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/node/auth"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/cluster"
 	"github.com/tarnstore/tarn/rpc/pb"
@@ -24,9 +25,13 @@ func (s *Service) LookupDataset(ctx context.Context, request *pb.LookupDatasetRe
 	if errors.Is(syncErr, cluster.ErrCopyStopped) {
 		return nil, syncErr
 	} else if syncErr != nil {
-		state = s.cluster.Catalog()
+		state = s.cluster.Latest(ctx)
 	}
-	dataset, err := find(state, request)
+	rights, err := auth.RightsIn(ctx, state)
+	if err != nil {
+		return nil, cmp.Or(syncErr, err)
+	}
+	dataset, err := find(rights, state, request)
 	if err != nil {
 		return nil, cmp.Or(syncErr, err)
 	}
@@ -38,13 +43,19 @@ func (s *Service) LookupDataset(ctx context.Context, request *pb.LookupDatasetRe
 	if err != nil {
 		return nil, cmp.Or[error](syncErr, pb.Refuse(pb.Code_CODE_INVALID, "%v", err))
 	}
-	return s.describe(dataset, id, schema)
+	reply, err := s.describe(dataset, id, schema)
+	if readOnly := rights.NeedOn(catalog.Editor, dataset); err == nil && readOnly != nil {
+		reply.ReadOnly = pb.ErrorOf(readOnly)
+	}
+	return reply, err
 }
 
-func find(state *catalog.State, request *pb.LookupDatasetRequest) (*catalog.Dataset, error) {
+func find(rights auth.Rights, state *catalog.State, request *pb.LookupDatasetRequest) (*catalog.Dataset, error) {
 	switch dataset := state.Datasets[catalog.DatasetID(request.Id)]; {
 	case request.Id == 0:
-		return state.Dataset(catalog.ParseName(request.Name))
+		return rights.View().Dataset(catalog.ParseName(request.Name))
+	case rights.User != nil && rights.NeedOn(catalog.Viewer, dataset) != nil:
+		return nil, rights.NeedOn(catalog.Viewer, dataset)
 	case dataset == nil:
 		return nil, pb.Refuse(pb.Code_CODE_NOT_FOUND, "the stream or table was dropped")
 	case dataset.Revision < request.Revision:

@@ -57,6 +57,7 @@ type meter struct {
 	previous, current   tally
 	windowStart         time.Time
 	lastTrial           time.Time
+	moments             *[Moments]moment
 }
 
 func newMeter(d *catalog.Definition) *meter {
@@ -92,12 +93,16 @@ func (m *meter) noteWrite(revision uint64, w writeSample) {
 	m.rollLocked(revision)
 	m.total.add(one)
 	m.current.add(one)
+	at, took := m.momentLocked(now), now.Sub(w.arrived)
+	at.rows, at.bytes, at.batches, at.expired = at.rows+one.rows, at.bytes+one.rawBytes, at.batches+1, at.expired+one.expired
+	at.batchMax, at.latency, at.latencyMax = max(at.batchMax, one.rawBytes), at.latency+took, max(at.latencyMax, took)
 }
 
 func (m *meter) noteRead(rows, bytes int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.readRows, m.readBytes = m.readRows+uint64(rows), m.readBytes+uint64(bytes)
+	m.momentLocked(time.Now()).readRows += uint64(rows)
 }
 
 // tryCompression now and then measures what compression would save.

@@ -7,6 +7,7 @@ import (
 	"github.com/tarnstore/tarn/log/batch"
 	"github.com/tarnstore/tarn/log/disk"
 	"github.com/tarnstore/tarn/log/outside"
+	"github.com/tarnstore/tarn/node/auth"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/table"
 	"github.com/tarnstore/tarn/raft"
@@ -33,7 +34,7 @@ func (s *Settler) OpenTransactor(request *pb.OpenTransactorRequest, call pb.Tarn
 	}
 	ctx, first := call.Context(), batch.Txn{Owner: batch.NamedOwner(request.Name), Number: 1}
 	err = table.Reporting(func() error { return call.Send(new(pb.OpenTransactorResponse)) }, func() error {
-		return s.hold(ctx, leader, first.Owner, func(n *name) error {
+		return s.hold(ctx, leader, auth.CallerOf(ctx).Own(first.Owner), func(n *name) error {
 			err := n.open(ctx, request)
 			first.Epoch = n.ended.Epoch
 			return err

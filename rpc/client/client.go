@@ -2,19 +2,23 @@
 //
 // [Connect] takes the address of any node. The [Client] finds each partition's
 // leader, and rides out elections and dead or frozen nodes, until its timeout passes
-// without progress. Write with a [Producer], read with a [Subscription], and run SQL
+// without progress. A secure cluster needs [WithToken] and [WithCA]. Write with a [Producer], read with a [Subscription], and run SQL
 // with [Client.Exec] or [Client.Query]. Rows and their types are in package
 // [github.com/tarnstore/tarn/log/row]; package
 // [github.com/tarnstore/tarn/node/tarntest] starts a node for tests.
 package client
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"net"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"google.golang.org/grpc/metadata"
 
 	"github.com/tarnstore/tarn/rpc/pb"
 )
@@ -30,12 +34,21 @@ const (
 
 // Client is a connection to one cluster. It is safe for concurrent use.
 type Client struct {
-	timeout    time.Duration
-	seeds      []string
-	cluster    atomic.Uint64 // set by Connect
-	groupShard atomic.Uint64 // likewise
+	*cluster
+	ctx    context.Context
+	acting metadata.MD // set if it is a node's, working for a user
+}
 
-	ctx     context.Context
+// cluster is what a node's clients share, whoever they work for.
+type cluster struct {
+	timeout     time.Duration
+	seeds       []string
+	token       string
+	authorities []byte
+	tls         *tls.Config   // nil for an open cluster
+	id          atomic.Uint64 // set by Connect
+	groupShard  atomic.Uint64 // likewise
+
 	cancel  context.CancelCauseFunc
 	workers sync.WaitGroup
 
@@ -57,12 +70,14 @@ func WithTimeout(d time.Duration) Option { return func(c *Client) { c.timeout = 
 // Connect reaches a cluster through any of the comma-separated addresses, each
 // host:port, and learns the other nodes from it.
 func Connect(ctx context.Context, addresses string, options ...Option) (*Client, error) {
-	c := &Client{timeout: timeoutDefault, silent: map[string]time.Time{}, conns: map[string]*conn{}, leaders: map[uint64]string{}}
+	c := &Client{cluster: &cluster{timeout: timeoutDefault, silent: map[string]time.Time{}, conns: map[string]*conn{}, leaders: map[uint64]string{}}}
 	for _, option := range options {
 		option(c)
 	}
 	if c.timeout <= 0 {
 		return nil, errorf(ErrInvalid, "the timeout must be positive, not %v", c.timeout)
+	} else if err := c.setUpTLS(); err != nil {
+		return nil, err
 	}
 	for address := range strings.SplitSeq(addresses, ",") {
 		address = strings.TrimSpace(address)
@@ -77,10 +92,13 @@ func Connect(ctx context.Context, addresses string, options ...Option) (*Client,
 	err := c.call(ctx, anyNode, func(a *attempt) error {
 		err := c.ping(a.ctx, a.conn)
 		answered = answered || pb.ErrorOf(err) != nil
-		if refusal := a.conn.dialErr.Load(); err != nil && refusal != nil && !answered && time.Since(started) > refusedMax {
-			return errorf(ErrUnavailable, "no Tarn node answers at %s: %v", addresses, *refusal)
+		refusal := a.conn.dialErr.Load()
+		if err == nil || refusal == nil || answered {
+			return err
+		} else if time.Since(started) > refusedMax {
+			err = errorf(ErrUnavailable, "no Tarn node answers at %s: %v", addresses, *refusal)
 		}
-		return err
+		return cmp.Or(c.mismatch(a.conn.address, *refusal), err)
 	})
 	if err != nil {
 		c.Close()
@@ -96,7 +114,7 @@ func (c *Client) ping(ctx context.Context, cn *conn) error {
 	if err != nil {
 		return err
 	}
-	if !c.cluster.CompareAndSwap(0, reply.Cluster) && c.cluster.Load() != reply.Cluster {
+	if !c.id.CompareAndSwap(0, reply.Cluster) && c.id.Load() != reply.Cluster {
 		return pb.Refuse(pb.Code_CODE_UNAVAILABLE, "the node now belongs to another cluster")
 	}
 	c.groupShard.Store(reply.GroupShard)
@@ -131,7 +149,7 @@ func (c *Client) spawn(owner *sync.WaitGroup, work func()) {
 }
 
 func (c *Client) ref(shard uint64) *pb.ShardRef {
-	return &pb.ShardRef{Cluster: c.cluster.Load(), Shard: shard}
+	return &pb.ShardRef{Cluster: c.id.Load(), Shard: shard}
 }
 
 // Status is a cluster's health.

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"sync"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/tarnstore/tarn/rpc/pb"
 	"github.com/tarnstore/tarn/rpc/wire"
@@ -53,14 +55,17 @@ func (s watchedSocket) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (cn *conn) dial(ctx context.Context, address string) (net.Conn, error) {
-	socket, err := wire.DialTCP(ctx, address)
-	if err != nil {
-		cn.dialErr.Store(&err)
-		return nil, err
+func (cn *conn) dialer(config *tls.Config) wire.Dialer {
+	dial := wire.Secured(wire.DialTCP, config, "h2")
+	return func(ctx context.Context, address string) (net.Conn, error) {
+		socket, err := dial(ctx, address)
+		if err != nil {
+			cn.dialErr.Store(&err)
+			return nil, err
+		}
+		cn.dialErr.Store(nil)
+		return watchedSocket{socket, &cn.heard}, nil
 	}
-	cn.dialErr.Store(nil)
-	return watchedSocket{socket, &cn.heard}, nil
 }
 
 func (c *Client) connectLocked(address string) (*conn, error) {
@@ -71,12 +76,16 @@ func (c *Client) connectLocked(address string) (*conn, error) {
 		return cn, nil
 	}
 	cn := &conn{address: address, getters: make(chan *getter, callsMax)}
-	channel, err := wire.Dial(address, cn.dial)
+	var options []grpc.DialOption
+	if c.token != "" {
+		options = append(options, grpc.WithPerRPCCredentials(bearer{"authorization": "Bearer " + c.token}))
+	}
+	channel, err := wire.Dial(address, cn.dialer(c.tls), options...)
 	if err != nil {
 		return nil, errorf(ErrInvalid, "%s: %v", address, err)
 	}
 	var end context.CancelCauseFunc
-	cn.life, end = context.WithCancelCause(c.ctx)
+	cn.life, end = context.WithCancelCause(metadata.NewOutgoingContext(c.ctx, nil)) // it outlasts whoever this client acts for
 	cn.api, cn.jobs, c.conns[address] = pb.NewTarnClient(channel), pb.NewJobsClient(channel), cn
 	c.workers.Go(func() { c.watch(cn, channel, end) })
 	return cn, nil

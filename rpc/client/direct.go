@@ -14,6 +14,7 @@ import (
 
 func init() {
 	direct.Of = func(c any) direct.Shards { return shards{c.(*Client)} }
+	direct.Received = func(sent *pb.Error) error { return publicError(sent) }
 	direct.Sent = func(err error) *pb.Error {
 		if e, ok := errors.AsType[*Error](err); ok {
 			return e.sent

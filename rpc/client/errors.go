@@ -39,10 +39,14 @@ const (
 	// later Transactor has taken this one's name.
 	ErrFenced Code = "fenced"
 	// ErrExpired means that a transaction outlasted its timeout, and so was aborted.
-	ErrExpired  Code = "transaction expired"
-	ErrClosed   Code = "closed"
-	ErrCanceled Code = "canceled"
-	ErrInternal Code = "internal error"
+	ErrExpired Code = "transaction expired"
+	// ErrUnauthenticated means that the token is missing or not valid, or that client and node do not agree on TLS.
+	ErrUnauthenticated Code = "not signed in"
+	// ErrForbidden means that the user lacks a role. What it may not even see gives ErrNotFound.
+	ErrForbidden Code = "forbidden"
+	ErrClosed    Code = "closed"
+	ErrCanceled  Code = "canceled"
+	ErrInternal  Code = "internal error"
 )
 
 // ErrOutcomeUnknown matches, beside its Code, the error of a write or statement that
@@ -92,6 +96,8 @@ var codes = map[pb.Code]Code{
 	pb.Code_CODE_RESULT_TOO_LARGE: ErrTooLarge,
 	pb.Code_CODE_ABORTED:          ErrUnavailable,
 	pb.Code_CODE_FENCED:           ErrFenced,
+	pb.Code_CODE_UNAUTHENTICATED:  ErrUnauthenticated,
+	pb.Code_CODE_FORBIDDEN:        ErrForbidden,
 }
 
 // publicError takes one of ours, a node's, or a context's.

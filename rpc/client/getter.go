@@ -4,7 +4,10 @@ import (
 	"context"
 	"io"
 
+	"google.golang.org/grpc/metadata"
+
 	"github.com/tarnstore/tarn/rpc/pb"
+	"github.com/tarnstore/tarn/rpc/wire"
 )
 
 // getter is a call that is kept for one Get after another, since starting one costs more than a lookup.
@@ -14,6 +17,9 @@ type getter struct {
 }
 
 func (cn *conn) get(ctx context.Context, request *pb.GetRequest) (response *pb.GetResponse, err error) {
+	if acting, _ := metadata.FromOutgoingContext(ctx); len(acting[wire.ActingKey]) > 0 { // a kept call is the node's own
+		return cn.api.Get(ctx, request)
+	}
 	var g *getter
 	select {
 	case g = <-cn.getters:

@@ -162,7 +162,7 @@ func (l *lane) pump(a *attempt, call pb.Tarn_ProduceClient, acks <-chan *pb.Prod
 			}
 			request := l.request(b)
 			if idle = false; len(flights) == 0 && len(request.Batch) > window {
-				if err := reserve(call, acks, len(request.Batch)); err != nil {
+				if err := l.reserve(call, acks, len(request.Batch)); err != nil {
 					return nil, err
 				}
 			}
@@ -199,8 +199,8 @@ func (l *lane) pump(a *attempt, call pb.Tarn_ProduceClient, acks <-chan *pb.Prod
 }
 
 // reserve waits until the node has room for a large batch. No other may be in flight.
-func reserve(call pb.Tarn_ProduceClient, acks <-chan *pb.ProduceResponse, size int) error {
-	_ = call.Send(&pb.ProduceRequest{ReserveBytes: uint32(size)}) // the receiver learns of a failure
+func (l *lane) reserve(call pb.Tarn_ProduceClient, acks <-chan *pb.ProduceResponse, size int) error {
+	_ = call.Send(&pb.ProduceRequest{Shard: l.producer.client.ref(l.shard), ReserveBytes: uint32(size)}) // the receiver learns of a failure
 	if ack, open := <-acks; !open {
 		return io.EOF
 	} else if !ack.Granted {

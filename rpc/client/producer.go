@@ -110,6 +110,9 @@ func (c *Client) NewProducer(ctx context.Context, stream string, options ...Prod
 }
 
 func (p *Producer) start(ctx context.Context, s *Stream) error {
+	if s.readOnly != nil {
+		return publicError(s.readOnly)
+	}
 	p.schema, p.layout, p.dealer = s.Schema, s.layout, newDealer(s)
 	p.adopt(s)
 	// A resumed producer counts rows by their bucket, so it must always know that first.

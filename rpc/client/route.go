@@ -58,7 +58,7 @@ func (a *attempt) idle() {
 // refused for good, or has made no progress for the timeout. try ends the call by
 // returning an *Error; call's own errors are all *Error.
 func (c *Client) call(ctx context.Context, shard uint64, try func(*attempt) error) error {
-	ctx, cancel := context.WithCancelCause(ctx)
+	ctx, cancel := context.WithCancelCause(c.signed(ctx))
 	defer cancel(nil)
 	defer context.AfterFunc(c.ctx, func() { cancel(context.Cause(c.ctx)) })()
 	deadline := time.AfterFunc(c.timeout, func() { cancel(errNoProgress) })

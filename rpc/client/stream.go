@@ -30,6 +30,7 @@ type Stream struct {
 	linger       time.Duration
 	batchBytes   int
 	compress     bool
+	readOnly     *pb.Error
 }
 
 // Stream looks up a stream or table by its name, [database.]name.
@@ -37,7 +38,7 @@ func (c *Client) Stream(ctx context.Context, name string) (*Stream, error) {
 	if !utf8.ValidString(name) {
 		return nil, errorf(ErrInvalid, "the name %q is not UTF-8", name)
 	}
-	return c.lookup(ctx, &pb.LookupDatasetRequest{Cluster: c.cluster.Load(), Name: name})
+	return c.lookup(ctx, &pb.LookupDatasetRequest{Cluster: c.id.Load(), Name: name})
 }
 
 // lookupAgain waits for a node that knows of a revision. The schema stays that of s.
@@ -46,7 +47,7 @@ func (c *Client) lookupAgain(ctx context.Context, s *Stream, revision uint64) (*
 }
 
 func (c *Client) lookupIn(ctx context.Context, id, revision uint64, schemaID uint32) (*Stream, error) {
-	return c.lookup(ctx, &pb.LookupDatasetRequest{Cluster: c.cluster.Load(), Id: id, Revision: revision, SchemaId: &schemaID})
+	return c.lookup(ctx, &pb.LookupDatasetRequest{Cluster: c.id.Load(), Id: id, Revision: revision, SchemaId: &schemaID})
 }
 
 func (c *Client) lookup(ctx context.Context, request *pb.LookupDatasetRequest) (*Stream, error) {
@@ -61,7 +62,7 @@ func (c *Client) lookup(ctx context.Context, request *pb.LookupDatasetRequest) (
 	s := &Stream{
 		Name: reply.Name, Schema: new(row.Schema), Partitions: len(reply.Partitions),
 		id: reply.Id, revision: reply.Revision, schemaID: reply.SchemaId, groupShard: reply.GroupShard,
-		linger: time.Duration(reply.LingerMicros) * time.Microsecond, batchBytes: int(reply.BatchBytes), compress: reply.Compress,
+		linger: time.Duration(reply.LingerMicros) * time.Microsecond, batchBytes: int(reply.BatchBytes), compress: reply.Compress, readOnly: reply.ReadOnly,
 	}
 	if err := s.Schema.UnmarshalJSON([]byte(reply.Schema)); err != nil {
 		return nil, errorf(ErrInternal, "the schema of stream %s: %v", s.Name, err)

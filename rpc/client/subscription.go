@@ -84,7 +84,7 @@ func (c *Client) Subscribe(ctx context.Context, stream string, options ...Subscr
 	if d := sub.options.stallMax; d != nil && (*d <= 0 || sub.options.group == nil) {
 		return nil, errorf(ErrInvalid, "a stall timeout must be positive, and needs InGroup")
 	}
-	if t := sub.options.transactor; t != nil && (sub.options.group == nil || t.client.cluster.Load() != c.cluster.Load()) {
+	if t := sub.options.transactor; t != nil && (sub.options.group == nil || t.client.id.Load() != c.id.Load()) {
 		return nil, errorf(ErrInvalid, "CommittedBy needs InGroup, and a transactor of the same cluster")
 	}
 	s, err := c.Stream(ctx, stream)
@@ -93,7 +93,7 @@ func (c *Client) Subscribe(ctx context.Context, stream string, options ...Subscr
 	} else if sub.options.currentRows && s.layout == nil {
 		return nil, errorf(ErrInvalid, "%s is a stream, and only a table has current rows", s.Name)
 	}
-	sub.stream, sub.identity = s, fmt.Sprintf("%016x-%d", c.cluster.Load(), s.id)
+	sub.stream, sub.identity = s, fmt.Sprintf("%016x-%d", c.id.Load(), s.id)
 	starts, err := sub.locate(ctx)
 	if err != nil {
 		return nil, err

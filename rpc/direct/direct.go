@@ -4,6 +4,7 @@ package direct
 
 import (
 	"context"
+	"crypto/tls"
 	"time"
 
 	"github.com/tarnstore/tarn/log/batch"
@@ -59,4 +60,10 @@ var (
 	Of func(client any) Shards
 	// Sent returns the final answer of a node that an error of the SDK stands for, or nil.
 	Sent func(error) *pb.Error
+	// Received is the reverse.
+	Received func(*pb.Error) error
+	// AsNode returns a client.Option that connects with a node's own certificate, or for nil without TLS.
+	AsNode func(*tls.Config) any
+	// ActingFor takes such a node's *client.Client, and returns another on the same connections whose calls are a user's.
+	ActingFor func(client any, user, address string) any
 )

@@ -18,6 +18,9 @@ const (
 	formatParquet = "parquet"
 )
 
+// Readable lists the formats that NewReader takes.
+var Readable = []string{formatCSV, formatJSONL}
+
 // Reader reads the rows of one input.
 type Reader interface {
 	// Read returns the next row as soon as all of it has arrived, or io.EOF at
@@ -49,7 +52,7 @@ func (e *RowError) Unwrap() error { return e.Err }
 // column, which allows null: a blank line is the only way to write null there.
 func NewReader(in io.Reader, name, format string, schema *row.Schema) (Reader, error) {
 	if format != "" {
-		if err := checkFormat(format, formatCSV, formatJSONL); err != nil {
+		if err := checkFormat(format, Readable...); err != nil {
 			return nil, err
 		}
 	}

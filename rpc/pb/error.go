@@ -26,6 +26,8 @@ var grpcCodes = map[Code]codes.Code{
 	Code_CODE_RESULT_TOO_LARGE: codes.ResourceExhausted,
 	Code_CODE_ABORTED:          codes.Aborted,
 	Code_CODE_FENCED:           codes.FailedPrecondition,
+	Code_CODE_UNAUTHENTICATED:  codes.Unauthenticated,
+	Code_CODE_FORBIDDEN:        codes.PermissionDenied,
 }
 
 // Refuse makes the error for a request that changed nothing.

@@ -231,7 +231,9 @@ type Job struct {
 	// The latest change to the job that has taken effect.
 	Revision uint64 `protobuf:"varint,13,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Its transactions up to this one are finished or aborted.
-	Settled       *Transaction `protobuf:"bytes,14,opt,name=settled,proto3" json:"settled,omitempty"`
+	Settled *Transaction `protobuf:"bytes,14,opt,name=settled,proto3" json:"settled,omitempty"`
+	// The user whose rights it runs with; empty on an open cluster.
+	Owner         string `protobuf:"bytes,15,opt,name=owner,proto3" json:"owner,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -364,6 +366,13 @@ func (x *Job) GetSettled() *Transaction {
 	return nil
 }
 
+func (x *Job) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
 type Operator struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// read, window, join, left join, filter, group, having, project or write.
@@ -380,7 +389,9 @@ type Operator struct {
 	Lag     *int64 `protobuf:"varint,7,opt,name=lag,proto3,oneof" json:"lag,omitempty"`
 	Dataset uint64 `protobuf:"varint,8,opt,name=dataset,proto3" json:"dataset,omitempty"`
 	// By shard, as of the last completed checkpoint; -1 while a bucket's current rows are read.
-	Offsets       []int64 `protobuf:"varint,9,rep,packed,name=offsets,proto3" json:"offsets,omitempty"`
+	Offsets []int64 `protobuf:"varint,9,rep,packed,name=offsets,proto3" json:"offsets,omitempty"`
+	// Of a read or a group: the share of the last second, from 0 to 1, that it waited for what follows it.
+	Backpressure  float64 `protobuf:"fixed64,10,opt,name=backpressure,proto3" json:"backpressure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -476,6 +487,13 @@ func (x *Operator) GetOffsets() []int64 {
 		return x.Offsets
 	}
 	return nil
+}
+
+func (x *Operator) GetBackpressure() float64 {
+	if x != nil {
+		return x.Backpressure
+	}
+	return 0
 }
 
 type Checkpoint struct {
@@ -586,7 +604,7 @@ const file_rpc_pb_job_proto_rawDesc = "" +
 	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\"X\n" +
 	"\x11JobRejectsRequest\x12'\n" +
 	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x12\x1a\n" +
-	"\bposition\x18\x02 \x01(\fR\bposition\"\xb4\x03\n" +
+	"\bposition\x18\x02 \x01(\fR\bposition\"\xca\x03\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x12\x1c\n" +
@@ -602,8 +620,9 @@ const file_rpc_pb_job_proto_rawDesc = "" +
 	"\vcheckpoints\x18\v \x03(\v2\x13.tarn.v1.CheckpointR\vcheckpoints\x12\x14\n" +
 	"\x05shard\x18\f \x01(\x04R\x05shard\x12\x1a\n" +
 	"\brevision\x18\r \x01(\x04R\brevision\x12.\n" +
-	"\asettled\x18\x0e \x01(\v2\x14.tarn.v1.TransactionR\asettledB\x06\n" +
-	"\x04_lag\"\xb0\x02\n" +
+	"\asettled\x18\x0e \x01(\v2\x14.tarn.v1.TransactionR\asettled\x12\x14\n" +
+	"\x05owner\x18\x0f \x01(\tR\x05ownerB\x06\n" +
+	"\x04_lag\"\xd4\x02\n" +
 	"\bOperator\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x16\n" +
 	"\x06detail\x18\x02 \x01(\tR\x06detail\x12\x16\n" +
@@ -613,7 +632,9 @@ const file_rpc_pb_job_proto_rawDesc = "" +
 	"\x10watermark_micros\x18\x06 \x01(\x03H\x01R\x0fwatermarkMicros\x88\x01\x01\x12\x15\n" +
 	"\x03lag\x18\a \x01(\x03H\x02R\x03lag\x88\x01\x01\x12\x18\n" +
 	"\adataset\x18\b \x01(\x04R\adataset\x12\x18\n" +
-	"\aoffsets\x18\t \x03(\x03R\aoffsetsB\a\n" +
+	"\aoffsets\x18\t \x03(\x03R\aoffsets\x12\"\n" +
+	"\fbackpressure\x18\n" +
+	" \x01(\x01R\fbackpressureB\a\n" +
 	"\x05_rowsB\x13\n" +
 	"\x11_watermark_microsB\x06\n" +
 	"\x04_lag\"\xdf\x01\n" +

@@ -52,6 +52,10 @@ const (
 	Code_CODE_ABORTED Code = 14
 	// The transaction has ended, or its owner has a later epoch.
 	Code_CODE_FENCED Code = 15
+	// The call has no valid token, or no TLS.
+	Code_CODE_UNAUTHENTICATED Code = 16
+	// The user lacks a role. What it may not even see gives CODE_NOT_FOUND.
+	Code_CODE_FORBIDDEN Code = 17
 )
 
 // Enum value maps for Code.
@@ -73,6 +77,8 @@ var (
 		13: "CODE_RESULT_TOO_LARGE",
 		14: "CODE_ABORTED",
 		15: "CODE_FENCED",
+		16: "CODE_UNAUTHENTICATED",
+		17: "CODE_FORBIDDEN",
 	}
 	Code_value = map[string]int32{
 		"CODE_UNSPECIFIED":      0,
@@ -91,6 +97,8 @@ var (
 		"CODE_RESULT_TOO_LARGE": 13,
 		"CODE_ABORTED":          14,
 		"CODE_FENCED":           15,
+		"CODE_UNAUTHENTICATED":  16,
+		"CODE_FORBIDDEN":        17,
 	}
 )
 
@@ -607,7 +615,9 @@ type Dataset struct {
 	BatchBytes   uint32 `protobuf:"varint,12,opt,name=batch_bytes,json=batchBytes,proto3" json:"batch_bytes,omitempty"`
 	Compress     bool   `protobuf:"varint,13,opt,name=compress,proto3" json:"compress,omitempty"`
 	// Absent for a stream.
-	Table         *Table `protobuf:"bytes,14,opt,name=table,proto3" json:"table,omitempty"`
+	Table *Table `protobuf:"bytes,14,opt,name=table,proto3" json:"table,omitempty"`
+	// What a write would be refused with, if the caller may only read.
+	ReadOnly      *Error `protobuf:"bytes,15,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -736,6 +746,13 @@ func (x *Dataset) GetCompress() bool {
 func (x *Dataset) GetTable() *Table {
 	if x != nil {
 		return x.Table
+	}
+	return nil
+}
+
+func (x *Dataset) GetReadOnly() *Error {
+	if x != nil {
+		return x.ReadOnly
 	}
 	return nil
 }
@@ -888,7 +905,7 @@ type ProduceRequest struct {
 	InDoubtMicros int64 `protobuf:"varint,2,opt,name=in_doubt_micros,json=inDoubtMicros,proto3" json:"in_doubt_micros,omitempty"`
 	// The batch was sent because its wait ran out before it was full. For metrics.
 	Expired bool `protobuf:"varint,3,opt,name=expired,proto3" json:"expired,omitempty"`
-	// Alone, in place of a batch: asks for room for one that is larger than the window.
+	// With only the shard, in place of a batch: asks for room for one that is larger than the window.
 	// Send that once the answer says granted.
 	ReserveBytes uint32 `protobuf:"varint,4,opt,name=reserve_bytes,json=reserveBytes,proto3" json:"reserve_bytes,omitempty"`
 	// Stages the batch: it gets offsets, and readers, only once the transaction commits.
@@ -3933,7 +3950,7 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\brevision\x18\x04 \x01(\x04R\brevision\x12 \n" +
 	"\tschema_id\x18\x05 \x01(\rH\x00R\bschemaId\x88\x01\x01B\f\n" +
 	"\n" +
-	"_schema_id\"\xa8\x03\n" +
+	"_schema_id\"\xd5\x03\n" +
 	"\aDataset\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x06R\acluster\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x12\x12\n" +
@@ -3954,7 +3971,8 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\vbatch_bytes\x18\f \x01(\rR\n" +
 	"batchBytes\x12\x1a\n" +
 	"\bcompress\x18\r \x01(\bR\bcompress\x12$\n" +
-	"\x05table\x18\x0e \x01(\v2\x0e.tarn.v1.TableR\x05table\"\xd3\x01\n" +
+	"\x05table\x18\x0e \x01(\v2\x0e.tarn.v1.TableR\x05table\x12+\n" +
+	"\tread_only\x18\x0f \x01(\v2\x0e.tarn.v1.ErrorR\breadOnly\"\xd3\x01\n" +
 	"\x05Table\x12\x1c\n" +
 	"\tpartition\x18\x01 \x03(\rR\tpartition\x12\x1d\n" +
 	"\n" +
@@ -4197,7 +4215,7 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12\x16\n" +
 	"\x06shards\x18\x03 \x01(\rR\x06shards\x12\x16\n" +
 	"\x06agreed\x18\x04 \x01(\rR\x06agreed\x12\x1a\n" +
-	"\bfindings\x18\x05 \x03(\tR\bfindings*\xde\x02\n" +
+	"\bfindings\x18\x05 \x03(\tR\bfindings*\x8c\x03\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fCODE_INVALID\x10\x01\x12\x12\n" +
@@ -4215,7 +4233,9 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\x13CODE_KEYS_ELSEWHERE\x10\f\x12\x19\n" +
 	"\x15CODE_RESULT_TOO_LARGE\x10\r\x12\x10\n" +
 	"\fCODE_ABORTED\x10\x0e\x12\x0f\n" +
-	"\vCODE_FENCED\x10\x0f*}\n" +
+	"\vCODE_FENCED\x10\x0f\x12\x18\n" +
+	"\x14CODE_UNAUTHENTICATED\x10\x10\x12\x12\n" +
+	"\x0eCODE_FORBIDDEN\x10\x11*}\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11OUTCOME_COMMITTED\x10\x01\x12\x13\n" +
@@ -4329,90 +4349,91 @@ var file_rpc_pb_tarn_proto_depIdxs = []int32{
 	0,  // 0: tarn.v1.Error.code:type_name -> tarn.v1.Code
 	10, // 1: tarn.v1.Dataset.partitions:type_name -> tarn.v1.Partition
 	9,  // 2: tarn.v1.Dataset.table:type_name -> tarn.v1.Table
-	4,  // 3: tarn.v1.ProduceRequest.shard:type_name -> tarn.v1.ShardRef
-	36, // 4: tarn.v1.ProduceRequest.transaction:type_name -> tarn.v1.Transaction
-	4,  // 5: tarn.v1.LookupProducerRequest.shard:type_name -> tarn.v1.ShardRef
-	4,  // 6: tarn.v1.LookupOffsetsRequest.shard:type_name -> tarn.v1.ShardRef
-	18, // 7: tarn.v1.SubscribeRequest.open:type_name -> tarn.v1.Cursor
-	4,  // 8: tarn.v1.Cursor.shard:type_name -> tarn.v1.ShardRef
-	3,  // 9: tarn.v1.SubscribeResponse.error:type_name -> tarn.v1.Error
-	20, // 10: tarn.v1.SubscribeResponse.placements:type_name -> tarn.v1.Placement
-	4,  // 11: tarn.v1.GetRequest.shard:type_name -> tarn.v1.ShardRef
-	4,  // 12: tarn.v1.AssignKeysRequest.shard:type_name -> tarn.v1.ShardRef
-	4,  // 13: tarn.v1.ScanRequest.shard:type_name -> tarn.v1.ShardRef
-	25, // 14: tarn.v1.ScanRequest.query:type_name -> tarn.v1.Statement
-	27, // 15: tarn.v1.ScanRequest.within:type_name -> tarn.v1.ColumnRanges
-	28, // 16: tarn.v1.ColumnRanges.ranges:type_name -> tarn.v1.ColumnRange
-	4,  // 17: tarn.v1.EditRequest.shard:type_name -> tarn.v1.ShardRef
-	25, // 18: tarn.v1.EditRequest.statement:type_name -> tarn.v1.Statement
-	4,  // 19: tarn.v1.CompactRequest.shard:type_name -> tarn.v1.ShardRef
-	4,  // 20: tarn.v1.SyncGroupRequest.shard:type_name -> tarn.v1.ShardRef
-	34, // 21: tarn.v1.SyncGroupRequest.leases:type_name -> tarn.v1.Lease
-	36, // 22: tarn.v1.SyncGroupRequest.transactor:type_name -> tarn.v1.Transaction
-	34, // 23: tarn.v1.SyncGroupResponse.leases:type_name -> tarn.v1.Lease
-	4,  // 24: tarn.v1.OpenTransactorRequest.shard:type_name -> tarn.v1.ShardRef
-	36, // 25: tarn.v1.OpenTransactorResponse.first:type_name -> tarn.v1.Transaction
-	4,  // 26: tarn.v1.EndTransactionRequest.shard:type_name -> tarn.v1.ShardRef
-	36, // 27: tarn.v1.EndTransactionRequest.transaction:type_name -> tarn.v1.Transaction
-	40, // 28: tarn.v1.EndTransactionRequest.positions:type_name -> tarn.v1.GroupPosition
-	34, // 29: tarn.v1.GroupPosition.leases:type_name -> tarn.v1.Lease
-	1,  // 30: tarn.v1.EndTransactionResponse.outcome:type_name -> tarn.v1.Outcome
-	4,  // 31: tarn.v1.LookupFloorRequest.shard:type_name -> tarn.v1.ShardRef
-	36, // 32: tarn.v1.LookupFloorRequest.transaction:type_name -> tarn.v1.Transaction
-	4,  // 33: tarn.v1.SettleRequest.shard:type_name -> tarn.v1.ShardRef
-	36, // 34: tarn.v1.SettleRequest.transaction:type_name -> tarn.v1.Transaction
-	4,  // 35: tarn.v1.RejectsRequest.shard:type_name -> tarn.v1.ShardRef
-	36, // 36: tarn.v1.RejectsRequest.transaction:type_name -> tarn.v1.Transaction
-	2,  // 37: tarn.v1.ChangeNodeRequest.action:type_name -> tarn.v1.NodeAction
-	5,  // 38: tarn.v1.Tarn.Ping:input_type -> tarn.v1.PingRequest
-	7,  // 39: tarn.v1.Tarn.LookupDataset:input_type -> tarn.v1.LookupDatasetRequest
-	11, // 40: tarn.v1.Tarn.Produce:input_type -> tarn.v1.ProduceRequest
-	13, // 41: tarn.v1.Tarn.LookupProducer:input_type -> tarn.v1.LookupProducerRequest
-	15, // 42: tarn.v1.Tarn.LookupOffsets:input_type -> tarn.v1.LookupOffsetsRequest
-	17, // 43: tarn.v1.Tarn.Subscribe:input_type -> tarn.v1.SubscribeRequest
-	21, // 44: tarn.v1.Tarn.Get:input_type -> tarn.v1.GetRequest
-	21, // 45: tarn.v1.Tarn.GetEach:input_type -> tarn.v1.GetRequest
-	23, // 46: tarn.v1.Tarn.AssignKeys:input_type -> tarn.v1.AssignKeysRequest
-	26, // 47: tarn.v1.Tarn.Scan:input_type -> tarn.v1.ScanRequest
-	30, // 48: tarn.v1.Tarn.Edit:input_type -> tarn.v1.EditRequest
-	31, // 49: tarn.v1.Tarn.Compact:input_type -> tarn.v1.CompactRequest
-	33, // 50: tarn.v1.Tarn.SyncGroup:input_type -> tarn.v1.SyncGroupRequest
-	37, // 51: tarn.v1.Tarn.OpenTransactor:input_type -> tarn.v1.OpenTransactorRequest
-	39, // 52: tarn.v1.Tarn.EndTransaction:input_type -> tarn.v1.EndTransactionRequest
-	42, // 53: tarn.v1.Tarn.LookupFloor:input_type -> tarn.v1.LookupFloorRequest
-	43, // 54: tarn.v1.Tarn.Settle:input_type -> tarn.v1.SettleRequest
-	44, // 55: tarn.v1.Tarn.Rejects:input_type -> tarn.v1.RejectsRequest
-	46, // 56: tarn.v1.Tarn.Execute:input_type -> tarn.v1.ExecuteRequest
-	48, // 57: tarn.v1.Tarn.Status:input_type -> tarn.v1.StatusRequest
-	50, // 58: tarn.v1.Tarn.ChangeNode:input_type -> tarn.v1.ChangeNodeRequest
-	52, // 59: tarn.v1.Tarn.Scrub:input_type -> tarn.v1.ScrubRequest
-	6,  // 60: tarn.v1.Tarn.Ping:output_type -> tarn.v1.PingResponse
-	8,  // 61: tarn.v1.Tarn.LookupDataset:output_type -> tarn.v1.Dataset
-	12, // 62: tarn.v1.Tarn.Produce:output_type -> tarn.v1.ProduceResponse
-	14, // 63: tarn.v1.Tarn.LookupProducer:output_type -> tarn.v1.LookupProducerResponse
-	16, // 64: tarn.v1.Tarn.LookupOffsets:output_type -> tarn.v1.LookupOffsetsResponse
-	19, // 65: tarn.v1.Tarn.Subscribe:output_type -> tarn.v1.SubscribeResponse
-	22, // 66: tarn.v1.Tarn.Get:output_type -> tarn.v1.GetResponse
-	22, // 67: tarn.v1.Tarn.GetEach:output_type -> tarn.v1.GetResponse
-	24, // 68: tarn.v1.Tarn.AssignKeys:output_type -> tarn.v1.AssignKeysResponse
-	29, // 69: tarn.v1.Tarn.Scan:output_type -> tarn.v1.ScanResponse
-	32, // 70: tarn.v1.Tarn.Edit:output_type -> tarn.v1.Progress
-	32, // 71: tarn.v1.Tarn.Compact:output_type -> tarn.v1.Progress
-	35, // 72: tarn.v1.Tarn.SyncGroup:output_type -> tarn.v1.SyncGroupResponse
-	38, // 73: tarn.v1.Tarn.OpenTransactor:output_type -> tarn.v1.OpenTransactorResponse
-	41, // 74: tarn.v1.Tarn.EndTransaction:output_type -> tarn.v1.EndTransactionResponse
-	36, // 75: tarn.v1.Tarn.LookupFloor:output_type -> tarn.v1.Transaction
-	32, // 76: tarn.v1.Tarn.Settle:output_type -> tarn.v1.Progress
-	45, // 77: tarn.v1.Tarn.Rejects:output_type -> tarn.v1.Reject
-	47, // 78: tarn.v1.Tarn.Execute:output_type -> tarn.v1.ExecuteResponse
-	49, // 79: tarn.v1.Tarn.Status:output_type -> tarn.v1.StatusResponse
-	51, // 80: tarn.v1.Tarn.ChangeNode:output_type -> tarn.v1.ChangeNodeResponse
-	53, // 81: tarn.v1.Tarn.Scrub:output_type -> tarn.v1.ScrubResponse
-	60, // [60:82] is the sub-list for method output_type
-	38, // [38:60] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	3,  // 3: tarn.v1.Dataset.read_only:type_name -> tarn.v1.Error
+	4,  // 4: tarn.v1.ProduceRequest.shard:type_name -> tarn.v1.ShardRef
+	36, // 5: tarn.v1.ProduceRequest.transaction:type_name -> tarn.v1.Transaction
+	4,  // 6: tarn.v1.LookupProducerRequest.shard:type_name -> tarn.v1.ShardRef
+	4,  // 7: tarn.v1.LookupOffsetsRequest.shard:type_name -> tarn.v1.ShardRef
+	18, // 8: tarn.v1.SubscribeRequest.open:type_name -> tarn.v1.Cursor
+	4,  // 9: tarn.v1.Cursor.shard:type_name -> tarn.v1.ShardRef
+	3,  // 10: tarn.v1.SubscribeResponse.error:type_name -> tarn.v1.Error
+	20, // 11: tarn.v1.SubscribeResponse.placements:type_name -> tarn.v1.Placement
+	4,  // 12: tarn.v1.GetRequest.shard:type_name -> tarn.v1.ShardRef
+	4,  // 13: tarn.v1.AssignKeysRequest.shard:type_name -> tarn.v1.ShardRef
+	4,  // 14: tarn.v1.ScanRequest.shard:type_name -> tarn.v1.ShardRef
+	25, // 15: tarn.v1.ScanRequest.query:type_name -> tarn.v1.Statement
+	27, // 16: tarn.v1.ScanRequest.within:type_name -> tarn.v1.ColumnRanges
+	28, // 17: tarn.v1.ColumnRanges.ranges:type_name -> tarn.v1.ColumnRange
+	4,  // 18: tarn.v1.EditRequest.shard:type_name -> tarn.v1.ShardRef
+	25, // 19: tarn.v1.EditRequest.statement:type_name -> tarn.v1.Statement
+	4,  // 20: tarn.v1.CompactRequest.shard:type_name -> tarn.v1.ShardRef
+	4,  // 21: tarn.v1.SyncGroupRequest.shard:type_name -> tarn.v1.ShardRef
+	34, // 22: tarn.v1.SyncGroupRequest.leases:type_name -> tarn.v1.Lease
+	36, // 23: tarn.v1.SyncGroupRequest.transactor:type_name -> tarn.v1.Transaction
+	34, // 24: tarn.v1.SyncGroupResponse.leases:type_name -> tarn.v1.Lease
+	4,  // 25: tarn.v1.OpenTransactorRequest.shard:type_name -> tarn.v1.ShardRef
+	36, // 26: tarn.v1.OpenTransactorResponse.first:type_name -> tarn.v1.Transaction
+	4,  // 27: tarn.v1.EndTransactionRequest.shard:type_name -> tarn.v1.ShardRef
+	36, // 28: tarn.v1.EndTransactionRequest.transaction:type_name -> tarn.v1.Transaction
+	40, // 29: tarn.v1.EndTransactionRequest.positions:type_name -> tarn.v1.GroupPosition
+	34, // 30: tarn.v1.GroupPosition.leases:type_name -> tarn.v1.Lease
+	1,  // 31: tarn.v1.EndTransactionResponse.outcome:type_name -> tarn.v1.Outcome
+	4,  // 32: tarn.v1.LookupFloorRequest.shard:type_name -> tarn.v1.ShardRef
+	36, // 33: tarn.v1.LookupFloorRequest.transaction:type_name -> tarn.v1.Transaction
+	4,  // 34: tarn.v1.SettleRequest.shard:type_name -> tarn.v1.ShardRef
+	36, // 35: tarn.v1.SettleRequest.transaction:type_name -> tarn.v1.Transaction
+	4,  // 36: tarn.v1.RejectsRequest.shard:type_name -> tarn.v1.ShardRef
+	36, // 37: tarn.v1.RejectsRequest.transaction:type_name -> tarn.v1.Transaction
+	2,  // 38: tarn.v1.ChangeNodeRequest.action:type_name -> tarn.v1.NodeAction
+	5,  // 39: tarn.v1.Tarn.Ping:input_type -> tarn.v1.PingRequest
+	7,  // 40: tarn.v1.Tarn.LookupDataset:input_type -> tarn.v1.LookupDatasetRequest
+	11, // 41: tarn.v1.Tarn.Produce:input_type -> tarn.v1.ProduceRequest
+	13, // 42: tarn.v1.Tarn.LookupProducer:input_type -> tarn.v1.LookupProducerRequest
+	15, // 43: tarn.v1.Tarn.LookupOffsets:input_type -> tarn.v1.LookupOffsetsRequest
+	17, // 44: tarn.v1.Tarn.Subscribe:input_type -> tarn.v1.SubscribeRequest
+	21, // 45: tarn.v1.Tarn.Get:input_type -> tarn.v1.GetRequest
+	21, // 46: tarn.v1.Tarn.GetEach:input_type -> tarn.v1.GetRequest
+	23, // 47: tarn.v1.Tarn.AssignKeys:input_type -> tarn.v1.AssignKeysRequest
+	26, // 48: tarn.v1.Tarn.Scan:input_type -> tarn.v1.ScanRequest
+	30, // 49: tarn.v1.Tarn.Edit:input_type -> tarn.v1.EditRequest
+	31, // 50: tarn.v1.Tarn.Compact:input_type -> tarn.v1.CompactRequest
+	33, // 51: tarn.v1.Tarn.SyncGroup:input_type -> tarn.v1.SyncGroupRequest
+	37, // 52: tarn.v1.Tarn.OpenTransactor:input_type -> tarn.v1.OpenTransactorRequest
+	39, // 53: tarn.v1.Tarn.EndTransaction:input_type -> tarn.v1.EndTransactionRequest
+	42, // 54: tarn.v1.Tarn.LookupFloor:input_type -> tarn.v1.LookupFloorRequest
+	43, // 55: tarn.v1.Tarn.Settle:input_type -> tarn.v1.SettleRequest
+	44, // 56: tarn.v1.Tarn.Rejects:input_type -> tarn.v1.RejectsRequest
+	46, // 57: tarn.v1.Tarn.Execute:input_type -> tarn.v1.ExecuteRequest
+	48, // 58: tarn.v1.Tarn.Status:input_type -> tarn.v1.StatusRequest
+	50, // 59: tarn.v1.Tarn.ChangeNode:input_type -> tarn.v1.ChangeNodeRequest
+	52, // 60: tarn.v1.Tarn.Scrub:input_type -> tarn.v1.ScrubRequest
+	6,  // 61: tarn.v1.Tarn.Ping:output_type -> tarn.v1.PingResponse
+	8,  // 62: tarn.v1.Tarn.LookupDataset:output_type -> tarn.v1.Dataset
+	12, // 63: tarn.v1.Tarn.Produce:output_type -> tarn.v1.ProduceResponse
+	14, // 64: tarn.v1.Tarn.LookupProducer:output_type -> tarn.v1.LookupProducerResponse
+	16, // 65: tarn.v1.Tarn.LookupOffsets:output_type -> tarn.v1.LookupOffsetsResponse
+	19, // 66: tarn.v1.Tarn.Subscribe:output_type -> tarn.v1.SubscribeResponse
+	22, // 67: tarn.v1.Tarn.Get:output_type -> tarn.v1.GetResponse
+	22, // 68: tarn.v1.Tarn.GetEach:output_type -> tarn.v1.GetResponse
+	24, // 69: tarn.v1.Tarn.AssignKeys:output_type -> tarn.v1.AssignKeysResponse
+	29, // 70: tarn.v1.Tarn.Scan:output_type -> tarn.v1.ScanResponse
+	32, // 71: tarn.v1.Tarn.Edit:output_type -> tarn.v1.Progress
+	32, // 72: tarn.v1.Tarn.Compact:output_type -> tarn.v1.Progress
+	35, // 73: tarn.v1.Tarn.SyncGroup:output_type -> tarn.v1.SyncGroupResponse
+	38, // 74: tarn.v1.Tarn.OpenTransactor:output_type -> tarn.v1.OpenTransactorResponse
+	41, // 75: tarn.v1.Tarn.EndTransaction:output_type -> tarn.v1.EndTransactionResponse
+	36, // 76: tarn.v1.Tarn.LookupFloor:output_type -> tarn.v1.Transaction
+	32, // 77: tarn.v1.Tarn.Settle:output_type -> tarn.v1.Progress
+	45, // 78: tarn.v1.Tarn.Rejects:output_type -> tarn.v1.Reject
+	47, // 79: tarn.v1.Tarn.Execute:output_type -> tarn.v1.ExecuteResponse
+	49, // 80: tarn.v1.Tarn.Status:output_type -> tarn.v1.StatusResponse
+	51, // 81: tarn.v1.Tarn.ChangeNode:output_type -> tarn.v1.ChangeNodeResponse
+	53, // 82: tarn.v1.Tarn.Scrub:output_type -> tarn.v1.ScrubResponse
+	61, // [61:83] is the sub-list for method output_type
+	39, // [39:61] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_rpc_pb_tarn_proto_init() }

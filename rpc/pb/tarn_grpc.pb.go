@@ -50,6 +50,9 @@ const (
 // Tarn is what programs call. Any node answers any call, but those that name a
 // shard succeed only on its leader, and elsewhere fail with CODE_NOT_LEADER.
 // A failed call has an Error in its status details.
+//
+// A secure cluster takes calls over TLS, with the metadata "authorization: Bearer TOKEN". Each user
+// has producers' IDs and transactors' names of its own.
 type TarnClient interface {
 	// Ping tells which nodes there are.
 	Ping(ctx context.Context, in *PingRequest, opts ...grpc.CallOption) (*PingResponse, error)
@@ -428,6 +431,9 @@ type Tarn_ScrubClient = grpc.ServerStreamingClient[ScrubResponse]
 // Tarn is what programs call. Any node answers any call, but those that name a
 // shard succeed only on its leader, and elsewhere fail with CODE_NOT_LEADER.
 // A failed call has an Error in its status details.
+//
+// A secure cluster takes calls over TLS, with the metadata "authorization: Bearer TOKEN". Each user
+// has producers' IDs and transactors' names of its own.
 type TarnServer interface {
 	// Ping tells which nodes there are.
 	Ping(context.Context, *PingRequest) (*PingResponse, error)

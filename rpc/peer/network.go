@@ -1,8 +1,11 @@
 package peer
 
 import (
+	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"sync"
 
 	"google.golang.org/grpc"
@@ -24,12 +27,16 @@ type Network struct {
 	Book    Book
 	// Local, if set, is where the node calls itself. What it advertises may work only from outside.
 	Local string
+	// TLS is nil on an open cluster.
+	TLS *tls.Config
 
 	mu       sync.Mutex
 	channels map[route]*grpc.ClientConn
 	links    map[route]*link
 	workers  sync.WaitGroup
 	closed   bool
+
+	mismatches sync.Map // errors, by address
 }
 
 type route struct {
@@ -37,11 +44,29 @@ type route struct {
 	bulk    bool
 }
 
-func (n *Network) dialer(address string) wire.Dialer {
+func (n *Network) dialer(address string, protocols ...string) wire.Dialer {
+	var dial wire.Dialer = outside.DialPeer
 	if address == n.Local {
-		return wire.DialTCP
+		dial = wire.DialTCP
 	}
-	return outside.DialPeer
+	dial = wire.Secured(dial, n.TLS, protocols...)
+	return func(ctx context.Context, address string) (net.Conn, error) {
+		conn, err := dial(ctx, address)
+		if errors.Is(err, wire.ErrOpen) || errors.Is(err, wire.ErrUntrusted) {
+			n.mismatches.Store(address, err)
+		} else {
+			n.mismatches.Delete(address)
+		}
+		return conn, err
+	}
+}
+
+// Mismatch returns the wire.ErrOpen or wire.ErrUntrusted of the last try to reach an address, of
+// which gRPC passes on only the text.
+func (n *Network) Mismatch(address string) error {
+	stored, _ := n.mismatches.Load(address)
+	err, _ := stored.(error)
+	return err
 }
 
 func (n *Network) channel(r route) (*grpc.ClientConn, error) {
@@ -53,7 +78,7 @@ func (n *Network) channel(r route) (*grpc.ClientConn, error) {
 	if channel := n.channels[r]; channel != nil {
 		return channel, nil
 	}
-	channel, err := wire.Dial(r.address, n.dialer(r.address))
+	channel, err := wire.Dial(r.address, n.dialer(r.address, "h2"))
 	if err != nil {
 		return nil, err
 	}

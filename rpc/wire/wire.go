@@ -23,6 +23,9 @@ const (
 	bufferBytes      = 256 << 10
 
 	streamsMax = 4096 // for each connection
+	// These bound what a caller can cost before it has signed in.
+	headerBytesMax = 16 << 10
+	prefaceTimeout = 20 * time.Second
 )
 
 // Dialer opens a TCP connection.
@@ -33,9 +36,9 @@ func DialTCP(ctx context.Context, address string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "tcp", address)
 }
 
-// Dial returns a channel to a node. It connects on first use, and reconnects promptly.
-func Dial(address string, dial Dialer) (*grpc.ClientConn, error) {
-	return grpc.NewClient("passthrough:///"+url.PathEscape(address),
+// Dial returns a channel to a node. It connects on first use, and reconnects promptly. Any TLS is the dialer's.
+func Dial(address string, dial Dialer, more ...grpc.DialOption) (*grpc.ClientConn, error) {
+	return grpc.NewClient("passthrough:///"+url.PathEscape(address), append(more,
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return dial(ctx, address) }),
 		grpc.WithConnectParams(grpc.ConnectParams{
@@ -47,13 +50,14 @@ func Dial(address string, dial Dialer) (*grpc.ClientConn, error) {
 		grpc.WithReadBufferSize(bufferBytes), grpc.WithWriteBufferSize(bufferBytes),
 		grpc.WithDisableRetry(),
 		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(codec{}), grpc.MaxCallRecvMsgSize(MessageBytesMax)),
-	)
+	)...)
 }
 
 // NewServer returns a server whose Stop waits for its handlers.
 func NewServer() *grpc.Server {
 	return grpc.NewServer(
 		grpc.ForceServerCodecV2(codec{}), grpc.MaxRecvMsgSize(MessageBytesMax), grpc.MaxConcurrentStreams(streamsMax),
+		grpc.MaxHeaderListSize(headerBytesMax), grpc.ConnectionTimeout(prefaceTimeout),
 		grpc.StaticStreamWindowSize(streamWindow), grpc.StaticConnWindowSize(connectionWindow),
 		grpc.ReadBufferSize(bufferBytes), grpc.WriteBufferSize(bufferBytes),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),

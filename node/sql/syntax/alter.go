@@ -19,8 +19,10 @@ func (p *parser) alter(pos Pos) Statement {
 	case p.accept("CLUSTER"):
 		p.expect("SET")
 		return &AlterCluster{Pos: pos, Options: p.options()}
+	case p.accept("USER"):
+		return p.alterUser(pos)
 	}
-	return p.failUnsupported("ALTER ", "JOB", "USER", "DATABASE")
+	return p.failUnsupported("ALTER ", "JOB", "DATABASE")
 }
 
 func (p *parser) alterDataset(a altered) Statement {

@@ -32,6 +32,13 @@
 //	              AS (feed | BEGIN feed; ... END)
 //	          | (PAUSE | RESUME | EXPLAIN | SHOW CREATE) JOB ident | DROP JOB [IF EXISTS] ident
 //	          | SHOW JOBS | SHOW CHECKPOINTS [FROM] ident | SHOW REJECTS [FROM] [JOB | TABLE] name
+//	          | CREATE USER [GROUP] [IF NOT EXISTS] label | DROP USER [GROUP] [IF EXISTS] label
+//	          | ALTER USER label (ROTATE TOKEN [KEEP OLD] | REVOKE [OLD] TOKENS)
+//	          | ALTER USER GROUP label (ADD | DROP) label, ...
+//	          | GRANT role ON scope TO label, ... | REVOKE (role | ALL) ON scope FROM label, ...
+//	          | SHOW USERS | SHOW USER GROUPS | SHOW CURRENT USER | SHOW GRANTS [ON scope] [FOR label]
+//	role      = VIEWER | EDITOR | OWNER
+//	scope     = CLUSTER | DATABASE ident | [STREAM | TABLE] name
 //	feed      = INSERT INTO name [(ident, ...)] union
 //	union     = (query | (union)) {UNION ALL (query | (union))}
 //	from      = (name [[FOR] asof] | window | TABLE(window)) [alias]

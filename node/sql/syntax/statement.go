@@ -39,11 +39,15 @@ func (p *parser) statement() Statement {
 		return &ResumeJob{Pos: pos, Name: p.namedJob()}
 	case p.accept("EXPLAIN"):
 		return p.explain(pos)
+	case p.accept("GRANT"):
+		return p.grant(pos, false)
+	case p.accept("REVOKE"):
+		return p.grant(pos, true)
 	case p.token.isAny("SELECT", "WITH"):
 		return p.query()
 	}
 	p.tried = append(p.tried, "SELECT")
-	return p.failUnsupported("", "MERGE", "GRANT", "REVOKE", "USE", "SET", "BEGIN", "COMMIT", "ROLLBACK")
+	return p.failUnsupported("", "MERGE", "USE", "SET", "BEGIN", "COMMIT", "ROLLBACK")
 }
 
 func (p *parser) create(pos Pos) Statement {
@@ -56,6 +60,10 @@ func (p *parser) create(pos Pos) Statement {
 		return &CreateDatabase{Pos: pos, IfNotExists: p.ifNotExists(), Name: p.databaseName()}
 	case p.accept("JOB"):
 		return p.createJob(pos, false)
+	case p.accept("USER"):
+		return p.createUser(pos)
+	case p.token.isAny("GROUP", "ROLE"):
+		fail(p.token.pos, "a group of users is made by CREATE USER GROUP, and a consumer group by its first reader")
 	case p.token.is("OR"):
 		or := p.advance()
 		if p.expect("REPLACE"); !p.accept("JOB") {
@@ -63,7 +71,7 @@ func (p *parser) create(pos Pos) Statement {
 		}
 		return p.createJob(pos, true)
 	}
-	return p.failUnsupported("CREATE ", "USER", "VIEW", "INDEX")
+	return p.failUnsupported("CREATE ", "VIEW", "INDEX")
 }
 
 func (p *parser) drop(pos Pos) Statement {
@@ -85,8 +93,10 @@ func (p *parser) drop(pos Pos) Statement {
 		return s
 	case p.accept("JOB"):
 		return &DropJob{Pos: pos, IfExists: p.ifExists(), Name: p.jobName()}
+	case p.accept("USER"):
+		return &DropUser{Pos: pos, Group: p.acceptGroup(), IfExists: p.ifExists(), Name: p.userName()}
 	}
-	return p.failUnsupported("DROP ", "USER", "VIEW", "INDEX")
+	return p.failUnsupported("DROP ", "VIEW", "INDEX")
 }
 
 func (p *parser) show(pos Pos) Statement {
@@ -130,13 +140,23 @@ func (p *parser) show(pos Pos) Statement {
 		return &ShowCheckpoints{Pos: pos, Name: p.shownJob()}
 	case p.accept("REJECTS"):
 		return p.showRejects(pos)
+	case p.accept("USERS"):
+		return &ShowUsers{Pos: pos}
+	case p.accept("USER"):
+		p.expect("GROUPS")
+		return &ShowUsers{Pos: pos, Groups: true}
+	case p.accept("CURRENT"):
+		p.expect("USER")
+		return &ShowUsers{Pos: pos, Current: true}
+	case p.accept("GRANTS"):
+		return p.showGrants(pos)
 	case p.accept("CREATE"):
 		if p.acceptBeforeName("JOB") {
 			return &ShowCreateJob{Pos: pos, Name: p.jobName()}
 		}
 		return &ShowCreate{Pos: pos, Name: p.describedName()}
 	}
-	return p.failUnsupported("SHOW ", "USERS", "FUNCTIONS", "VIEWS", "TBLPROPERTIES")
+	return p.failUnsupported("SHOW ", "FUNCTIONS", "VIEWS", "TBLPROPERTIES")
 }
 
 func (p *parser) shownDatabase() *Ident {

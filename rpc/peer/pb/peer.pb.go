@@ -1089,9 +1089,11 @@ type InspectRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Addressee *Addressee             `protobuf:"bytes,1,opt,name=addressee,proto3" json:"addressee,omitempty"`
 	// All, if empty.
-	Shards        []uint64 `protobuf:"varint,2,rep,packed,name=shards,proto3" json:"shards,omitempty"`
-	WithGroups    bool     `protobuf:"varint,3,opt,name=with_groups,json=withGroups,proto3" json:"with_groups,omitempty"`
-	WithReplicas  bool     `protobuf:"varint,4,opt,name=with_replicas,json=withReplicas,proto3" json:"with_replicas,omitempty"`
+	Shards       []uint64 `protobuf:"varint,2,rep,packed,name=shards,proto3" json:"shards,omitempty"`
+	WithGroups   bool     `protobuf:"varint,3,opt,name=with_groups,json=withGroups,proto3" json:"with_groups,omitempty"`
+	WithReplicas bool     `protobuf:"varint,4,opt,name=with_replicas,json=withReplicas,proto3" json:"with_replicas,omitempty"`
+	// A dataset whose recent traffic is wanted.
+	MomentsOf     uint64 `protobuf:"varint,5,opt,name=moments_of,json=momentsOf,proto3" json:"moments_of,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1154,6 +1156,13 @@ func (x *InspectRequest) GetWithReplicas() bool {
 	return false
 }
 
+func (x *InspectRequest) GetMomentsOf() uint64 {
+	if x != nil {
+		return x.MomentsOf
+	}
+	return 0
+}
+
 type InspectResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Shards   []*ShardReport         `protobuf:"bytes,1,rep,name=shards,proto3" json:"shards,omitempty"`
@@ -1164,6 +1173,7 @@ type InspectResponse struct {
 	Traffic       map[uint64]*Traffic `protobuf:"bytes,4,rep,name=traffic,proto3" json:"traffic,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Replicas      []*ReplicaReport    `protobuf:"bytes,5,rep,name=replicas,proto3" json:"replicas,omitempty"`
 	Node          *NodeReport         `protobuf:"bytes,6,opt,name=node,proto3" json:"node,omitempty"`
+	Moments       []*Moment           `protobuf:"bytes,7,rep,name=moments,proto3" json:"moments,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1240,6 +1250,124 @@ func (x *InspectResponse) GetNode() *NodeReport {
 	return nil
 }
 
+func (x *InspectResponse) GetMoments() []*Moment {
+	if x != nil {
+		return x.Moments
+	}
+	return nil
+}
+
+// A dataset's traffic during a few seconds.
+type Moment struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many such periods ago. The one under way is 0.
+	Age           uint32 `protobuf:"varint,1,opt,name=age,proto3" json:"age,omitempty"`
+	Rows          uint64 `protobuf:"varint,2,opt,name=rows,proto3" json:"rows,omitempty"`
+	Bytes         uint64 `protobuf:"varint,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Batches       uint64 `protobuf:"varint,4,opt,name=batches,proto3" json:"batches,omitempty"`
+	Expired       uint64 `protobuf:"varint,5,opt,name=expired,proto3" json:"expired,omitempty"`
+	BatchBytesMax uint64 `protobuf:"varint,6,opt,name=batch_bytes_max,json=batchBytesMax,proto3" json:"batch_bytes_max,omitempty"`
+	// Of the batches: the sum, and the longest.
+	LatencyMicros    uint64 `protobuf:"varint,7,opt,name=latency_micros,json=latencyMicros,proto3" json:"latency_micros,omitempty"`
+	LatencyMicrosMax uint64 `protobuf:"varint,8,opt,name=latency_micros_max,json=latencyMicrosMax,proto3" json:"latency_micros_max,omitempty"`
+	ReadRows         uint64 `protobuf:"varint,9,opt,name=read_rows,json=readRows,proto3" json:"read_rows,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *Moment) Reset() {
+	*x = Moment{}
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Moment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Moment) ProtoMessage() {}
+
+func (x *Moment) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Moment.ProtoReflect.Descriptor instead.
+func (*Moment) Descriptor() ([]byte, []int) {
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Moment) GetAge() uint32 {
+	if x != nil {
+		return x.Age
+	}
+	return 0
+}
+
+func (x *Moment) GetRows() uint64 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
+func (x *Moment) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Moment) GetBatches() uint64 {
+	if x != nil {
+		return x.Batches
+	}
+	return 0
+}
+
+func (x *Moment) GetExpired() uint64 {
+	if x != nil {
+		return x.Expired
+	}
+	return 0
+}
+
+func (x *Moment) GetBatchBytesMax() uint64 {
+	if x != nil {
+		return x.BatchBytesMax
+	}
+	return 0
+}
+
+func (x *Moment) GetLatencyMicros() uint64 {
+	if x != nil {
+		return x.LatencyMicros
+	}
+	return 0
+}
+
+func (x *Moment) GetLatencyMicrosMax() uint64 {
+	if x != nil {
+		return x.LatencyMicrosMax
+	}
+	return 0
+}
+
+func (x *Moment) GetReadRows() uint64 {
+	if x != nil {
+		return x.ReadRows
+	}
+	return 0
+}
+
 type NodeReport struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	ClockMicros int64                  `protobuf:"varint,1,opt,name=clock_micros,json=clockMicros,proto3" json:"clock_micros,omitempty"`
@@ -1254,7 +1382,7 @@ type NodeReport struct {
 
 func (x *NodeReport) Reset() {
 	*x = NodeReport{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[18]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1266,7 +1394,7 @@ func (x *NodeReport) String() string {
 func (*NodeReport) ProtoMessage() {}
 
 func (x *NodeReport) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[18]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1279,7 +1407,7 @@ func (x *NodeReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeReport.ProtoReflect.Descriptor instead.
 func (*NodeReport) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{18}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *NodeReport) GetClockMicros() int64 {
@@ -1332,7 +1460,7 @@ type ReplicaReport struct {
 
 func (x *ReplicaReport) Reset() {
 	*x = ReplicaReport{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[19]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1344,7 +1472,7 @@ func (x *ReplicaReport) String() string {
 func (*ReplicaReport) ProtoMessage() {}
 
 func (x *ReplicaReport) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[19]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1357,7 +1485,7 @@ func (x *ReplicaReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplicaReport.ProtoReflect.Descriptor instead.
 func (*ReplicaReport) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{19}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ReplicaReport) GetShard() uint64 {
@@ -1446,7 +1574,7 @@ type ScrubNodeRequest struct {
 
 func (x *ScrubNodeRequest) Reset() {
 	*x = ScrubNodeRequest{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[20]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1458,7 +1586,7 @@ func (x *ScrubNodeRequest) String() string {
 func (*ScrubNodeRequest) ProtoMessage() {}
 
 func (x *ScrubNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[20]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1471,7 +1599,7 @@ func (x *ScrubNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScrubNodeRequest.ProtoReflect.Descriptor instead.
 func (*ScrubNodeRequest) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{20}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ScrubNodeRequest) GetAddressee() *Addressee {
@@ -1494,7 +1622,7 @@ type ScrubNodeResponse struct {
 
 func (x *ScrubNodeResponse) Reset() {
 	*x = ScrubNodeResponse{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[21]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1506,7 +1634,7 @@ func (x *ScrubNodeResponse) String() string {
 func (*ScrubNodeResponse) ProtoMessage() {}
 
 func (x *ScrubNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[21]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1519,7 +1647,7 @@ func (x *ScrubNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScrubNodeResponse.ProtoReflect.Descriptor instead.
 func (*ScrubNodeResponse) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{21}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ScrubNodeResponse) GetReplicas() uint32 {
@@ -1569,7 +1697,7 @@ type ShardReport struct {
 
 func (x *ShardReport) Reset() {
 	*x = ShardReport{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[22]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1581,7 +1709,7 @@ func (x *ShardReport) String() string {
 func (*ShardReport) ProtoMessage() {}
 
 func (x *ShardReport) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[22]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1594,7 +1722,7 @@ func (x *ShardReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardReport.ProtoReflect.Descriptor instead.
 func (*ShardReport) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{22}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ShardReport) GetShard() uint64 {
@@ -1672,7 +1800,7 @@ type MemberReport struct {
 
 func (x *MemberReport) Reset() {
 	*x = MemberReport{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[23]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1684,7 +1812,7 @@ func (x *MemberReport) String() string {
 func (*MemberReport) ProtoMessage() {}
 
 func (x *MemberReport) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[23]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1697,7 +1825,7 @@ func (x *MemberReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberReport.ProtoReflect.Descriptor instead.
 func (*MemberReport) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{23}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *MemberReport) GetReplica() uint64 {
@@ -1745,7 +1873,7 @@ type Traffic struct {
 
 func (x *Traffic) Reset() {
 	*x = Traffic{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[24]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1757,7 +1885,7 @@ func (x *Traffic) String() string {
 func (*Traffic) ProtoMessage() {}
 
 func (x *Traffic) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[24]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1770,7 +1898,7 @@ func (x *Traffic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
 func (*Traffic) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{24}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Traffic) GetSeconds() float64 {
@@ -1834,7 +1962,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[25]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1846,7 +1974,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[25]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1859,7 +1987,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{25}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Failure) GetShard() uint64 {
@@ -1902,7 +2030,7 @@ type GroupReport struct {
 
 func (x *GroupReport) Reset() {
 	*x = GroupReport{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[26]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1914,7 +2042,7 @@ func (x *GroupReport) String() string {
 func (*GroupReport) ProtoMessage() {}
 
 func (x *GroupReport) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[26]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1927,7 +2055,7 @@ func (x *GroupReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupReport.ProtoReflect.Descriptor instead.
 func (*GroupReport) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{26}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *GroupReport) GetStream() uint64 {
@@ -1969,7 +2097,7 @@ type DropGroupRequest struct {
 
 func (x *DropGroupRequest) Reset() {
 	*x = DropGroupRequest{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[27]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1981,7 +2109,7 @@ func (x *DropGroupRequest) String() string {
 func (*DropGroupRequest) ProtoMessage() {}
 
 func (x *DropGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[27]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1994,7 +2122,7 @@ func (x *DropGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropGroupRequest.ProtoReflect.Descriptor instead.
 func (*DropGroupRequest) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{27}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *DropGroupRequest) GetAddressee() *Addressee {
@@ -2026,7 +2154,7 @@ type DropGroupResponse struct {
 
 func (x *DropGroupResponse) Reset() {
 	*x = DropGroupResponse{}
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[28]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2038,7 +2166,7 @@ func (x *DropGroupResponse) String() string {
 func (*DropGroupResponse) ProtoMessage() {}
 
 func (x *DropGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_peer_proto_msgTypes[28]
+	mi := &file_rpc_peer_pb_peer_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2051,7 +2179,7 @@ func (x *DropGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropGroupResponse.ProtoReflect.Descriptor instead.
 func (*DropGroupResponse) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{28}
+	return file_rpc_peer_pb_peer_proto_rawDescGZIP(), []int{29}
 }
 
 var File_rpc_peer_pb_peer_proto protoreflect.FileDescriptor
@@ -2139,23 +2267,36 @@ const file_rpc_peer_pb_peer_proto_rawDesc = "" +
 	"\x06change\x18\x02 \x01(\fR\x06change\x12\x1c\n" +
 	"\twithdrawn\x18\x03 \x01(\x06R\twithdrawn\"/\n" +
 	"\x13SyncCatalogResponse\x12\x18\n" +
-	"\aversion\x18\x01 \x01(\x04R\aversion\"\xa5\x01\n" +
+	"\aversion\x18\x01 \x01(\x04R\aversion\"\xc4\x01\n" +
 	"\x0eInspectRequest\x125\n" +
 	"\taddressee\x18\x01 \x01(\v2\x17.tarn.peer.v1.AddresseeR\taddressee\x12\x16\n" +
 	"\x06shards\x18\x02 \x03(\x04R\x06shards\x12\x1f\n" +
 	"\vwith_groups\x18\x03 \x01(\bR\n" +
 	"withGroups\x12#\n" +
-	"\rwith_replicas\x18\x04 \x01(\bR\fwithReplicas\"\xaa\x03\n" +
+	"\rwith_replicas\x18\x04 \x01(\bR\fwithReplicas\x12\x1d\n" +
+	"\n" +
+	"moments_of\x18\x05 \x01(\x04R\tmomentsOf\"\xda\x03\n" +
 	"\x0fInspectResponse\x121\n" +
 	"\x06shards\x18\x01 \x03(\v2\x19.tarn.peer.v1.ShardReportR\x06shards\x121\n" +
 	"\bfailures\x18\x02 \x03(\v2\x15.tarn.peer.v1.FailureR\bfailures\x121\n" +
 	"\x06groups\x18\x03 \x03(\v2\x19.tarn.peer.v1.GroupReportR\x06groups\x12D\n" +
 	"\atraffic\x18\x04 \x03(\v2*.tarn.peer.v1.InspectResponse.TrafficEntryR\atraffic\x127\n" +
 	"\breplicas\x18\x05 \x03(\v2\x1b.tarn.peer.v1.ReplicaReportR\breplicas\x12,\n" +
-	"\x04node\x18\x06 \x01(\v2\x18.tarn.peer.v1.NodeReportR\x04node\x1aQ\n" +
+	"\x04node\x18\x06 \x01(\v2\x18.tarn.peer.v1.NodeReportR\x04node\x12.\n" +
+	"\amoments\x18\a \x03(\v2\x14.tarn.peer.v1.MomentR\amoments\x1aQ\n" +
 	"\fTrafficEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12+\n" +
-	"\x05value\x18\x02 \x01(\v2\x15.tarn.peer.v1.TrafficR\x05value:\x028\x01\"\x86\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.tarn.peer.v1.TrafficR\x05value:\x028\x01\"\x92\x02\n" +
+	"\x06Moment\x12\x10\n" +
+	"\x03age\x18\x01 \x01(\rR\x03age\x12\x12\n" +
+	"\x04rows\x18\x02 \x01(\x04R\x04rows\x12\x14\n" +
+	"\x05bytes\x18\x03 \x01(\x04R\x05bytes\x12\x18\n" +
+	"\abatches\x18\x04 \x01(\x04R\abatches\x12\x18\n" +
+	"\aexpired\x18\x05 \x01(\x04R\aexpired\x12&\n" +
+	"\x0fbatch_bytes_max\x18\x06 \x01(\x04R\rbatchBytesMax\x12%\n" +
+	"\x0elatency_micros\x18\a \x01(\x04R\rlatencyMicros\x12,\n" +
+	"\x12latency_micros_max\x18\b \x01(\x04R\x10latencyMicrosMax\x12\x1b\n" +
+	"\tread_rows\x18\t \x01(\x04R\breadRows\"\x86\x01\n" +
 	"\n" +
 	"NodeReport\x12!\n" +
 	"\fclock_micros\x18\x01 \x01(\x03R\vclockMicros\x12!\n" +
@@ -2247,7 +2388,7 @@ func file_rpc_peer_pb_peer_proto_rawDescGZIP() []byte {
 	return file_rpc_peer_pb_peer_proto_rawDescData
 }
 
-var file_rpc_peer_pb_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_rpc_peer_pb_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_rpc_peer_pb_peer_proto_goTypes = []any{
 	(*Addressee)(nil),            // 0: tarn.peer.v1.Addressee
 	(*Message)(nil),              // 1: tarn.peer.v1.Message
@@ -2267,24 +2408,25 @@ var file_rpc_peer_pb_peer_proto_goTypes = []any{
 	(*SyncCatalogResponse)(nil),  // 15: tarn.peer.v1.SyncCatalogResponse
 	(*InspectRequest)(nil),       // 16: tarn.peer.v1.InspectRequest
 	(*InspectResponse)(nil),      // 17: tarn.peer.v1.InspectResponse
-	(*NodeReport)(nil),           // 18: tarn.peer.v1.NodeReport
-	(*ReplicaReport)(nil),        // 19: tarn.peer.v1.ReplicaReport
-	(*ScrubNodeRequest)(nil),     // 20: tarn.peer.v1.ScrubNodeRequest
-	(*ScrubNodeResponse)(nil),    // 21: tarn.peer.v1.ScrubNodeResponse
-	(*ShardReport)(nil),          // 22: tarn.peer.v1.ShardReport
-	(*MemberReport)(nil),         // 23: tarn.peer.v1.MemberReport
-	(*Traffic)(nil),              // 24: tarn.peer.v1.Traffic
-	(*Failure)(nil),              // 25: tarn.peer.v1.Failure
-	(*GroupReport)(nil),          // 26: tarn.peer.v1.GroupReport
-	(*DropGroupRequest)(nil),     // 27: tarn.peer.v1.DropGroupRequest
-	(*DropGroupResponse)(nil),    // 28: tarn.peer.v1.DropGroupResponse
-	nil,                          // 29: tarn.peer.v1.PulseResponse.LeadsEntry
-	nil,                          // 30: tarn.peer.v1.InspectResponse.TrafficEntry
+	(*Moment)(nil),               // 18: tarn.peer.v1.Moment
+	(*NodeReport)(nil),           // 19: tarn.peer.v1.NodeReport
+	(*ReplicaReport)(nil),        // 20: tarn.peer.v1.ReplicaReport
+	(*ScrubNodeRequest)(nil),     // 21: tarn.peer.v1.ScrubNodeRequest
+	(*ScrubNodeResponse)(nil),    // 22: tarn.peer.v1.ScrubNodeResponse
+	(*ShardReport)(nil),          // 23: tarn.peer.v1.ShardReport
+	(*MemberReport)(nil),         // 24: tarn.peer.v1.MemberReport
+	(*Traffic)(nil),              // 25: tarn.peer.v1.Traffic
+	(*Failure)(nil),              // 26: tarn.peer.v1.Failure
+	(*GroupReport)(nil),          // 27: tarn.peer.v1.GroupReport
+	(*DropGroupRequest)(nil),     // 28: tarn.peer.v1.DropGroupRequest
+	(*DropGroupResponse)(nil),    // 29: tarn.peer.v1.DropGroupResponse
+	nil,                          // 30: tarn.peer.v1.PulseResponse.LeadsEntry
+	nil,                          // 31: tarn.peer.v1.InspectResponse.TrafficEntry
 }
 var file_rpc_peer_pb_peer_proto_depIdxs = []int32{
 	0,  // 0: tarn.peer.v1.Message.addressee:type_name -> tarn.peer.v1.Addressee
 	0,  // 1: tarn.peer.v1.PulseRequest.addressee:type_name -> tarn.peer.v1.Addressee
-	29, // 2: tarn.peer.v1.PulseResponse.leads:type_name -> tarn.peer.v1.PulseResponse.LeadsEntry
+	30, // 2: tarn.peer.v1.PulseResponse.leads:type_name -> tarn.peer.v1.PulseResponse.LeadsEntry
 	5,  // 3: tarn.peer.v1.Greeting.addresses:type_name -> tarn.peer.v1.Address
 	6,  // 4: tarn.peer.v1.JoinResponse.greeting:type_name -> tarn.peer.v1.Greeting
 	9,  // 5: tarn.peer.v1.JoinResponse.site:type_name -> tarn.peer.v1.Site
@@ -2293,41 +2435,42 @@ var file_rpc_peer_pb_peer_proto_depIdxs = []int32{
 	0,  // 8: tarn.peer.v1.ForceCatalogRequest.addressee:type_name -> tarn.peer.v1.Addressee
 	0,  // 9: tarn.peer.v1.SyncCatalogRequest.addressee:type_name -> tarn.peer.v1.Addressee
 	0,  // 10: tarn.peer.v1.InspectRequest.addressee:type_name -> tarn.peer.v1.Addressee
-	22, // 11: tarn.peer.v1.InspectResponse.shards:type_name -> tarn.peer.v1.ShardReport
-	25, // 12: tarn.peer.v1.InspectResponse.failures:type_name -> tarn.peer.v1.Failure
-	26, // 13: tarn.peer.v1.InspectResponse.groups:type_name -> tarn.peer.v1.GroupReport
-	30, // 14: tarn.peer.v1.InspectResponse.traffic:type_name -> tarn.peer.v1.InspectResponse.TrafficEntry
-	19, // 15: tarn.peer.v1.InspectResponse.replicas:type_name -> tarn.peer.v1.ReplicaReport
-	18, // 16: tarn.peer.v1.InspectResponse.node:type_name -> tarn.peer.v1.NodeReport
-	0,  // 17: tarn.peer.v1.ScrubNodeRequest.addressee:type_name -> tarn.peer.v1.Addressee
-	23, // 18: tarn.peer.v1.ShardReport.members:type_name -> tarn.peer.v1.MemberReport
-	0,  // 19: tarn.peer.v1.DropGroupRequest.addressee:type_name -> tarn.peer.v1.Addressee
-	24, // 20: tarn.peer.v1.InspectResponse.TrafficEntry.value:type_name -> tarn.peer.v1.Traffic
-	1,  // 21: tarn.peer.v1.Replication.DeliverImage:input_type -> tarn.peer.v1.Message
-	3,  // 22: tarn.peer.v1.Replication.Pulse:input_type -> tarn.peer.v1.PulseRequest
-	6,  // 23: tarn.peer.v1.Cluster.Greet:input_type -> tarn.peer.v1.Greeting
-	7,  // 24: tarn.peer.v1.Cluster.Join:input_type -> tarn.peer.v1.JoinRequest
-	14, // 25: tarn.peer.v1.Cluster.SyncCatalog:input_type -> tarn.peer.v1.SyncCatalogRequest
-	10, // 26: tarn.peer.v1.Cluster.ProveArchive:input_type -> tarn.peer.v1.ProveArchiveRequest
-	12, // 27: tarn.peer.v1.Cluster.ForceCatalog:input_type -> tarn.peer.v1.ForceCatalogRequest
-	16, // 28: tarn.peer.v1.Admin.Inspect:input_type -> tarn.peer.v1.InspectRequest
-	27, // 29: tarn.peer.v1.Admin.DropGroup:input_type -> tarn.peer.v1.DropGroupRequest
-	20, // 30: tarn.peer.v1.Admin.ScrubNode:input_type -> tarn.peer.v1.ScrubNodeRequest
-	2,  // 31: tarn.peer.v1.Replication.DeliverImage:output_type -> tarn.peer.v1.Reply
-	4,  // 32: tarn.peer.v1.Replication.Pulse:output_type -> tarn.peer.v1.PulseResponse
-	6,  // 33: tarn.peer.v1.Cluster.Greet:output_type -> tarn.peer.v1.Greeting
-	8,  // 34: tarn.peer.v1.Cluster.Join:output_type -> tarn.peer.v1.JoinResponse
-	15, // 35: tarn.peer.v1.Cluster.SyncCatalog:output_type -> tarn.peer.v1.SyncCatalogResponse
-	11, // 36: tarn.peer.v1.Cluster.ProveArchive:output_type -> tarn.peer.v1.ProveArchiveResponse
-	13, // 37: tarn.peer.v1.Cluster.ForceCatalog:output_type -> tarn.peer.v1.ForceCatalogResponse
-	17, // 38: tarn.peer.v1.Admin.Inspect:output_type -> tarn.peer.v1.InspectResponse
-	28, // 39: tarn.peer.v1.Admin.DropGroup:output_type -> tarn.peer.v1.DropGroupResponse
-	21, // 40: tarn.peer.v1.Admin.ScrubNode:output_type -> tarn.peer.v1.ScrubNodeResponse
-	31, // [31:41] is the sub-list for method output_type
-	21, // [21:31] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	23, // 11: tarn.peer.v1.InspectResponse.shards:type_name -> tarn.peer.v1.ShardReport
+	26, // 12: tarn.peer.v1.InspectResponse.failures:type_name -> tarn.peer.v1.Failure
+	27, // 13: tarn.peer.v1.InspectResponse.groups:type_name -> tarn.peer.v1.GroupReport
+	31, // 14: tarn.peer.v1.InspectResponse.traffic:type_name -> tarn.peer.v1.InspectResponse.TrafficEntry
+	20, // 15: tarn.peer.v1.InspectResponse.replicas:type_name -> tarn.peer.v1.ReplicaReport
+	19, // 16: tarn.peer.v1.InspectResponse.node:type_name -> tarn.peer.v1.NodeReport
+	18, // 17: tarn.peer.v1.InspectResponse.moments:type_name -> tarn.peer.v1.Moment
+	0,  // 18: tarn.peer.v1.ScrubNodeRequest.addressee:type_name -> tarn.peer.v1.Addressee
+	24, // 19: tarn.peer.v1.ShardReport.members:type_name -> tarn.peer.v1.MemberReport
+	0,  // 20: tarn.peer.v1.DropGroupRequest.addressee:type_name -> tarn.peer.v1.Addressee
+	25, // 21: tarn.peer.v1.InspectResponse.TrafficEntry.value:type_name -> tarn.peer.v1.Traffic
+	1,  // 22: tarn.peer.v1.Replication.DeliverImage:input_type -> tarn.peer.v1.Message
+	3,  // 23: tarn.peer.v1.Replication.Pulse:input_type -> tarn.peer.v1.PulseRequest
+	6,  // 24: tarn.peer.v1.Cluster.Greet:input_type -> tarn.peer.v1.Greeting
+	7,  // 25: tarn.peer.v1.Cluster.Join:input_type -> tarn.peer.v1.JoinRequest
+	14, // 26: tarn.peer.v1.Cluster.SyncCatalog:input_type -> tarn.peer.v1.SyncCatalogRequest
+	10, // 27: tarn.peer.v1.Cluster.ProveArchive:input_type -> tarn.peer.v1.ProveArchiveRequest
+	12, // 28: tarn.peer.v1.Cluster.ForceCatalog:input_type -> tarn.peer.v1.ForceCatalogRequest
+	16, // 29: tarn.peer.v1.Admin.Inspect:input_type -> tarn.peer.v1.InspectRequest
+	28, // 30: tarn.peer.v1.Admin.DropGroup:input_type -> tarn.peer.v1.DropGroupRequest
+	21, // 31: tarn.peer.v1.Admin.ScrubNode:input_type -> tarn.peer.v1.ScrubNodeRequest
+	2,  // 32: tarn.peer.v1.Replication.DeliverImage:output_type -> tarn.peer.v1.Reply
+	4,  // 33: tarn.peer.v1.Replication.Pulse:output_type -> tarn.peer.v1.PulseResponse
+	6,  // 34: tarn.peer.v1.Cluster.Greet:output_type -> tarn.peer.v1.Greeting
+	8,  // 35: tarn.peer.v1.Cluster.Join:output_type -> tarn.peer.v1.JoinResponse
+	15, // 36: tarn.peer.v1.Cluster.SyncCatalog:output_type -> tarn.peer.v1.SyncCatalogResponse
+	11, // 37: tarn.peer.v1.Cluster.ProveArchive:output_type -> tarn.peer.v1.ProveArchiveResponse
+	13, // 38: tarn.peer.v1.Cluster.ForceCatalog:output_type -> tarn.peer.v1.ForceCatalogResponse
+	17, // 39: tarn.peer.v1.Admin.Inspect:output_type -> tarn.peer.v1.InspectResponse
+	29, // 40: tarn.peer.v1.Admin.DropGroup:output_type -> tarn.peer.v1.DropGroupResponse
+	22, // 41: tarn.peer.v1.Admin.ScrubNode:output_type -> tarn.peer.v1.ScrubNodeResponse
+	32, // [32:42] is the sub-list for method output_type
+	22, // [22:32] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_rpc_peer_pb_peer_proto_init() }
@@ -2341,7 +2484,7 @@ func file_rpc_peer_pb_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rpc_peer_pb_peer_proto_rawDesc), len(file_rpc_peer_pb_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   31,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   3,
 		},

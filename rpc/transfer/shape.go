@@ -1,4 +1,4 @@
-package main
+package transfer
 
 import (
 	"errors"
@@ -22,15 +22,15 @@ var (
 )
 
 // shaper returns the columns to print, and a function that gives a record those.
-func (r *readCommand) shaper(schema *row.Schema) (*row.Schema, func(*client.Record) (row.Row, error), error) {
-	if !r.changes && !r.meta {
+func (d *Download) shaper(schema *row.Schema) (*row.Schema, func(*client.Record) (row.Row, error), error) {
+	if !d.Changes && !d.Meta {
 		return schema, func(record *client.Record) (row.Row, error) { return record.Row, nil }, nil
 	}
 	fields := schema.Fields()
-	if r.changes {
+	if d.Changes {
 		fields = slices.Insert(fields, 0, opField)
 	}
-	if r.meta {
+	if d.Meta {
 		fields = append(fields, metaFields...)
 	}
 	meta, err := row.NewResultSchema(metaFields)
@@ -40,13 +40,13 @@ func (r *readCommand) shaper(schema *row.Schema) (*row.Schema, func(*client.Reco
 	joined, err := row.NewResultSchema(fields)
 	var buffer []byte
 	return joined, func(record *client.Record) (shaped row.Row, err error) {
-		if buffer = buffer[:0]; r.changes {
+		if buffer = buffer[:0]; d.Changes {
 			op := record.Op.String()
 			buffer = cell.Append(buffer, &opField.Type, []byte{byte(len(op)) << 1, op[0], op[1]})
 		}
-		if buffer = append(buffer, record.Bytes()...); r.meta && record.Offset < 0 {
+		if buffer = append(buffer, record.Bytes()...); d.Meta && record.Offset < 0 {
 			buffer, err = meta.Append(buffer, []any{record.Partition, nil, nil})
-		} else if r.meta {
+		} else if d.Meta {
 			buffer, err = meta.Append(buffer, []any{record.Partition, record.Offset, record.Time})
 		}
 		if err == nil {

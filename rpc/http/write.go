@@ -1,0 +1,119 @@
+package http
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"mime"
+	"strings"
+
+	"github.com/tarnstore/tarn/rpc/client"
+	"github.com/tarnstore/tarn/rpc/format"
+	"github.com/tarnstore/tarn/rpc/transfer"
+)
+
+const (
+	keyHeader   = "Idempotency-Key"
+	bufferBytes = 8 << 20 // of one write's rows that are not stored yet
+	// Of the rows that a write skips, it tells of this many, and so much of each.
+	rejectsMax     = 100
+	rejectBytesMax = 2 << 10
+)
+
+// formatByType leaves out what curl and scripts send without being asked.
+var formatByType = map[string]string{"text/csv": "csv", "application/x-ndjson": "jsonl", "application/jsonl": "jsonl"}
+
+type written struct {
+	Rows    int64    `json:"rows"`
+	Skipped int64    `json:"skipped,omitempty"`
+	Rejects []reject `json:"rejects,omitempty"`
+}
+
+type reject struct {
+	Line   int    `json:"line"`
+	Reason string `json:"reason"`
+	Row    string `json:"row"`
+}
+
+func (w *written) skip(bad *format.RowError) error {
+	if w.Skipped++; len(w.Rejects) < rejectsMax {
+		w.Rejects = append(w.Rejects, reject{bad.Line, bad.Err.Error(), string(bad.Raw[:min(len(bad.Raw), rejectBytesMax)])})
+	}
+	return nil
+}
+
+func (a *api) write(x *Exchange) error {
+	var answer written
+	input, err := inputOf(x, &answer)
+	if err != nil {
+		return err
+	}
+	decode, err := x.decoder()
+	if err != nil {
+		return err
+	}
+	start, whole, release, err := hold(x.body, transfer.SmallBytes)
+	defer release()
+	if err != nil {
+		return err
+	}
+	slots := a.largeWrites
+	if whole {
+		slots, input.Size = a.smallWrites, int64(len(start))
+	}
+	input.Open = func(ctx context.Context, _ bool) (io.Reader, error) {
+		var in io.Reader = bytes.NewReader(start)
+		if !whole {
+			in = io.MultiReader(in, x.body)
+			context.AfterFunc(ctx, x.body.stop)
+		}
+		if decode != nil {
+			return decode(in)
+		}
+		return in, nil
+	}
+	return Queued(slots, func(x *Exchange) error { return a.store(x, input, &answer) })(x)
+}
+
+func inputOf(x *Exchange, answer *written) (input transfer.Input, err error) {
+	values, err := x.Parameters("format", "on-error")
+	if err != nil {
+		return input, err
+	}
+	contentType, _, _ := mime.ParseMediaType(x.Request.Header.Get("Content-Type"))
+	input = transfer.Input{Name: "the body", Size: -1, Format: formatByType[contentType]}
+	if strings.HasPrefix(contentType, "multipart/") {
+		return input, Invalid("the body should be the rows themselves, and not a form; with curl, use --data-binary @FILE")
+	} else if keys := x.Request.Header.Values(keyHeader); len(keys) > 1 || len(keys) == 1 && keys[0] == "" {
+		return input, Invalid("the header %s is empty, or given twice", keyHeader)
+	} else if values.Has("format") {
+		if input.Format, err = choose(values, "format", format.Readable...); err != nil {
+			return input, err
+		}
+	}
+	onError, err := choose(values, "on-error", "fail", "skip")
+	if onError == "skip" {
+		input.Skip = answer.skip
+	}
+	return input, err
+}
+
+func (a *api) store(x *Exchange, input transfer.Input, answer *written) error {
+	ctx := x.Request.Context()
+	c, err := a.client(ctx)
+	if err != nil {
+		return err
+	}
+	upload, err := transfer.NewUpload(ctx, c, x.Request.PathValue("name"), x.Request.Header.Get(keyHeader), client.WithBufferBytes(bufferBytes))
+	if err != nil {
+		return err
+	}
+	tally, err := upload.Run(ctx, input)
+	if answer.Rows = tally.Stored + tally.Before; err == nil {
+		return x.JSON(answer)
+	}
+	e := *ErrorOf(err)
+	e.Message += "; " + upload.Describe(tally, err, keyHeader)
+	e.Rows, e.OutcomeUnknown = &tally.Stored, tally.InDoubt > 0
+	return &e
+}
