@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [shared, faults]
+  build-tags: [shared, faults, browser]
 
 linters:
   default: standard

@@ -1,0 +1,2 @@
+// Package console tests the web console in headless Chromium, under the build tag "browser".
+package console
