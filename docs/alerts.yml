@@ -119,3 +119,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Job {{ $labels.name }} has completed no checkpoint for {{ $value | humanizeDuration }}"
+
+      - alert: TarnCertificateExpiring
+        expr: tarn_certificate_expiry_timestamp_seconds - time() < 7 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "The certificate of {{ $labels.instance }} expires within a week"
