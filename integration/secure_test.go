@@ -130,7 +130,13 @@ func TestAnOpenClusterIsConvertedAndThenRecoveredWithItsUsers(t *testing.T) {
 	if jobs := c.Must("sql", "SHOW JOBS"); !strings.Contains(jobs, `"owner":"admin"`) {
 		t.Error(jobs)
 	}
-	c.Must("sql", "ARCHIVE copies")
+	// The first node is mended without a new admin, and a wrong token does it no harm.
+	first.Stop()
+	c.Check(os.Remove(filepath.Join(first.Dir, "authority")))
+	c.expectFailure("join token is refused", "serve", "--data", first.Dir, "--listen", first.Address, "--join-token-file", c.File("other", strings.Repeat("a", 40)))
+	first.Flags = append(first.Flags, "--join-token-file", filepath.Join(first.Dir, "join.token"))
+	first.Start()
+	c.Must("sql", "--server", first.Address, "ARCHIVE copies")
 	for _, n := range c.Nodes {
 		n.Kill()
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/tarnstore/tarn/node/auth"
 	"github.com/tarnstore/tarn/node/catalog"
@@ -31,7 +32,7 @@ func (n *Node) serveHTTP(config Config) {
 }
 
 func (n *Node) routes(config Config) []web.Route {
-	scrapes := make(chan struct{}, scrapesMax)
+	scrapes := semaphore.NewWeighted(scrapesMax)
 	routes := slices.Concat(web.API(n.callersClient), n.console.Routes(), []web.Route{
 		{Pattern: "GET /healthz", Access: web.Probe, Handle: answerOK},
 		{Pattern: "GET /readyz", Access: web.Probe, Handle: func(x *web.Exchange) error {

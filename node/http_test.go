@@ -135,7 +135,7 @@ func TestHTTPAnswers(t *testing.T) {
 		{"GET", "/v1/datasets/t/changes", "", 200, `{"_op":"+I","k":1,"n":100}`},
 		{"GET", "/v1/datasets/t/rows?follow", "", 400, "/changes?from=current&follow"},
 		{"POST", "/v1/sql", "SELECT 1 AS a; SELECT '<b>' AS b", 200, "{\"a\":1}\n{\"b\":\"<b>\"}\n"},
-		{"POST", "/v1/sql", "SELECT 1; SELECT * FROM nothing", 404, `"statements":1}}`},
+		{"POST", "/v1/sql", "CREATE USER u; SELECT * FROM nothing", 404, `"statements":1,"results":"{\"token\":\"tarn_`},
 		{"POST", "/v1/sql", "SELEC 1", 400, `{"error":{"code":"invalid","message":"line 1, column 1`},
 		{"POST", "/v1/sql", "CREATE DATABASE db", 409, `"code":"exists"`},
 		{"POST", "/v1/sql", " ", 400, "the body is empty"},
@@ -176,6 +176,29 @@ func TestABodyUnderAMebibyteIsStoredWholeOrNotAtAll(t *testing.T) {
 	if a := v.do("GET", rows, "", "Accept-Encoding", "gzip"); a.header.Get("Content-Encoding") != "gzip" || len(a.body) > len(large)/2 {
 		t.Errorf("%d bytes, with %v", len(a.body), a.header)
 	}
+}
+
+func TestATinyBodyOfManyRowsIsNotHeldWhole(t *testing.T) {
+	v := visit(t, "CREATE STREAM s (n INT)")
+	v.expect(v.do("POST", "/v1/datasets/s/rows", packed("n\n"+strings.Repeat("1\n", 600_000)), "Content-Encoding", "gzip"), 200, `{"rows":600000}`)
+	// Held whole, they would be one batch, and so have one time of arrival.
+	v.expectValue("SELECT min(_timestamp) < max(_timestamp) FROM s", "true")
+}
+
+func TestAFollowerIsToldOfRowsThatExpiredUnread(t *testing.T) {
+	v := visit(t, "CREATE STREAM s (n INT) WITH ('retention' = '1s', 'archive.interval' = '100ms', 'hot.retention' = '0s')")
+	v.expect(v.do("GET", "/v1/datasets/s/rows?group=g", ""), 200)
+	v.expect(v.do("POST", "/v1/datasets/s/rows", numbers(3)), 200)
+	for deadline := time.Now().Add(time.Minute); v.value("SELECT count(*) FROM s") != "0"; time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the rows do not expire")
+		}
+	}
+	if a := v.do("GET", "/v1/datasets/s/rows?group=g&follow", ""); a.err == nil || !strings.Contains(a.body, `"code":"expired","message":"offsets 0 to 2`) {
+		t.Errorf("%+v", a)
+	}
+	v.expect(v.do("POST", "/v1/sql", "ALTER STREAM s RESET ('retention'); INSERT INTO s VALUES (7)"), 200)
+	v.expect(v.do("GET", "/v1/datasets/s/rows?group=g&follow&limit=1", ""), 200, `{"n":7}`)
 }
 
 func TestABodyThatIsCutOffStoresNoPartOfARow(t *testing.T) {

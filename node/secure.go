@@ -61,13 +61,15 @@ func prepareSecurity(config Config, c *cluster.Cluster, address *net.TCPAddr, ex
 		return nil, errors.New("a node of a secure cluster needs its join token; give --join-token-file, with the join.token that the first node wrote in its data directory")
 	}
 	s.secrets.JoinToken = cmp.Or(stored, given, trust.NewJoinToken())
-	if c.Unproven = stored == "" && given != ""; config.NewAdminToken || stored == "" && standing.First {
+	// A secure node that has lost its secrets, and is given the token again, founds nothing.
+	founds := stored == "" && standing.First && (!standing.Secure || given == "")
+	if c.Unproven = stored == "" && given != ""; config.NewAdminToken || founds {
 		s.adminToken, s.secrets.PendingAdmin = auth.NewToken(catalog.Admin)
 	}
 	if s.authority, err = trust.NewAuthority(s.secrets.JoinToken, hostsOf(config, address)); err == nil && config.TLSCert != "" {
 		s.operators, err = trust.LoadKeyPair(config.TLSCert, config.TLSKey, config.Logger)
 	}
-	if err == nil && stored == "" && standing.First {
+	if err == nil && founds && (!standing.Member || given == "") {
 		err = s.publish() // so that they are there once the port answers
 	}
 	if err != nil {

@@ -57,7 +57,7 @@ the changes from exactly that point. Under full-compaction that is the last peri
 
 func withDownload(cmd *cobra.Command, d *transfer.Download, starts string) *cobra.Command {
 	out, f := addExport(cmd), cmd.Flags()
-	cmd.Args, d.Dashes, d.Notice = takes(1, 1), "--", notef
+	cmd.Args, d.Dashes, d.Notice, d.Missed = takes(1, 1), "--", notef, notef
 	f.StringVar(&d.From, "from", "earliest", "`"+starts+"` of arrival, in UTC unless it has an offset; 15m means that long ago")
 	f.BoolVar(&d.Follow, "follow", false, "keep printing rows as they are stored")
 	f.StringVar(&d.Group, "group", "", "resume from, and commit, this consumer group's position")

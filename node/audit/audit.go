@@ -25,9 +25,9 @@ import (
 )
 
 const (
-	statementBytesMax = 16 << 10
-	// waitingMax events fill the catalog with at most 16 MiB.
-	waitingMax = 1024
+	// statementBytesMax holds the longest job or grant.
+	statementBytesMax           = 1 << 20
+	waitingMax, waitingBytesMax = 1024, 8 << 20
 	// moveEvery gathers the events of a script, since each move is a change to the catalog too.
 	moveEvery = 250 * time.Millisecond
 )
@@ -58,8 +58,12 @@ func CreateTable(draft *catalog.State, view placement.View) error {
 
 // Record adds an event to a draft. It refuses a change that could not be told of.
 func Record(draft *catalog.State, user, address, statement string) error {
-	if len(draft.Events) >= waitingMax {
-		return pb.Refuse(pb.Code_CODE_UNAVAILABLE, "%d changes are waiting for the audit table, which takes no writes; see tarn status", waitingMax)
+	bytes := 0
+	for _, e := range draft.Events {
+		bytes += len(e.Statement)
+	}
+	if len(draft.Events) >= waitingMax || bytes >= waitingBytesMax {
+		return pb.Refuse(pb.Code_CODE_UNAVAILABLE, "%d changes are waiting for the audit table, which takes no writes; see tarn status", len(draft.Events))
 	}
 	if statement = auth.Secrets.ReplaceAllString(statement, "***"); len(statement) > statementBytesMax {
 		statement = statement[:statementBytesMax] + "…"

@@ -50,7 +50,7 @@ func (g *Guard) decide(ctx context.Context, check func(*catalog.State) error) er
 	case err != nil && (unknown || !g.cluster.Ready()):
 		return pb.Refuse(pb.Code_CODE_UNAVAILABLE, "this node knows of no such token or permission, and cannot ask: %v", pb.ErrorOf(err))
 	case unknown && (issuing || state.Users[catalog.Admin] == nil):
-		return pb.Refuse(pb.Code_CODE_UNAVAILABLE, "the cluster has yet to store its admin's token")
+		return pb.Refuse(pb.Code_CODE_UNAVAILABLE, "the cluster has yet to store its admin's token; if this lasts, restart a node with --new-admin-token")
 	}
 	return g.refuse(refusal)
 }

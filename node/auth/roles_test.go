@@ -107,3 +107,9 @@ func TestEachStatementNeedsItsRoleAndWithoutAnyFindsNothing(t *testing.T) {
 		s.expect(run("editor", sql, ""), client.ErrForbidden)
 	}
 }
+
+func TestPaddingHidesNothingFromTheAuditTable(t *testing.T) {
+	s := start(t, "u")
+	s.exec("GRANT /*" + strings.Repeat(" ", 2<<20) + "*/ owner\n\tON CLUSTER TO u ; -- end")
+	s.await("SELECT statement FROM system.audit ORDER BY id DESC LIMIT 1", "GRANT owner ON CLUSTER TO u")
+}

@@ -58,3 +58,17 @@ func FuzzOptions(f *testing.F) {
 		}
 	})
 }
+
+func FuzzGrantKey(f *testing.F) {
+	f.Add("7/0/sales")
+	f.Add("1/12/")
+	f.Fuzz(func(t *testing.T, text string) {
+		var read, again Grant
+		if read.UnmarshalText([]byte(text)) != nil {
+			return
+		}
+		if written, _ := read.MarshalText(); again.UnmarshalText(written) != nil || again != read {
+			t.Errorf("%+v came back as %+v", read, again)
+		}
+	})
+}

@@ -15,6 +15,8 @@ import (
 	"path"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/tarnstore/tarn/node/auth"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/health"
@@ -44,9 +46,9 @@ func (c *Console) Routes() []web.Route {
 	routes := []web.Route{
 		{Pattern: "GET /{$}", Access: web.Public, Handle: func(x *web.Exchange) error { return serveFile(x, "index.html") }},
 		{Pattern: "GET /console/{file}", Access: web.Public, Handle: func(x *web.Exchange) error { return serveFile(x, x.Request.PathValue("file")) }},
-		{Pattern: "POST /console/api/sql", Access: web.SignedIn, Handle: web.Queued(make(chan struct{}, requestsMax), c.sql)},
+		{Pattern: "POST /console/api/sql", Access: web.SignedIn, Handle: web.Queued(semaphore.NewWeighted(requestsMax), c.sql)},
 	}
-	slots := make(chan struct{}, requestsMax)
+	slots := semaphore.NewWeighted(requestsMax)
 	for path, answer := range map[string]func(*request) (any, error){
 		"overview": (*request).overview, "cluster": (*request).cluster, "jobs": (*request).jobs, "jobs/{name}": (*request).jobs,
 		"datasets/{name}": (*request).dataset, "datasets/{name}/tail": (*request).tail,

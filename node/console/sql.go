@@ -5,6 +5,7 @@ import (
 
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/node/sql/syntax"
+	"github.com/tarnstore/tarn/rpc/client"
 	web "github.com/tarnstore/tarn/rpc/http"
 )
 
@@ -27,6 +28,17 @@ type result struct {
 	Rows      [][]*string `json:"rows"`
 	Notices   []string    `json:"notices"`
 	Truncated bool        `json:"truncated"`
+}
+
+// addHeads returns about how many bytes it has added.
+func (r *result) addHeads(part client.ResultPart) (bytes int) {
+	if r.Notices = append(r.Notices, part.Notices...); part.Schema != nil && len(r.Columns) == 0 {
+		r.Columns = columnsOf(part.Schema)
+		for _, c := range r.Columns {
+			bytes += len(c.Name) + len(c.Type) + cellBytesMin
+		}
+	}
+	return bytes + len(strings.Join(part.Notices, ""))
 }
 
 func columnsOf(schema *row.Schema) []column {
@@ -75,10 +87,12 @@ func (c *Console) sql(x *web.Exchange) error {
 			results = append(results, result{Columns: []column{}, Rows: [][]*string{}, Notices: []string{}})
 		}
 		last := &results[len(results)-1]
-		if last.Notices = append(last.Notices, part.Notices...); part.Schema != nil {
-			last.Columns = columnsOf(part.Schema)
-		}
 		wasTruncated := last.Truncated
+		if room <= 0 {
+			last.Truncated = true
+		} else {
+			room -= last.addHeads(part)
+		}
 		for i := 0; i < len(part.Rows) && !last.Truncated; i++ {
 			cells, bytes := cellsOf(part.Rows[i], resultBytesMax)
 			if last.Truncated = bytes > room || len(last.Rows) == resultRowsMax; !last.Truncated {

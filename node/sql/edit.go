@@ -44,6 +44,9 @@ func (x *execution) edit(s syntax.Statement, name syntax.Name, text string) (int
 	if _, err := pass(true); err != nil {
 		return 0, t.placed(err)
 	}
+	if err := x.stillHas(x.needs); err != nil {
+		return 0, err
+	}
 	rows, err := pass(false)
 	if failed := pb.ErrorOf(err); failed != nil {
 		failed.NoEffect, failed.Message = false, failed.Message+"; some rows may have been changed"

@@ -270,7 +270,7 @@ func (x *execution) notice(text ...string) { x.pending.Notices = append(x.pendin
 
 // flush also shows the client that the statement is making progress.
 func (x *execution) flush() error {
-	if err := x.stillReading(); err != nil {
+	if err := x.stillHas(catalog.Viewer); err != nil {
 		return err
 	}
 	response := x.pending

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tarnstore/tarn/bucket/spec"
+	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/node/auth"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/job"
@@ -276,6 +277,7 @@ func (x *execution) dropJob(s *syntax.DropJob) error {
 	if x.audited = false; err != nil || j == nil {
 		return unlessAbsent(s.IfExists, err)
 	} else if _, err := x.awaitJob(j); err != nil {
+		_ = x.log.Add(x.ctx, "PAUSE JOB "+row.QuoteName(j.Name)) // the error below says more
 		return pb.Errorf(pb.Code_CODE_ABORTED, "job %s is paused, but cannot be dropped until its last checkpoint has reached all its sinks; see SHOW JOBS and tarn status", j.Name)
 	}
 	_, err = x.update(func(draft *catalog.State) error {

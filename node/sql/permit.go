@@ -143,8 +143,8 @@ func (x *execution) source(name syntax.Name, kind string) (*catalog.Dataset, err
 	return dataset, nil
 }
 
-// stillReading ends a long result once its caller has lost the right to it.
-func (x *execution) stillReading() error {
+// stillHas ends a long statement once its caller has lost a role on its sources.
+func (x *execution) stillHas(role catalog.Role) error {
 	if len(x.reading) == 0 {
 		return nil
 	}
@@ -152,7 +152,7 @@ func (x *execution) stillReading() error {
 	rights, err := auth.RightsIn(x.ctx, state)
 	for _, id := range x.reading {
 		if d := state.Datasets[id]; err == nil && d != nil {
-			err = rights.NeedOn(catalog.Viewer, d)
+			err = rights.NeedOn(role, d)
 		}
 	}
 	if refusal := pb.ErrorOf(err); refusal != nil {

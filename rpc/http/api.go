@@ -5,6 +5,8 @@ import (
 	_ "embed"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/tarnstore/tarn/rpc/client"
 )
 
@@ -14,6 +16,8 @@ const (
 	readsMax       = 512
 	smallWritesMax = 128
 	largeWritesMax = 32
+	// The rows of small writes are held whole, and the tiniest take a hundred times their text.
+	smallBytesMax = 4 << 20
 )
 
 //go:embed openapi.json
@@ -21,15 +25,15 @@ var openAPI []byte
 
 type api struct {
 	client                   func(context.Context) (*client.Client, error)
-	smallWrites, largeWrites chan struct{}
+	smallWrites, largeWrites *semaphore.Weighted
 }
 
 // API returns the routes under /v1. It takes a function that gives a client with the rights of a request's sender.
 func API(connect func(context.Context) (*client.Client, error)) []Route {
-	a := &api{connect, make(chan struct{}, smallWritesMax), make(chan struct{}, largeWritesMax)}
-	reads := make(chan struct{}, readsMax)
+	a := &api{connect, semaphore.NewWeighted(smallBytesMax), semaphore.NewWeighted(largeWritesMax)}
+	reads := semaphore.NewWeighted(readsMax)
 	return []Route{
-		{"POST /v1/sql", SignedIn, Queued(make(chan struct{}, statementsMax), a.sql)},
+		{"POST /v1/sql", SignedIn, Queued(semaphore.NewWeighted(statementsMax), a.sql)},
 		{"POST /v1/datasets/{name}/rows", SignedIn, a.write},
 		{"GET /v1/datasets/{name}/rows", SignedIn, Queued(reads, func(x *Exchange) error { return a.read(x, false) })},
 		{"GET /v1/datasets/{name}/changes", SignedIn, Queued(reads, func(x *Exchange) error { return a.read(x, true) })},

@@ -112,8 +112,11 @@ func hold(in io.Reader, limit int) (data []byte, whole bool, release func(), err
 	return buffer.Bytes(), whole, func() { held.Release(taken) }, err
 }
 
-// decoder returns a function that undoes the request's Content-Encoding, or nil if it has none.
-func (x *Exchange) decoder() (func(io.Reader) (io.Reader, error), error) {
+// decoder undoes a Content-Encoding.
+type decoder func(io.Reader) (io.Reader, error)
+
+// decoder returns nil for a request that needs none.
+func (x *Exchange) decoder() (decoder, error) {
 	switch encoding := strings.ToLower(strings.TrimSpace(strings.Join(x.Request.Header.Values("Content-Encoding"), ", "))); encoding {
 	case "", "identity":
 		return nil, nil

@@ -25,8 +25,9 @@ type Error struct {
 	// Of a write.
 	Line int    `json:"line,omitempty"`
 	Rows *int64 `json:"rows,omitempty"`
-	// Of SQL: how many statements were done.
-	Statements int `json:"statements,omitempty"`
+	// Of SQL: how many statements were done, and what they gave, unless that was sent.
+	Statements int    `json:"statements,omitempty"`
+	Results    string `json:"results,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }

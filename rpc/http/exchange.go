@@ -1,7 +1,7 @@
 package http
 
 import (
-	"fmt"
+	"context"
 	"io"
 	"maps"
 	"net/http"
@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/tarnstore/tarn/log/suggest"
 )
@@ -99,19 +101,19 @@ func choose(values url.Values, name string, choices ...string) (string, error) {
 	return "", Invalid("%s must be one of %s, and not %.100q", name, strings.Join(choices, ", "), values.Get(name))
 }
 
-// Queued has a handler wait for room in a channel.
-func Queued(slots chan struct{}, handle func(*Exchange) error) func(*Exchange) error {
-	return func(x *Exchange) error {
-		select {
-		case slots <- struct{}{}:
-			defer func() { <-slots }()
-			return handle(x)
-		case <-x.Request.Context().Done():
-			return x.Request.Context().Err()
-		case <-time.After(queuePatience):
-			return busy(fmt.Sprintf("%d such requests", cap(slots)))
-		}
+// Queued has a handler wait for its turn.
+func Queued(turns *semaphore.Weighted, handle func(*Exchange) error) func(*Exchange) error {
+	return func(x *Exchange) error { return x.inTurn(turns, 1, handle) }
+}
+
+func (x *Exchange) inTurn(turns *semaphore.Weighted, weight int64, handle func(*Exchange) error) error {
+	ctx, cancel := context.WithTimeout(x.Request.Context(), queuePatience)
+	defer cancel()
+	if turns.Acquire(ctx, weight) != nil {
+		return busy("other such requests")
 	}
+	defer turns.Release(weight)
+	return handle(x)
 }
 
 func busy(with string) error {

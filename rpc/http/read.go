@@ -2,6 +2,7 @@ package http
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -24,13 +25,19 @@ func (a *api) read(x *Exchange, changes bool) error {
 	if err != nil {
 		return err
 	}
-	ctx := x.Request.Context()
+	ctx, fail := context.WithCancelCause(x.Request.Context())
+	defer fail(nil)
 	c, err := a.client(ctx)
 	if err != nil {
 		return err
 	}
 	out := x.newStream(d.Format)
 	d.Notice = func(format string, args ...any) { out.notice(fmt.Sprintf(format, args...)) }
+	d.Missed = func(format string, args ...any) {
+		if d.Notice(format, args...); x.begun { // few clients read a trailer, and a follower gets none
+			fail(&Error{Status: http.StatusGone, Code: "expired", Message: fmt.Sprintf(format, args...)})
+		}
+	}
 	if out.eager = d.Follow || d.Group != ""; d.Follow {
 		d.Started = out.flush
 	}
@@ -40,7 +47,7 @@ func (a *api) read(x *Exchange, changes bool) error {
 	} else if isWrong {
 		return Invalid("%s is a table, whose current rows have no position; use these parameters with /changes, such as /changes?from=current&follow", wrong.Name)
 	}
-	return cmp.Or(err, ctx.Err())
+	return cmp.Or(context.Cause(ctx), err)
 }
 
 func downloadOf(x *Exchange, changes bool) (*transfer.Download, error) {

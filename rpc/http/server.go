@@ -4,7 +4,7 @@
 // Invariants:
 //  1. No route is served without a declared Access.
 //  2. An answer that fails after it has begun ends with a line of error, and without the end of its
-//     chunks, so that no client takes it for whole.
+//     chunks, so that no client of HTTP/1.1 takes it for whole.
 //  3. A client that is slow, idle or one of many costs a bounded time and memory.
 package http
 

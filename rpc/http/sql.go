@@ -29,7 +29,7 @@ func (a *api) sql(x *Exchange) error {
 	if err != nil {
 		return err
 	}
-	out, done := x.newStream(resultFormat), 0
+	out, done, doneBytes := x.newStream(resultFormat), 0, 0
 	var w format.Writer
 	for part, err := range c.Query(x.Request.Context(), sql) {
 		for _, notice := range part.Notices {
@@ -49,10 +49,13 @@ func (a *api) sql(x *Exchange) error {
 				_ = w.Flush() // so that the error follows a whole row
 			}
 			e := ErrorOf(err)
-			e.Statements = done
+			if e.Statements = done; !x.begun { // a token is given only once
+				e.Results = string(out.held[:doneBytes])
+				out.tell("")
+			}
 			return e
 		} else if part.Done {
-			done++
+			done, doneBytes = done+1, len(out.held)
 		}
 	}
 	return nil

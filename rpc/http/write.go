@@ -57,9 +57,21 @@ func (a *api) write(x *Exchange) error {
 	if err != nil {
 		return err
 	}
-	slots := a.largeWrites
-	if whole {
-		slots, input.Size = a.smallWrites, int64(len(start))
+	if whole && decode != nil {
+		var releaseText func()
+		start, decode, releaseText, err = unpackIfSmall(start, decode)
+		defer releaseText()
+		if err != nil {
+			e := *ErrorOf(err)
+			e.Message, e.Rows = e.Message+"; nothing was stored", new(int64)
+			return &e
+		}
+	}
+	line, weight := a.largeWrites, int64(1)
+	if whole && decode == nil {
+		line, weight, input.Size = a.smallWrites, max(int64(len(start)), smallBytesMax/smallWritesMax), int64(len(start))
+	} else if whole {
+		input.Size = transfer.SmallBytes
 	}
 	input.Open = func(ctx context.Context, _ bool) (io.Reader, error) {
 		var in io.Reader = bytes.NewReader(start)
@@ -72,7 +84,21 @@ func (a *api) write(x *Exchange) error {
 		}
 		return in, nil
 	}
-	return Queued(slots, func(x *Exchange) error { return a.store(x, input, &answer) })(x)
+	return x.inTurn(line, weight, func(x *Exchange) error { return a.store(x, input, &answer) })
+}
+
+// unpackIfSmall returns the text and no decoder, or else what it was given.
+func unpackIfSmall(body []byte, decode decoder) (_ []byte, _ decoder, release func(), _ error) {
+	in, err := decode(bytes.NewReader(body))
+	if err != nil {
+		return nil, nil, func() {}, err
+	}
+	text, small, release, err := hold(in, transfer.SmallBytes)
+	if small {
+		return text, nil, release, nil
+	}
+	release()
+	return body, decode, func() {}, err
 }
 
 func inputOf(x *Exchange, answer *written) (input transfer.Input, err error) {

@@ -33,6 +33,8 @@ type Download struct {
 	// Dashes comes before an option's name in messages.
 	Dashes string
 	Notice func(format string, args ...any)
+	// Missed is told of rows that expired before they were read.
+	Missed func(format string, args ...any)
 	// Started, unless nil, is called once later rows are sure to be followed.
 	Started func() error
 }
@@ -70,7 +72,7 @@ func (d *Download) options() (options []client.SubscribeOption, err error) {
 		options = append(options, client.FromTime(t))
 	}
 	options = append(options, client.WithSkipExpired(func(partition int, from, to int64) {
-		d.Notice("offsets %d to %d of partition %d expired before they were read; raise the retention if readers lag this far", from, to-1, partition)
+		d.Missed("offsets %d to %d of partition %d expired before they were read; raise the retention if readers lag this far", from, to-1, partition)
 	}))
 	if !d.Follow {
 		options = append(options, client.UntilEnd())

@@ -19,7 +19,7 @@ type Input struct {
 	// Open starts a pass over it, which ends once ctx does. Only the last pass stores rows.
 	Open func(ctx context.Context, last bool) (io.Reader, error)
 	// Size is negative for an input that can be read only once, whose rows are then sent as they come.
-	// Any other is checked in full first.
+	// Any other is checked in full first. It is that of the text, and past SmallBytes need not be exact.
 	Size int64
 	// Skip, unless nil, is given each row that does not fit, in place of failing.
 	Skip func(*format.RowError) error

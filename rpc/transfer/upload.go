@@ -18,7 +18,7 @@ const (
 	// SmallBytes is the size below which an input is one batch for each shard.
 	SmallBytes = 1 << 20
 	// smallRowsBytes bounds the rows of such an input, which nulls can make far longer than their text.
-	smallRowsBytes = 64 << 20
+	smallRowsBytes = 32 << 20
 )
 
 // Upload stores one input. What it stores is a prefix of that, in each partition or bucket.

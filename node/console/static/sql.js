@@ -60,7 +60,7 @@ export function sqlPage(overview, signal) {
 /** @param {Result} result */
 function drawResult(result) {
   const notices = result.notices.map((text) => message("info", text));
-  if (result.columns.length === 0) return notices;
+  if (result.columns.length === 0) return result.truncated ? [message("info", "A statement is done, but this page has no room for what it gave.")] : notices;
   const body = h("div");
   let shown = 0;
   const showMore = () => {
