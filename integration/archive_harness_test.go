@@ -2,7 +2,6 @@ package integration
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -18,6 +17,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/johannesboyne/gofakes3"
 
 	"github.com/tarnstore/tarn/archive/paimon"
 	"github.com/tarnstore/tarn/archive/store"
@@ -42,6 +43,9 @@ type faultyS3 struct {
 	testing.TB
 	flags  []string
 	direct store.Store // the same files, without faults
+	// Every deletion is checked against the whole archive. Done with requests, that outlasts a node's patience.
+	memory gofakes3.Backend
+	prefix string
 	fault  atomic.Pointer[fault]
 	needs  sync.Map // file names, by the content of a snapshot
 	// disarm takes the last trap away, and reports whether that was in time.
@@ -56,6 +60,7 @@ func newFaultyS3(t testing.TB) *faultyS3 {
 		inner = next
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, path.Base(location), next) })
 	})
+	s.memory, s.prefix = server.Memory, path.Base(location)+"/"
 	direct := httptest.NewServer(inner)
 	t.Cleanup(direct.Close)
 	var err error
@@ -155,11 +160,14 @@ var stamped = regexp.MustCompile(`-[0-9a-f]{12}-[0-9a-f]{8}-\d+[.a-z]*$`)
 // files returns the names that match, in order.
 func (s *faultyS3) files(pattern string) (names []string) {
 	matches := regexp.MustCompile(pattern).MatchString
-	for object, err := range s.direct.List(context.Background(), "") {
-		if err != nil {
-			s.Error(err)
-		} else if matches(object.Name) {
-			names = append(names, object.Name)
+	objects, err := s.memory.ListBucket(storetest.Bucket, &gofakes3.Prefix{HasPrefix: true, Prefix: s.prefix}, gofakes3.ListBucketPage{})
+	if err != nil {
+		s.Error(err)
+		return nil
+	}
+	for _, object := range objects.Contents {
+		if name := strings.TrimPrefix(object.Key, s.prefix); matches(name) {
+			names = append(names, name)
 		}
 	}
 	slices.Sort(names)
@@ -168,7 +176,11 @@ func (s *faultyS3) files(pattern string) (names []string) {
 
 // content is nil for a missing file.
 func (s *faultyS3) content(name string) []byte {
-	data, _ := s.direct.Get(context.Background(), name)
+	object, err := s.memory.GetObject(storetest.Bucket, s.prefix+name, nil)
+	if err != nil {
+		return nil
+	}
+	data, _ := io.ReadAll(object.Contents) // from memory
 	return data
 }
 

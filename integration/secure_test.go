@@ -77,7 +77,7 @@ func TestASecureClusterLetsInOnlyWhoHasItsTokens(t *testing.T) {
 	last.Flags = nil
 	last.Start()
 	c.Must("status", "--token", rotated)
-	c.expectFailure("knows of no such token", "status", "--token", token, "--timeout", "2s")
+	c.expectFailure("knows of no such token", "status", "--token", token, "--server", last.Address, "--timeout", "3s")
 	first.Flags = append(first.Flags, "--new-admin-token")
 	first.Start()
 	former := c.Token

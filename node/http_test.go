@@ -46,7 +46,7 @@ func (v visitor) begin(method, path string, body io.Reader, headers ...string) (
 	}
 	var response *http.Response
 	if err == nil {
-		response, err = (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Do(request) //nolint:bodyclose // with the test
+		response, err = (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Do(request)
 	}
 	if err != nil {
 		v.Fatal(err)

@@ -63,7 +63,7 @@ func (n *Node) serveGRPC() error {
 	s.Inspector = &health.Inspector{Cluster: c, Streams: s.Service, Groups: s.Coordinator, Archive: archive, Scrubber: scrubber}
 	s.Keeper, s.Runner = &table.Keeper{Cluster: c, Streams: s.Service}, &local.Runner{Shards: s.Service}
 	s.Settler = &txn.Settler{Cluster: c, Streams: s.Service, Groups: s.Coordinator, Client: n.ownClient}
-	s.Coordinator.Fence = s.CheckEpoch
+	s.Fence = s.CheckEpoch
 	jobs := job.New(s.Inspector, n.ownClient)
 	s.JobFloor, s.JobWarnings = jobs.Floor, jobs.Warnings
 	events := &audit.Log{Cluster: c, Client: n.ownClient}

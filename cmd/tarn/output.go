@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -154,11 +155,20 @@ type interruptible struct {
 
 func (w interruptible) Write(p []byte) (int, error) {
 	done := make(chan error, 1)
+	var written atomic.Int64
 	go func() {
-		_, err := w.Writer.Write(p)
+		// In pieces that a pipe can hold, to tell a slow reader from one that has stalled.
+		var err error
+		for piece := range slices.Chunk(p, 64<<10) {
+			if _, err = w.Writer.Write(piece); err != nil {
+				break
+			}
+			written.Add(int64(len(piece)))
+		}
 		done <- err
 	}()
 	var giveUp <-chan time.Time
+	var seen int64
 	for interrupted := w.ctx.Done(); ; {
 		select {
 		case err := <-done:
@@ -167,9 +177,12 @@ func (w interruptible) Write(p []byte) (int, error) {
 			}
 			return len(p), nil
 		case <-interrupted:
-			interrupted, giveUp = nil, time.After(blockedOutputMax)
+			interrupted, giveUp, seen = nil, time.After(blockedOutputMax), written.Load()
 		case <-giveUp:
-			return 0, errOutputStalled
+			if written.Load() == seen {
+				return 0, errOutputStalled
+			}
+			giveUp, seen = time.After(blockedOutputMax), written.Load()
 		}
 	}
 }

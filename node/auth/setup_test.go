@@ -121,7 +121,7 @@ func (s *site) open(user, method, path, body string) (status int, answer io.Read
 	if user != "" {
 		request.Header.Set("Authorization", "Bearer "+s.tokens[user])
 	}
-	response, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: s.tls()}}).Do(request) //nolint:bodyclose // with the test
+	response, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: s.tls()}}).Do(request)
 	s.check(err)
 	s.Cleanup(func() { _ = response.Body.Close() })
 	return response.StatusCode, response.Body

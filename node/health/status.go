@@ -40,7 +40,7 @@ func (in *Inspector) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.Statu
 	judgeArchive(<-archive, status)
 	// The other problems name datasets.
 	if others := len(status.Problems) - len(ofNodes); others > 0 && rights.On(catalog.Scope{}) == catalog.NoRole {
-		status.Problems = append(ofNodes, "some replicas or the archive need attention; a viewer of the whole cluster is told which")
+		status.Problems = slices.Concat(ofNodes, []string{"some replicas or the archive need attention; a viewer of the whole cluster is told which"})
 	}
 	status.Warnings = append(status.Warnings, in.JobWarnings(ctx, view)...)
 	status.Healthy = len(status.Problems) == 0

@@ -61,8 +61,8 @@ func TestCertificatesAreRenewedLongBeforeTheyExpire(t *testing.T) {
 	a, now := must(NewAuthority(NewJoinToken(), nil)), time.Now()
 	a.now = func() time.Time { return now }
 	client, server, serials := a.Dialing(), a.Serving(nil), map[string]bool{}
-	for _, days := range []time.Duration{0, 9, 2, 9, 2, 4000, -4000} {
-		now = now.Add(days * 24 * time.Hour)
+	for _, days := range []int{0, 9, 2, 9, 2, 4000, -4000} {
+		now = now.AddDate(0, 0, days)
 		shown, node, err := shake(t, client, server)
 		if err != nil || !node || shown.NotAfter.Sub(now) < certificateLasts/2 {
 			t.Fatal(now, err)

@@ -14,7 +14,7 @@ func TestWhatANameCommittedBeforeItsRecordWasLostIsNotCalledAborted(t *testing.T
 	ctx, n := t.Context(), tarntest.Start(t)
 	must(n.Client.NewTransactor(ctx, "a"))
 	conn := must(wire.Dial(n.Address, wire.DialTCP))
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	api := pb.NewTarnClient(conn)
 	cluster := must(api.Ping(ctx, new(pb.PingRequest)))
 	shard := &pb.ShardRef{Cluster: cluster.Cluster, Shard: cluster.GroupShard}

@@ -22,7 +22,10 @@ const (
 )
 
 // S3 is a server on loopback, which stops when its test ends.
-type S3 struct{ Endpoint string }
+type S3 struct {
+	Endpoint string
+	Memory   gofakes3.Backend // of FakeS3 only: the objects, without the cost of a request
+}
 
 // Location returns an unused prefix of the bucket.
 func (S3) Location() string { return "s3://" + Bucket + "/" + strings.ToLower(rand.Text()) }
@@ -80,5 +83,5 @@ func FakeS3(t testing.TB, middleware ...func(http.Handler) http.Handler) S3 {
 	}
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	return S3{Endpoint: server.URL}
+	return S3{Endpoint: server.URL, Memory: backend}
 }
