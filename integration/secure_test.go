@@ -82,6 +82,7 @@ func TestASecureClusterLetsInOnlyWhoHasItsTokens(t *testing.T) {
 	first.Start()
 	former := c.Token
 	c.TrustIn(first)
+	c.Must("status", "--server", first.Address) // which waits for the token to be stored; the others cannot know of it before
 	if audited := c.Must("sql", "SELECT count(*) AS n FROM system.audit"); audited != "{\"n\":7}\n" {
 		t.Error(audited)
 	}
