@@ -14,12 +14,7 @@ import (
 func (l *load) finish() *history {
 	r := l.rig
 	r.Helper()
-	l.endWriting()
-	l.writers.Wait()
-	c := r.Connect()
-	// Each shard orders this after every write that is in doubt.
-	r.scrub()
-	l.readAll(c)
+	c := l.readWritten()
 	// Readers that stay behind are the checkers' to report.
 	for deadline := time.Now().Add(time.Minute); !l.caughtUp() && time.Now().Before(deadline); {
 		time.Sleep(20 * time.Millisecond)
@@ -38,8 +33,15 @@ func (l *load) finish() *history {
 	return l.history
 }
 
-func (l *load) readAll(c *client.Client) {
+// readWritten ends the writers, and reads the datasets that they wrote.
+func (l *load) readWritten() *client.Client {
 	r := l.rig
+	r.Helper()
+	l.endWriting()
+	l.writers.Wait()
+	c := r.Connect()
+	// Each shard orders this after every write that is in doubt.
+	r.scrub()
 	l.Tables, l.Changelogs = map[string]map[int64]int64{}, map[string][]change{}
 	for _, name := range []string{events, registers, counters} {
 		sub, err := c.Subscribe(r.Context(), name, client.UntilEnd())
@@ -55,6 +57,7 @@ func (l *load) readAll(c *client.Client) {
 			l.Tables[name] = l.readTable(c, name)
 		}
 	}
+	return c
 }
 
 func (l *load) caughtUp() (all bool) {

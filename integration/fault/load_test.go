@@ -48,6 +48,15 @@ type load struct {
 }
 
 func startLoad(r *rig, seed uint64, archiving string) *load {
+	l := startClients(r, seed, archiving)
+	l.startRelay(archiving)
+	l.startJobs(archiving)
+	l.awaitProgress()
+	return l
+}
+
+// startClients is the load without transactions and jobs.
+func startClients(r *rig, seed uint64, archiving string) *load {
 	r.Must("sql", fmt.Sprintf(definition, archiving))
 	l := &load{
 		rig: r, seed: seed, history: &history{began: time.Now(), Changes: map[string][]change{}},
@@ -64,12 +73,9 @@ func startLoad(r *rig, seed uint64, archiving string) *load {
 		l.write(timeout, l.operate(counters, false))
 		l.read(l.consume)
 	}
-	l.startRelay(archiving)
-	l.startJobs(archiving)
 	l.read(l.tail(events))
 	l.read(l.tail(registers))
 	l.read(l.tail(counters))
-	l.awaitProgress()
 	return l
 }
 

@@ -32,6 +32,15 @@ func plant(t *testing.T, file, sound, bug string) (binary string) {
 	return binary
 }
 
+// brokenOnPurpose is for a cluster with a planted bug, which may trip the rig in any way. That
+// neither fails the test nor counts as a catch: only the checker's complaint does.
+type brokenOnPurpose struct{ *testing.T }
+
+func (t brokenOnPurpose) Error(args ...any)                 { t.Log(args...) }
+func (t brokenOnPurpose) Errorf(format string, args ...any) { t.Logf(format, args...) }
+func (t brokenOnPurpose) Fatal(args ...any)                 { t.Skip(args...) }
+func (t brokenOnPurpose) Fatalf(format string, args ...any) { t.Skipf(format, args...) }
+
 func TestCheckersCatchPlantedBugs(t *testing.T) {
 	t.Parallel()
 	for name, planted := range map[string]struct {
@@ -83,11 +92,16 @@ func TestCheckersCatchPlantedBugs(t *testing.T) {
 			caught := false
 			for attempt := 1; attempt <= 6 && !caught; attempt++ {
 				t.Run(fmt.Sprint("attempt ", attempt), func(t *testing.T) {
-					n := begin(t, binary)
-					planted.provoke(n)
-					complaints := judge(n.load.finish())
-					t.Log(complaints)
-					caught = regexp.MustCompile(planted.complaint).MatchString(fmt.Sprint(complaints[planted.checker]))
+					r := startRig(brokenOnPurpose{t}, binary, false)
+					l := startClients(r, 1, stayHot)
+					l.awaitProgress()
+					planted.provoke(&nemesis{rig: r, load: l})
+					l.readWritten()
+					l.endReading()
+					l.readers.Wait()
+					complaint := checkers[planted.checker](l.history)
+					t.Log(complaint)
+					caught = regexp.MustCompile(planted.complaint).MatchString(fmt.Sprint(complaint))
 				})
 			}
 			if !caught {
