@@ -1,7 +1,10 @@
 package unpack
 
 import (
+	"bufio"
 	"encoding/binary"
+	"io"
+	"math"
 
 	"github.com/pierrec/lz4/v4"
 )
@@ -45,4 +48,82 @@ func hadoopBlocks(dst, src []byte) (n int, ok bool) {
 		}
 	}
 	return n, true
+}
+
+// LZ4Flow is the Flow of LZ4. The library decodes only a whole block at once.
+func LZ4Flow(_ *State, dst *Output, src *bufio.Reader) error {
+	return (&lz4Block{src, math.MaxInt64}).decode(dst)
+}
+
+// HadoopLZ4Flow is the Flow of HadoopLZ4, for less than 256 MiB.
+func HadoopLZ4Flow(s *State, dst *Output, src *bufio.Reader) error {
+	// A raw block starts with a count of literals in its top four bits, where such a size has none.
+	if first, _ := src.Peek(1); len(first) == 0 || first[0]>>4 != 0 {
+		return LZ4Flow(s, dst, src)
+	}
+	for !ended(src) {
+		var whole, packed uint32
+		if err := binary.Read(src, binary.BigEndian, &whole); err != nil {
+			return err
+		}
+		for end := dst.length() + int64(whole); dst.length() < end; {
+			if err := binary.Read(src, binary.BigEndian, &packed); err != nil {
+				return err
+			} else if err := (&lz4Block{src, int64(packed)}).decode(dst); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// lz4Block ends with its source, or after left bytes.
+type lz4Block struct {
+	src  *bufio.Reader
+	left int64
+}
+
+func (b *lz4Block) ReadByte() (byte, error) {
+	if b.left--; b.left < 0 {
+		return 0, io.EOF
+	}
+	return b.src.ReadByte()
+}
+
+// A block is sequences of literals and a copy, and the last has no copy.
+func (b *lz4Block) decode(dst *Output) error {
+	const copyLeast = 4
+	for {
+		token, err := b.ReadByte()
+		if err != nil {
+			return err
+		}
+		n, err := b.length(token >> 4)
+		if err == nil {
+			err = dst.literal(b.src, n)
+		}
+		if b.left -= n; err != nil || b.left == 0 || ended(b.src) {
+			return err
+		}
+		distance, err := littleEndian(b, 2)
+		if err != nil {
+			return err
+		} else if n, err = b.length(token & 15); err != nil {
+			return err
+		} else if err := dst.repeat(distance, n+copyLeast); err != nil {
+			return err
+		}
+	}
+}
+
+func (b *lz4Block) length(start byte) (int64, error) {
+	n := int64(start)
+	for more := start == 15; more; {
+		next, err := b.ReadByte()
+		if err != nil {
+			return 0, err
+		}
+		n, more = n+int64(next), next == 255
+	}
+	return n, nil
 }

@@ -1,10 +1,11 @@
-// Package unpack decompresses untrusted data into a buffer of a given size. It serves packages
-// avrofile and parquetfile, and is not public API.
+// Package unpack decompresses untrusted data into a buffer or file of a given size. It serves
+// packages avrofile and parquetfile, and is not public API.
 //
-// Whatever the data claims, a codec writes only to that buffer and to a window of about 16 MiB at most.
+// Whatever the data claims, a codec writes only there and to a window of about 16 MiB at most.
 package unpack
 
 import (
+	"bufio"
 	"bytes"
 	"compress/bzip2"
 	"errors"
@@ -14,7 +15,6 @@ import (
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
 )
 
@@ -35,22 +35,22 @@ type State struct {
 	gzip        gzip.Reader
 	brotli      brotli.Reader
 	whole, flow *zstd.Decoder
+
+	input  *bufio.Reader // of a Flow
+	output []byte
+}
+
+// Copy is the codec of data that is not compressed.
+func Copy(_ *State, dst, src []byte) (int, error) {
+	if len(src) > len(dst) {
+		return 0, ErrFull
+	}
+	return copy(dst, src), nil
 }
 
 func (s *State) reading(src []byte) *bytes.Reader {
 	s.source.Reset(src)
 	return &s.source
-}
-
-// Snappy is the codec of raw Snappy blocks.
-func Snappy(_ *State, dst, src []byte) (int, error) {
-	size, err := snappy.DecodedLen(src)
-	if err == nil && size > len(dst) {
-		return 0, ErrFull
-	} else if err == nil {
-		_, err = snappy.Decode(dst, src)
-	}
-	return size, err
 }
 
 // Deflate is the codec of RFC 1951. It ignores bytes after the end, which Python's writers leave.
@@ -103,19 +103,28 @@ func Zstd(s *State, dst, src []byte) (int, error) {
 	return len(out), notEOF(err)
 }
 
-func (s *State) streamZstd(dst, src []byte) (n int, err error) {
+func (s *State) streamZstd(dst, src []byte) (int, error) {
+	if err := s.resetZstd(s.reading(src)); err != nil {
+		return 0, notEOF(err)
+	}
+	n, err := fill(dst, s.flow)
+	return n, explainZstd(err)
+}
+
+func (s *State) resetZstd(src io.Reader) (err error) {
 	if s.flow == nil {
 		if s.flow, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(windowBytesMax)); err != nil {
-			return 0, err
+			return err
 		}
 	}
-	if err = s.flow.Reset(s.reading(src)); err == nil {
-		n, err = fill(dst, s.flow)
-	}
+	return s.flow.Reset(src)
+}
+
+func explainZstd(err error) error {
 	if errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
-		err = fmt.Errorf("its zstd window is over the limit of %d MiB", windowBytesMax>>20)
+		return fmt.Errorf("its zstd window is over the limit of %d MiB", windowBytesMax>>20)
 	}
-	return n, notEOF(err)
+	return err
 }
 
 // fill reads up to the end of a stream, where its checksum is.
