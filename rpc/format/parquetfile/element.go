@@ -85,7 +85,7 @@ var (
 )
 
 // readElements returns a schema as it is stored: depth first, from the root.
-func readElements(t *thrift) (elements []element) {
+func readElements(t *compact) (elements []element) {
 	nameBytes := 0
 	for i := range t.items() {
 		elements = append(elements, readElement(t))
@@ -98,7 +98,7 @@ func readElements(t *thrift) (elements []element) {
 	return elements
 }
 
-func readElement(t *thrift) element {
+func readElement(t *compact) element {
 	e := element{physical: absent, repetition: absent}
 	var converted annotation
 	var precision, scale int32
@@ -131,7 +131,7 @@ func readElement(t *thrift) element {
 	return e
 }
 
-func readLogical(t *thrift) (a annotation) {
+func readLogical(t *compact) (a annotation) {
 	for id := range t.fields() {
 		a.logical = logicals[id]
 		for id := range t.fields() {
@@ -141,7 +141,7 @@ func readLogical(t *thrift) (a annotation) {
 	return a
 }
 
-func (a *annotation) readParameter(t *thrift, id int64) {
+func (a *annotation) readParameter(t *compact, id int64) {
 	timed := a.logical == asTime || a.logical == asTimestamp
 	switch {
 	case a.logical == asDecimal && id == 1:

@@ -25,7 +25,7 @@ type footer struct {
 	elements []element
 	julian   bool // Spark wrote it in its legacy calendar
 
-	groups     *thrift
+	groups     *compact
 	groupsLeft int64
 }
 
@@ -69,7 +69,7 @@ func readFooter(file region) (*footer, error) {
 		case 3:
 			rows = t.long()
 		case 4:
-			f.groups = &thrift{in: w.open(t.in.remainder()), next: t.next}
+			f.groups = &compact{in: w.open(t.in.remainder()), next: t.next}
 			groupRows = countRows(t)
 		case 5:
 			f.julian = namesLegacyCalendar(t)
@@ -87,7 +87,7 @@ func readFooter(file region) (*footer, error) {
 	return f, f.groups.err
 }
 
-func countRows(t *thrift) (total int64) {
+func countRows(t *compact) (total int64) {
 	for i := range t.items() {
 		rows := int64(-1)
 		for id := range t.fields() {
@@ -102,7 +102,7 @@ func countRows(t *thrift) (total int64) {
 	return total
 }
 
-func namesLegacyCalendar(t *thrift) (legacy bool) {
+func namesLegacyCalendar(t *compact) (legacy bool) {
 	for range t.items() {
 		var key, value string
 		for id := range t.fields() {
@@ -151,7 +151,7 @@ func (f *footer) nextGroup(chunks []chunk) (rows int64, err error) {
 	return rows, t.err
 }
 
-func readChunk(t *thrift) chunk {
+func readChunk(t *compact) chunk {
 	c := chunk{physical: absent, codec: absent}
 	for id := range t.fields() {
 		switch id {
@@ -168,7 +168,7 @@ func readChunk(t *thrift) chunk {
 	return c
 }
 
-func (c *chunk) readMetadata(t *thrift) {
+func (c *chunk) readMetadata(t *compact) {
 	var dictionary int64
 	for id := range t.fields() {
 		switch id {

@@ -97,7 +97,7 @@ func (p *pager) readHeader(at int64) (page, error) {
 }
 
 // readDetails serves a dictionary too, whose first two fields are the same.
-func (h *page) readDetails(t *thrift) {
+func (h *page) readDetails(t *compact) {
 	for id := range t.fields() {
 		switch {
 		case id == 1:
@@ -112,7 +112,7 @@ func (h *page) readDetails(t *thrift) {
 	}
 }
 
-func (h *page) readDetailsV2(t *thrift) {
+func (h *page) readDetailsV2(t *compact) {
 	for id := range t.fields() {
 		switch id {
 		case 1:

@@ -28,25 +28,25 @@ const thriftDepthMax = 16
 
 var errWire = errors.New("its metadata is malformed")
 
-// thrift reads metadata without holding it: what the caller does not ask for is passed over.
+// compact reads metadata without holding it: what the caller does not ask for is passed over.
 // After an error every value is zero, and every struct and list is empty.
-type thrift struct {
+type compact struct {
 	in    cursor
 	next  byte // the type of the value that is due
 	depth int
 	err   error
 }
 
-func readThrift(in cursor) *thrift { return &thrift{in: in, next: wireStruct} }
+func readThrift(in cursor) *compact { return &compact{in: in, next: wireStruct} }
 
-func (t *thrift) fail(err error) {
+func (t *compact) fail(err error) {
 	if t.err == nil {
 		t.err = err
 	}
 }
 
 // due reports whether the value that is due has a type from least to most, as it must.
-func (t *thrift) due(least, most byte) bool {
+func (t *compact) due(least, most byte) bool {
 	if t.next < least || t.next > most {
 		t.fail(errWire)
 	}
@@ -54,7 +54,7 @@ func (t *thrift) due(least, most byte) bool {
 	return t.err == nil
 }
 
-func (t *thrift) byte() byte {
+func (t *compact) byte() byte {
 	v, err := t.in.take(1)
 	if t.fail(err); t.err != nil {
 		return 0
@@ -63,7 +63,7 @@ func (t *thrift) byte() byte {
 }
 
 // size reads a count of things that take at least a byte each.
-func (t *thrift) size() int64 {
+func (t *compact) size() int64 {
 	n, err := t.in.uvarint()
 	if t.fail(err); n > uint64(t.in.left()) {
 		t.fail(fmt.Errorf("its metadata claims %d items or bytes, and has %d bytes left", n, t.in.left()))
@@ -74,12 +74,12 @@ func (t *thrift) size() int64 {
 	return int64(n)
 }
 
-func (t *thrift) bool() bool {
+func (t *compact) bool() bool {
 	v := t.next == wireTrue
 	return t.due(wireTrue, wireFalse) && v
 }
 
-func (t *thrift) long() int64 {
+func (t *compact) long() int64 {
 	if narrow := t.next == wireByte; !t.due(wireByte, wireI64) {
 		return 0
 	} else if narrow {
@@ -90,7 +90,7 @@ func (t *thrift) long() int64 {
 	return v
 }
 
-func (t *thrift) int() int32 {
+func (t *compact) int() int32 {
 	v := t.long()
 	if v != int64(int32(v)) {
 		t.fail(errWire)
@@ -99,7 +99,7 @@ func (t *thrift) int() int32 {
 }
 
 // text returns up to bytesMax of a string.
-func (t *thrift) text(bytesMax int64) string {
+func (t *compact) text(bytesMax int64) string {
 	if !t.due(wireBinary, wireBinary) {
 		return ""
 	}
@@ -111,13 +111,13 @@ func (t *thrift) text(bytesMax int64) string {
 	return text
 }
 
-func (t *thrift) pass(n int64) {
+func (t *compact) pass(n int64) {
 	_, err := t.in.cut(n)
 	t.fail(err)
 }
 
 // fields yields the IDs of a struct's fields. The loop must not be left early.
-func (t *thrift) fields() iter.Seq[int64] {
+func (t *compact) fields() iter.Seq[int64] {
 	return func(yield func(int64) bool) {
 		t.due(wireStruct, wireStruct)
 		for id := int64(0); t.err == nil; t.skip() {
@@ -138,7 +138,7 @@ func (t *thrift) fields() iter.Seq[int64] {
 }
 
 // list reads up to the first item of a list, and returns their count and type.
-func (t *thrift) list() (count int64, wire byte) {
+func (t *compact) list() (count int64, wire byte) {
 	if !t.due(wireList, wireSet) {
 		return 0, wireNone
 	}
@@ -150,7 +150,7 @@ func (t *thrift) list() (count int64, wire byte) {
 }
 
 // items yields the indexes of a list's items. The loop must not be left early.
-func (t *thrift) items() iter.Seq[int64] {
+func (t *compact) items() iter.Seq[int64] {
 	return func(yield func(int64) bool) {
 		count, wire := t.list()
 		for i := int64(0); i < count && t.err == nil; i++ {
@@ -162,7 +162,7 @@ func (t *thrift) items() iter.Seq[int64] {
 	}
 }
 
-func (t *thrift) beginItem(wire byte) {
+func (t *compact) beginItem(wire byte) {
 	if t.next = wire; wire == wireNone {
 		t.fail(errWire)
 	} else if wire <= wireFalse {
@@ -171,7 +171,7 @@ func (t *thrift) beginItem(wire byte) {
 }
 
 // skip passes the value that is due, if any.
-func (t *thrift) skip() {
+func (t *compact) skip() {
 	if t.depth++; t.depth > thriftDepthMax {
 		t.fail(errWire)
 	}
@@ -199,7 +199,7 @@ func (t *thrift) skip() {
 
 func ignore(int64) bool { return true }
 
-func (t *thrift) skipMap() {
+func (t *compact) skipMap() {
 	count := t.size()
 	if count == 0 {
 		return
