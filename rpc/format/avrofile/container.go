@@ -9,6 +9,7 @@ import (
 	"hash/crc32"
 	"io"
 
+	"github.com/tarnstore/tarn/rpc/format/internal/fit"
 	"github.com/tarnstore/tarn/rpc/format/internal/unpack"
 )
 
@@ -34,11 +35,17 @@ var (
 	}
 )
 
+// writer is what the header tells of the program that wrote the file.
+type writer struct {
+	archive bool // package archive/avro
+	julian  bool // Spark, in its legacy calendar
+}
+
 // container reads the header and the blocks, and knows nothing of rows.
 type container struct {
 	in          *bufio.Reader
 	schema      []byte
-	archive     bool // written by package archive/avro
+	writer      writer
 	codec       unpack.Codec
 	sync        []byte
 	headerBytes int
@@ -87,11 +94,12 @@ func (c *container) readEntry() error {
 	if c.headerBytes += len(key) + len(value); c.headerBytes > headerBytesMax {
 		return fmt.Errorf("it is over the limit of %d MiB", headerBytesMax>>20)
 	}
+	c.writer.julian = c.writer.julian || fit.NamesLegacyCalendar(string(key), string(value))
 	switch string(key) {
 	case "avro.schema":
 		c.schema = value
 	case "tarn.format":
-		c.archive = true
+		c.writer.archive = true
 	case "avro.codec":
 		var known bool
 		if c.codec, known = codecs[string(value)]; !known {

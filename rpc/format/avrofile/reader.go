@@ -41,7 +41,7 @@ func Open(in io.Reader) (*Reader, error) {
 }
 
 func (r *Reader) findColumns() (err error) {
-	if r.root, err = parseSchema(r.file.schema, r.file.archive); err != nil {
+	if r.root, err = parseSchema(r.file.schema, r.file.writer); err != nil {
 		return err
 	}
 	r.file.schema = nil

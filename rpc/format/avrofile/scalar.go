@@ -88,6 +88,9 @@ func (p *parser) annotate(n *node, base string, attributes map[string]any) (err 
 	case units[timestamp] != 0 && base == "long":
 		n.scalar = fit.Timestamp(units[timestamp], local == p.archive)
 	}
+	if p.julian {
+		n.scalar = fit.Gregorian(n.scalar)
+	}
 	n.typ = n.scalar.Type
 	return nil
 }

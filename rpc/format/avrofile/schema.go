@@ -70,9 +70,9 @@ type definition struct {
 }
 
 type parser struct {
-	archive bool
-	named   map[string]definition
-	extent  extent
+	writer
+	named  map[string]definition
+	extent extent
 }
 
 // scope is where a type stands.
@@ -84,7 +84,7 @@ type scope struct {
 // Python writes defaults that JSON lacks.
 var oddDefault = regexp.MustCompile(`"default"\s*:\s*(NaN|-?Infinity)`)
 
-func parseSchema(text []byte, archive bool) (*node, error) {
+func parseSchema(text []byte, by writer) (*node, error) {
 	if len(text) == 0 {
 		return nil, errors.New("the header has none")
 	} else if bytes.Count(text, []byte(","))+bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) > jsonValuesMax {
@@ -97,7 +97,7 @@ func parseSchema(text []byte, archive bool) (*node, error) {
 		}
 		return nil, fmt.Errorf("it is not JSON: %w", err)
 	}
-	p := parser{archive: archive, named: map[string]definition{}}
+	p := parser{writer: by, named: map[string]definition{}}
 	return p.parse(tree, scope{})
 }
 

@@ -123,6 +123,12 @@ func TestAnUnfitValueCostsOnlyItsColumn(t *testing.T) {
 	}
 }
 
+func TestDaysInSparksLegacyCalendarAreUnfit(t *testing.T) {
+	file := encode([]byte(magic), 2, "avro.schema", logical("int", "date"), "org.apache.spark.legacyDateTime", "", 0, []byte(marker))
+	read(t, append(file, block(2, encode(-141428, -141427))...)).
+		Want(t, "value DATE", `{"value":null} ! legacy calendar`, `{"value":"1582-10-15"}`)
+}
+
 func archiveFile(table fittest.Table) []byte {
 	var file bytes.Buffer
 	w := fittest.Must(avro.NewWriter(&file, table.Fields))

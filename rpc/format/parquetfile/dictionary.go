@@ -10,16 +10,37 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
+const aheadBytes = 1 << 10
+
 // dictionary is the values that the pages of a chunk refer to by index.
 type dictionary struct {
 	loaded bool
 	count  int64
 	width  int64 // of a value in bytes; 0 for BOOLEAN and BYTE_ARRAY
 	bits   bool  // BOOLEAN
-	data   region
-	starts region // of each BYTE_ARRAY in data, and then the end of the last
+	data   shelf
+	starts shelf // of each BYTE_ARRAY in data, and then the end of the last
 
 	dataSlot, startsSlot slot
+}
+
+// shelf is a region that is read in any order. On disk it reads a little ahead: writers number values
+// as they first meet them, so a large dictionary is mostly read from front to back.
+type shelf struct {
+	region
+	ahead   []byte
+	aheadAt int64
+}
+
+func (s *shelf) get(buffer *[]byte, at, n int64) (_ []byte, err error) {
+	if s.file == nil || n > aheadBytes {
+		return s.value(buffer, at, n)
+	}
+	if at < s.aheadAt || at+n > s.aheadAt+int64(len(s.ahead)) {
+		s.aheadAt = at
+		_, err = s.value(&s.ahead, at, min(aheadBytes, s.size-at))
+	}
+	return s.ahead[at-s.aheadAt:][:n], err
 }
 
 func (d *dictionary) clear() {
@@ -45,7 +66,7 @@ func (d *dictionary) load(l *leaf, h *page) (err error) {
 		return fmt.Errorf("it claims %d values in %d bytes", h.entries, h.size)
 	}
 	d.loaded, d.count, d.width, d.bits = true, h.entries, l.valueBytes(), l.physical == format.Boolean
-	if d.data, err = l.pager.load(h, l.codec, &d.dataSlot, &l.pager.dictionaries); err != nil || l.physical != format.ByteArray {
+	if d.data.region, err = l.pager.load(h, l.codec, &d.dataSlot, &l.pager.dictionaries); err != nil || l.physical != format.ByteArray {
 		return err
 	}
 	return d.findStarts(&l.pager.store)
@@ -56,8 +77,8 @@ func (d *dictionary) findStarts(s *store) error {
 	if err != nil {
 		return err
 	}
-	d.starts = starts.region
-	in, out := s.windows.open(d.data), bufio.NewWriter(io.NewOffsetWriter(&starts, 0))
+	d.starts.region = starts.region
+	in, out := s.windows.open(d.data.region), bufio.NewWriter(io.NewOffsetWriter(&starts, 0))
 	for i := int64(0); ; i++ {
 		if _, err := out.Write(binary.LittleEndian.AppendUint32(out.AvailableBuffer(), uint32(in.position()))); err != nil {
 			return err
@@ -97,18 +118,18 @@ func (d *indexed) next() ([]byte, error) {
 	case i >= d.count:
 		return nil, fmt.Errorf("it has the index %d for a dictionary of %d values", i, d.count)
 	case d.width > 0:
-		return d.data.value(buffer, i*d.width, d.width)
+		return d.data.get(buffer, i*d.width, d.width)
 	case d.bits:
-		v, err := d.data.value(buffer, i/8, 1)
+		v, err := d.data.get(buffer, i/8, 1)
 		if err != nil {
 			return nil, err
 		}
 		return truths[v[0]>>(i%8)&1], nil
 	}
-	bounds, err := d.starts.value(buffer, i*lengthBytes, 2*lengthBytes)
+	bounds, err := d.starts.get(buffer, i*lengthBytes, 2*lengthBytes)
 	if err != nil {
 		return nil, err
 	}
 	start, end := int64(binary.LittleEndian.Uint32(bounds))+lengthBytes, int64(binary.LittleEndian.Uint32(bounds[lengthBytes:]))
-	return d.data.value(buffer, start, end-start)
+	return d.data.get(buffer, start, end-start)
 }

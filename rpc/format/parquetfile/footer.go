@@ -4,9 +4,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/tarnstore/tarn/rpc/format/internal/fit"
 )
 
 // A file is the magic, the pages, the footer, the footer's length and the magic again.
@@ -113,8 +114,7 @@ func namesLegacyCalendar(t *compact) (legacy bool) {
 				value = t.text(keyBytesMax)
 			}
 		}
-		legacy = legacy || key == "org.apache.spark.legacyDateTime" || key == "org.apache.spark.legacyINT96" ||
-			key == "org.apache.spark.version" && strings.HasPrefix(value, "2.")
+		legacy = legacy || fit.NamesLegacyCalendar(key, value)
 	}
 	return legacy
 }

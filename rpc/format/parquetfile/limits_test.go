@@ -3,6 +3,7 @@ package parquetfile
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"math"
 	"os"
 	"slices"
@@ -101,5 +102,21 @@ func TestRowsAreReadWithoutAllocating(t *testing.T) {
 		if n := fittest.AllocationsPerRow(t, fittest.Must(Open(bytes.NewReader(file), int64(len(file))))); n > 0 {
 			t.Errorf("%v: %v allocations a row", s, n)
 		}
+	}
+}
+
+func BenchmarkNext(b *testing.B) {
+	for _, s := range samples() {
+		b.Run(s.String(), func(b *testing.B) {
+			d, _ := s.draft(4, format.Snappy, 20_000, 20_000)
+			file, r := d.bytes(), &Reader{err: io.EOF}
+			var encoded []byte
+			for b.Loop() {
+				if r.err != nil {
+					r = fittest.Must(Open(bytes.NewReader(file), int64(len(file))))
+				}
+				encoded, _, _ = r.Next(encoded[:0])
+			}
+		})
 	}
 }

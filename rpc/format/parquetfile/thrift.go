@@ -28,7 +28,7 @@ const thriftDepthMax = 16
 
 var errWire = errors.New("its metadata is malformed")
 
-// compact reads metadata without holding it: what the caller does not ask for is passed over.
+// compact reads metadata in that protocol, and passes over what the caller does not ask for.
 // After an error every value is zero, and every struct and list is empty.
 type compact struct {
 	in    cursor

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"math"
 	"strconv"
 	"time"
 
@@ -118,32 +117,4 @@ func appendFraction(dst []byte, nanos int64) []byte {
 	dst = strconv.AppendInt(dst, int64(Nanos)+nanos, 10) // the leading 1 keeps the zeros after it
 	dst[point] = '.'
 	return bytes.TrimRight(dst, "0")
-}
-
-// Gregorian is s for a file that counts days before 1582-10-15 in the Julian calendar, as Spark 2
-// did. Those are unfit: which day was meant depends on a time zone that the file may not name.
-func Gregorian(s *Scalar) *Scalar {
-	const reformDay = -141427
-	perDay := int64(1)
-	switch s.Type.Kind {
-	case row.KindDate:
-	case row.KindTimestamp, row.KindTimestampLTZ:
-		perDay = secondsPerDay * int64(math.Pow10(s.Type.Precision))
-	default:
-		return s
-	}
-	return &Scalar{Type: s.Type, FromLong: since(s.FromLong, s.Type, reformDay, perDay), FromBytes: since(s.FromBytes, s.Type, reformDay, perDay)}
-}
-
-func since[V any](from func([]byte, V) ([]byte, error), t row.Type, day, perDay int64) func([]byte, V) ([]byte, error) {
-	return func(dst []byte, v V) ([]byte, error) {
-		out, err := from(dst, v)
-		if err != nil {
-			return nil, err
-		} else if ticks, _ := binary.Varint(out[len(dst):]); ticks < day*perDay {
-			return nil, refuse(t, time.Unix(ticks/perDay*secondsPerDay, 0).UTC().Format(time.DateOnly),
-				"it is before 1582-10-15 in Spark's legacy calendar; write the file again with the rebase mode CORRECTED")
-		}
-		return out, nil
-	}
 }
