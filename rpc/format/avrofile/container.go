@@ -175,11 +175,12 @@ func (c *container) long() (int64, error) {
 
 func (c *container) sized(buffer []byte, limit int, what string) ([]byte, error) {
 	size, err := c.long()
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	} else if size < 0 {
+	case size < 0:
 		return nil, fmt.Errorf("%s claims %d bytes", what, size)
-	} else if size > int64(limit) {
+	case size > int64(limit):
 		return nil, fmt.Errorf("%s claims %d bytes, over the limit of %d MiB", what, size, limit>>20)
 	}
 	return c.bytes(buffer, int(size))

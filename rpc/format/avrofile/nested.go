@@ -72,11 +72,12 @@ func (p *parser) union(branches []any, in scope) (*node, error) {
 	var values []*node
 	for _, tree := range branches {
 		branch, err := p.parse(tree, in)
-		if err != nil {
+		switch {
+		case err != nil:
 			return nil, err
-		} else if branch.wire == wireUnion {
+		case branch.wire == wireUnion:
 			return nil, errors.New("a union stands directly inside another")
-		} else if branch.wire != wireNull {
+		case branch.wire != wireNull:
 			values = append(values, branch)
 		}
 		n.add(branch)

@@ -10,7 +10,10 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-const aheadBytes = 1 << 10
+const (
+	plainDictionary = format.PlainDictionary //nolint:staticcheck // deprecated, but still written
+	aheadBytes      = 1 << 10
+)
 
 // dictionary is the values that the pages of a chunk refer to by index.
 type dictionary struct {
@@ -60,7 +63,7 @@ func (d *dictionary) load(l *leaf, h *page) (err error) {
 	switch {
 	case d.loaded:
 		return errors.New("it is a second dictionary")
-	case h.encoding != format.Plain && h.encoding != format.PlainDictionary:
+	case h.encoding != format.Plain && h.encoding != plainDictionary:
 		return fmt.Errorf("a dictionary in the encoding %v is not supported", h.encoding)
 	case h.entries < 0 || h.entries > 8*h.size/bitsLeast:
 		return fmt.Errorf("it claims %d values in %d bytes", h.entries, h.size)

@@ -79,12 +79,13 @@ func (p *pager) readHeader(at int64) (page, error) {
 			h.readDetailsV2(t)
 		}
 	}
-	if t.err != nil {
+	switch {
+	case t.err != nil:
 		return h, t.err
-	} else if max(h.size, packedBytes) >= pageBytesMax {
+	case max(h.size, packedBytes) >= pageBytesMax:
 		return h, fmt.Errorf("it claims %d bytes, over the limit of %d MiB; write the file with smaller pages or row groups",
 			max(h.size, packedBytes), pageBytesMax>>20)
-	} else if min(h.repetitionBytes, h.definitionBytes) < 0 || h.levelBytes() > min(h.size, packedBytes) {
+	case min(h.repetitionBytes, h.definitionBytes) < 0 || h.levelBytes() > min(h.size, packedBytes):
 		return h, errors.New("its header has impossible sizes")
 	}
 	var err error

@@ -20,7 +20,7 @@ func (l *leaf) openValues() (values, error) {
 		return &booleans{hybrid{in: in, width: 1, groups: uint64(in.left())}}, nil
 	case e == format.Plain:
 		return &plain{in, width}, nil
-	case e == format.PlainDictionary || e == format.RLEDictionary:
+	case e == plainDictionary || e == format.RLEDictionary:
 		return l.dictionary.open(in)
 	case e == format.RLE && l.physical == format.Boolean:
 		runs, err := in.cutSized()
