@@ -65,6 +65,11 @@ func (d *draft) fold(f *found, inputs []input) (after record, retraction *input,
 		if d.size+d.rewritten > draftBytesMax {
 			return after, nil, ErrResultTooLarge
 		}
+		if len(in.kept) > 0 {
+			if err := d.fillKept(in); err != nil {
+				return after, nil, d.refuse(int(in.number), in.row, err)
+			}
+		}
 		if d.folder.Status() == merge.Live && d.moved(after.row, in.row) {
 			if keep, err := d.crossPartitions(after.row, in); err != nil {
 				return after, nil, err
@@ -94,6 +99,20 @@ func (d *draft) fold(f *found, inputs []input) (after record, retraction *input,
 		after.updated = false
 	}
 	return after, retraction, nil
+}
+
+// fillKept makes a whole row of one that keeps some columns, so that the changelog has that too.
+func (d *draft) fillKept(in *input) error {
+	values := d.split(in.row)
+	if err := d.folder.Keep(values, in.kept); err != nil {
+		return err
+	}
+	whole := cell.Join(nil, d.table.Fields, values)
+	if d.rewritten += len(whole); len(whole) > row.SizeMax {
+		return errors.New("with the values that it keeps the row is over the limit of 8 MiB")
+	}
+	in.row = whole
+	return nil
 }
 
 // crossPartitions handles a row for a live key that lies in the partition of another row, at.

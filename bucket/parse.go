@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tarnstore/tarn/log/batch"
+	"github.com/tarnstore/tarn/log/evolve"
 	"github.com/tarnstore/tarn/log/row"
 )
 
@@ -18,6 +19,7 @@ type input struct {
 	id, partition, row []byte
 	number             int32
 	op                 row.Op
+	kept               []int // the columns that are to stay as they are stored
 }
 
 // rows is some or all of a batch's, each after its op.
@@ -64,7 +66,7 @@ func (d *draft) parse(all rows, wanted bool, refused func(*RowError)) ([]input, 
 	}
 	data := all.data
 	for number := range all.count {
-		op, r, rest, err := batch.NextChange(past.Schema, data)
+		op, r, kept, rest, err := batch.NextWritten(past.Schema, data)
 		encoded := r.Bytes()
 		if err == nil && len(encoded) > row.SizeMax {
 			err = past.Schema.Check(encoded, 1)
@@ -97,7 +99,7 @@ func (d *draft) parse(all rows, wanted bool, refused func(*RowError)) ([]input, 
 			keys = t.Layout.AppendPartition(keys, values)
 			middle := len(keys)
 			keys = t.Layout.AppendID(keys, values)
-			inputs = append(inputs, input{id: keys[middle:], partition: keys[start:middle], row: encoded, number: int32(number), op: op})
+			inputs = append(inputs, input{id: keys[middle:], partition: keys[start:middle], row: encoded, number: int32(number), op: op, kept: d.keptNow(past.Schema, kept)})
 		}
 	}
 	if len(data) > 0 {
@@ -105,6 +107,25 @@ func (d *draft) parse(all rows, wanted bool, refused func(*RowError)) ([]input, 
 	}
 	slices.SortFunc(inputs, func(a, b input) int { return cmp.Or(bytes.Compare(a.id, b.id), cmp.Compare(a.number, b.number)) })
 	return inputs, nil
+}
+
+// keptNow finds some columns of a past schema in the table's own. It leaves out those that place a row.
+func (d *draft) keptNow(past *row.Schema, kept []int) (now []int) {
+	if len(kept) == 0 {
+		return nil
+	}
+	t, fields := d.table, d.table.Fields
+	if past != t.Schema {
+		fields = past.Fields()
+	}
+	for _, i := range kept {
+		if i >= len(fields) {
+			break
+		} else if at := evolve.Position(t.Fields, fields[i].ID); at >= 0 && !slices.Contains(t.Layout.Primary, at) && !slices.Contains(t.Partition, at) {
+			now = append(now, at)
+		}
+	}
+	return now
 }
 
 func (d *draft) refuse(number int, encoded []byte, err error) *RowError {

@@ -35,7 +35,7 @@ func (c *Cluster) receive(from *Background, lines int) (text string) {
 	return text
 }
 
-func TestEveryTypeSurvivesBothFormats(t *testing.T) {
+func TestEveryTypeSurvivesEachFormat(t *testing.T) {
 	t.Parallel()
 	c := StartCluster(t, 1)
 	const columns = `(a BOOLEAN, b TINYINT, c SMALLINT, d INT, e BIGINT, f FLOAT, g DOUBLE, h DECIMAL(38, 4), i STRING, j BINARY,
@@ -47,7 +47,9 @@ func TestEveryTypeSurvivesBothFormats(t *testing.T) {
 	c.Must("sql", "CREATE STREAM one "+columns+"; CREATE STREAM two "+columns+" WITH ('compression' = 'zstd')")
 	c.expect(c.Run(rows, "write", "one"), 0, "2 rows")
 	c.expect(c.Run(c.Must("read", "ONE", "--format", "csv"), "write", "default.two@main", "-"), 0)
-	if got := c.Must("read", "two"); got != rows {
+	c.expect(c.Run(c.Must("read", "one", "--format", "parquet", "--meta"), "write", "two"), 0, `"_offset" is left out`)
+	c.Must("write", "three", "--create", c.File("one", c.Must("read", "one", "--format", "parquet")))
+	if got := c.Must("read", "two") + c.Must("read", "three"); got != rows+rows+rows {
 		t.Fatalf("got\n%swant\n%s", got, rows)
 	}
 }
@@ -66,9 +68,13 @@ func TestABadRowStoresNothingOfAFileAndThePrefixOfAPipe(t *testing.T) {
 	rejects := filepath.Join(t.TempDir(), "rejects")
 	c.expect(c.Run("", "write", "s", c.File("a.csv", "n\n2\nx\n3\n"), "--on-error", "skip", "--rejects", rejects), 0, "skipped 1 bad row")
 	c.expectNumbers(4)
-	if listed, err := os.ReadFile(rejects); err != nil || !strings.Contains(string(listed), `"line":3`) {
+	c.expect(c.Run("", "write", "typo", "--on-error", "skip", "--rejects", rejects), 1, "typo")
+	listed, err := os.ReadFile(rejects)
+	if err != nil || !strings.Contains(string(listed), `line 3: column`) {
 		t.Fatalf("the rejects: %s, %v", listed, err)
 	}
+	c.Must("write", "s", c.File("mended", strings.ReplaceAll(string(listed), "x", "4")))
+	c.expectNumbers(5)
 }
 
 func TestAnIdempotencyKeyResumesAKilledWrite(t *testing.T) {

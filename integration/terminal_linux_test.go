@@ -48,3 +48,22 @@ func TestWriteShowsProgressOnlyOnATerminal(t *testing.T) {
 		t.Errorf("on a pipe: %+v", o)
 	}
 }
+
+func TestATerminalGetsNoControlCharacters(t *testing.T) {
+	t.Parallel()
+	c := StartCluster(t, 1)
+	shown := c.showOnTerminal("write", "s", "--create", c.File("a.jsonl", `{"a\u202e":"\u001b[2J\u0007"}`))
+	for _, args := range [][]string{{"read", "s"}, {"sql", "SELECT * FROM s"}} {
+		for _, format := range []string{"table", "csv", "jsonl"} {
+			screen, terminal := c.openTerminal()
+			c.expect(c.runInto(terminal, append(args, "--format", format)...), 0)
+			_ = terminal.Close()
+			rows, _ := io.ReadAll(screen) // as in showOnTerminal
+			c.Check(screen.Close())
+			shown += string(rows)
+		}
+	}
+	if strings.Count(shown, "[2J") != 6 || strings.Contains(shown, "\x1b[2J") || strings.Contains(shown, "\a") || !strings.Contains(shown, "`a\\u202e` STRING") {
+		t.Errorf("got %q", shown)
+	}
+}

@@ -116,7 +116,7 @@ func TestHTTPAnswers(t *testing.T) {
 		{"POST", rows + "?format=csv", "\uFEFFN\r\n3\r\n", 200, `{"rows":1}`},
 		{"POST", rows + "?on-error=skip", "n\nx\n4\n", 200, `{"rows":1,"skipped":1,"rejects":[{"line":2,"reason":"column \"n\": `},
 		{"POST", rows, "{\"n\":1}\n\n{\"n\":null}", 400, `nothing was stored","line":3,"rows":0}}`},
-		{"POST", rows + "?format=xml", "", 400, "format must be one of csv, jsonl"},
+		{"POST", rows + "?format=xml", "", 400, "it must be one of csv, tsv, jsonl"},
 		{"POST", rows + "?fromat=csv", "", 400, `did you mean \"format\"`},
 		{"POST", "/v1/datasets/nothing/rows", numbers(1), 404, `"code":"not_found"`},
 		{"GET", rows, "", 200, numbers(5)},
@@ -290,4 +290,26 @@ func TestTheConsoleGetsTheNewestRowsAndTheirTraffic(t *testing.T) {
 	// A result that is too long for the page does not keep the statements after it from running.
 	v.expect(v.do("POST", "/v1/datasets/s/rows", numbers(10_000)), 200)
 	v.expect(v.do("POST", "/console/api/sql", "SELECT * FROM s; TRUNCATE STREAM s; SELECT 1 DIV 0"), 200, `"truncated":true`, "removed 11001 rows", `"error":`)
+}
+
+func TestHTTPTakesWhatTheCommandDoes(t *testing.T) {
+	v := visit(t, `CREATE STREAM s (day DATE, n DOUBLE);
+		CREATE TABLE t (id INT PRIMARY KEY, lsn BIGINT METADATA FROM 'source.lsn') WITH ('schema.evolution' = 'add-columns')`)
+	const rows, sheet = "/v1/datasets/s/rows", "Day;N\n03/04/2026;1,5\n"
+	v.expect(v.do("POST", rows, sheet), 400, "give date-order=dmy for 2026-04-03", "nothing was stored")
+	a := v.do("POST", rows+"?date-order=dmy", packed(sheet))
+	if v.expect(a, 200, `{"rows":1}`); !strings.Contains(fmt.Sprint(a.header["Tarn-Notice"]), `"1,5" is read as 1.5`) {
+		t.Errorf("the notices: %q", a.header["Tarn-Notice"])
+	}
+	v.expect(v.do("POST", rows, v.do("GET", rows+"?format=parquet", "").body), 200, `{"rows":1}`)
+	v.expectValue("SELECT sum(n), max(day) FROM s", "3,2026-04-03")
+	v.expect(v.do("POST", rows+"?header=1", `{"n":1}`), 400, "is for csv")
+
+	const events = "/v1/datasets/t/rows?format=debezium-json"
+	v.expect(v.do("POST", events, `[{"op":"c","after":{"id":1}},null]`), 200, `{"rows":1}`)
+	v.expect(v.do("POST", events, `{"op":"t"}`, "Idempotency-Key", "k"), 200, `{"rows":0}`)
+	v.expect(v.do("POST", events, `{"op":"c","after":{"id":2,"note":"new"},"source":{"lsn":7}}`), 200)
+	v.expect(v.do("POST", events, `{"op":"t"}`, "Idempotency-Key", "k"), 200, `{"rows":0}`)
+	v.expect(v.do("POST", events, ""), 200, `{"rows":0}`)
+	v.expectValue("SELECT * FROM t", "2,7,new")
 }

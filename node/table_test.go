@@ -38,7 +38,8 @@ func TestBadRequestsToABucketAreRefused(t *testing.T) {
 		return firstError(c.Scan(ctx, &pb.ScanRequest{Shard: home, What: &pb.ScanRequest_Query{Query: &pb.Statement{Sql: sql}}}))
 	}
 	for want, err := range map[string]error{
-		"start with its op":        second(c.produce(home, makeBatch([]byte{8, 2}, false, nil))),
+		"start with its op":        second(c.produce(home, makeBatch([]byte{10, 2}, false, nil))),
+		"keeps must rise":          second(c.produce(home, makeBatch([]byte{8, 2, 4, 2, 0}, false, nil))),
 		"row 2 of 2":               second(c.produce(home, makeBatch([]byte{0, 2}, false, func(h *batch.Header) { h.Count = 2 }))),
 		"left over":                second(c.produce(home, makeBatch([]byte{0, 2, 0}, false, nil))),
 		"has schema 7":             second(c.produce(home, makeBatch([]byte{0, 2}, false, func(h *batch.Header) { h.Schema = 7 }))),

@@ -110,6 +110,9 @@ func (e *Engine) Resolve(op row.Op, values [][]byte) (_ row.Op, keep bool, err e
 // Sequenced reports whether the table has a sequence.field.
 func (e *Engine) Sequenced() bool { return len(e.config.Sequence) > 0 }
 
+// Sequence is the positions of the sequence.field's columns, which the caller must not change.
+func (e *Engine) Sequence() []int { return e.config.Sequence }
+
 // Compare orders two records by sequence.field: the lesser is folded first.
 func (e *Engine) Compare(a, b [][]byte) int {
 	for _, i := range e.config.Sequence {

@@ -1,6 +1,8 @@
 package merge
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/tarnstore/tarn/log/cell"
@@ -54,4 +56,23 @@ func (f *Folder) keep(value []byte) []byte {
 	start := len(f.arena)
 	f.arena = append(f.arena, value...)
 	return f.arena[start:]
+}
+
+// Keep gives some columns of a record the values that leave the key's row as it is there. If the
+// key has no row, they stay as they are, which a NOT NULL column cannot.
+func (f *Folder) Keep(values [][]byte, columns []int) error {
+	for _, i := range columns {
+		c := &f.engine.columns[i]
+		switch {
+		case f.accumulators[i] != nil && c.typ.NotNull:
+			return c.blame(fmt.Errorf("the record has no value for it, and %s needs one", c.Function))
+		case f.accumulators[i] != nil:
+			values[i] = nil
+		case f.status == Live:
+			values[i] = f.values[i]
+		case c.typ.NotNull && !f.sequenceRank(values).below(f.removed):
+			return c.blame(errors.New("it is NOT NULL, and the record leaves it unchanged, but the key has no row"))
+		}
+	}
+	return nil
 }

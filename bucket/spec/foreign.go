@@ -36,7 +36,6 @@ var refused = []struct{ pattern, reason string }{
 	{"consumer-id", "a reader names its group when it subscribes"},
 	{"tag.*", "tags are not made or removed by themselves; use ALTER TABLE … CREATE TAG, and DROP TAG"},
 
-	{"schema.evolution", notYet},
 	{"kafka.format", notYet},
 
 	{"partitions", "it is a stream's option; a table is spread by 'bucket', or by 'dynamic-bucket.initial-buckets'"},

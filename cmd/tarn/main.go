@@ -17,6 +17,7 @@ import (
 
 	"github.com/tarnstore/tarn/log/suggest"
 	"github.com/tarnstore/tarn/node"
+	"github.com/tarnstore/tarn/rpc/format"
 )
 
 const (
@@ -123,5 +124,16 @@ func takes(least, most int) cobra.PositionalArgs {
 	}
 }
 
-// notef writes a line to standard error. If that fails, there is nowhere left to say so.
-func notef(format string, args ...any) { _, _ = fmt.Fprintf(os.Stderr, format+"\n", args...) }
+// notef writes to standard error, where a name from a file must not command a terminal. If that
+// fails, there is nowhere left to say so.
+func notef(pattern string, args ...any) {
+	var text strings.Builder
+	for line := range strings.SplitSeq(fmt.Sprintf(pattern, args...), "\n") {
+		pieces := strings.Split(line, "\t")
+		for i, piece := range pieces {
+			pieces[i] = format.EscapeControls(piece)
+		}
+		text.WriteString(strings.Join(pieces, "\t") + "\n")
+	}
+	_, _ = os.Stderr.WriteString(text.String())
+}

@@ -94,7 +94,7 @@ func (o output) format() string {
 }
 
 func (o output) print(schema *row.Schema, rows ...row.Row) error {
-	w, err := format.NewWriter(os.Stdout, o.format(), schema)
+	w, err := format.NewWriter(interruptible{context.Background(), os.Stdout}, o.format(), schema)
 	if err != nil {
 		return err
 	}
@@ -151,6 +151,12 @@ var errOutputStalled = errors.New("interrupted while nothing was reading the out
 type interruptible struct {
 	ctx context.Context
 	io.Writer
+}
+
+// IsTerminal has CSV escape its control characters.
+func (w interruptible) IsTerminal() bool {
+	file, ok := w.Writer.(*os.File)
+	return ok && isTerminal(file)
 }
 
 func (w interruptible) Write(p []byte) (int, error) {

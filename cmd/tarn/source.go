@@ -1,8 +1,8 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -21,9 +21,10 @@ const skipsShownMax = 10
 
 // source is the input of the write command.
 type source struct {
-	file         *os.File
-	name, format string
-	// A regular file is read twice, both times from start and for size bytes, even if it grows.
+	file    *os.File
+	name    string
+	options format.Options
+	// A regular file is read several times, always from start and for size bytes, even if it grows.
 	start, size int64 // -1 for any other
 
 	skip    bool
@@ -32,12 +33,12 @@ type source struct {
 	bar     atomic.Pointer[progressbar.ProgressBar]
 }
 
-func openSource(path, inputFormat string, skip bool) (*source, error) {
+func openSource(path string, options format.Options, skip bool) (*source, error) {
 	file, err := openInput(path)
 	if err != nil {
 		return nil, err
 	}
-	s := &source{file: file, name: path, format: inputFormat, skip: skip, size: -1}
+	s := &source{file: file, name: path, options: options, skip: skip, size: -1}
 	if file == os.Stdin {
 		s.name = "standard input"
 	}
@@ -60,8 +61,18 @@ func (s *source) listRejectsIn(path string) (err error) {
 	if existing, err := os.Stat(path); err == nil && inputErr == nil && os.SameFile(input, existing) {
 		return usagef("--rejects names the input itself")
 	}
-	s.rejects, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+	s.rejects, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666)
 	return err
+}
+
+// emptyRejects waits until the dataset is found, so that a mistyped command loses no earlier rejects.
+func (s *source) emptyRejects() error {
+	if s.rejects == nil {
+		return nil
+	} else if info, err := s.rejects.Stat(); err != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	return s.rejects.Truncate(0)
 }
 
 func (s *source) close() error {
@@ -72,21 +83,30 @@ func (s *source) close() error {
 }
 
 func (s *source) input() transfer.Input {
-	in := transfer.Input{Name: s.name, Format: s.format, Size: s.size, Open: s.open}
+	in := transfer.Input{Input: format.Input{Name: s.name, Options: s.options, Size: s.size, Flag: format.CommandFlag, Notify: s.notify}, OpenUntil: s.open}
 	if s.skip {
 		in.Skip = s.reject
 	}
 	return in
 }
 
-func (s *source) open(ctx context.Context, last bool) (in io.Reader, _ error) {
-	if in = (interruptibleInput{ctx, s.file}); s.size >= 0 {
-		in = io.NewSectionReader(s.file, s.start, s.size)
+// notify keeps its line clear of the progress bar.
+func (s *source) notify(notice string) {
+	if bar := s.bar.Load(); bar != nil {
+		_ = bar.Clear() // as in progress
 	}
-	if isTerminal(os.Stderr) && !isTerminal(s.file) {
-		in = io.TeeReader(in, s.startProgress(map[bool]string{false: "checking", true: "writing"}[last]))
+	notef("%s", notice)
+}
+
+func (s *source) open(ctx context.Context, activity string) (io.Reader, error) {
+	counted := progress{ctx: ctx}
+	if activity != "" && isTerminal(os.Stderr) && !isTerminal(s.file) {
+		counted.bar = s.startProgress(activity)
 	}
-	return in, nil
+	if counted.Reader = (interruptibleInput{ctx, s.file}); s.size >= 0 {
+		counted.Reader = io.NewSectionReader(s.file, s.start, s.size)
+	}
+	return counted, nil
 }
 
 // interruptibleInput is for a pipe or terminal, whose reads nothing else ends. After an error nothing more may be read.
@@ -103,37 +123,45 @@ func (in interruptibleInput) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func (s *source) reject(bad *format.RowError) error {
+func (s *source) reject(file *format.File, bad *format.RowError) error {
 	if s.skipped++; s.skipped <= skipsShownMax {
-		notef("skipped %v", bad)
+		s.notify("skipped " + bad.Error())
 	}
 	if s.rejects == nil {
 		return nil
 	}
-	encoder := json.NewEncoder(s.rejects)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(struct {
-		Line   int    `json:"line"`
-		Reason string `json:"reason"`
-		Row    string `json:"row"`
-	}{bad.Line, bad.Err.Error(), string(bad.Raw)})
+	_, err := s.rejects.Write(file.AppendReject(nil, bad))
+	return err
 }
 
-// progressWriter ignores a bar's errors, which are no reason to stop a write.
-type progressWriter struct{ bar *progressbar.ProgressBar }
-
-func (w progressWriter) Write(p []byte) (int, error) {
-	_ = w.bar.Add(len(p))
-	return len(p), nil
+// progress shows how much has been read. It ignores a bar's errors, which are no reason to stop a write.
+type progress struct {
+	io.Reader
+	ctx context.Context
+	bar *progressbar.ProgressBar
 }
 
-func (s *source) startProgress(activity string) io.Writer {
+func (p progress) Read(b []byte) (int, error) { return p.count(p.Reader.Read(b)) }
+
+// ReadAt is only for a regular file.
+func (p progress) ReadAt(b []byte, offset int64) (int, error) {
+	return p.count(p.Reader.(io.ReaderAt).ReadAt(b, offset))
+}
+
+func (p progress) count(n int, err error) (int, error) {
+	if p.bar != nil {
+		_ = p.bar.Add(n)
+	}
+	return n, cmp.Or(err, context.Cause(p.ctx))
+}
+
+func (s *source) startProgress(activity string) *progressbar.ProgressBar {
 	s.endProgress()
 	bar := progressbar.NewOptions64(s.size,
 		progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(activity), progressbar.OptionShowBytes(true),
 		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetRenderBlankState(true), progressbar.OptionClearOnFinish())
 	s.bar.Store(bar)
-	return progressWriter{bar}
+	return bar
 }
 
 func (s *source) endProgress() {

@@ -10,6 +10,9 @@
 //
 // The rows are Avro records, back to back, and as a whole compressed by codec. In a batch
 // for a table, or from its changelog, each row follows its op, as an Avro enum of +I, -U, +U, -D.
+//
+// A client may also send a fifth op: a +U that leaves some columns as they are stored. Their
+// positions follow its row, rising, each as an Avro long of the position plus one, and then a zero.
 package batch
 
 import (

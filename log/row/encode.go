@@ -62,6 +62,8 @@ func finishRow(dst, out []byte, err error) ([]byte, error) {
 func (s *Schema) appendRow(dst []byte, v any) ([]byte, error) {
 	if b, ok := v.(*Builder); ok && b != nil {
 		return b.appendAs(dst, s)
+	} else if r, ok := v.(*Row); ok && r != nil {
+		return s.appendCopy(dst, *r)
 	}
 	value := unwrap(reflect.ValueOf(v))
 	switch {

@@ -12,7 +12,11 @@ import (
 // repeated one is an error. Numbers are read exactly, however long. A JSON
 // string is read as [Text], so a number may be quoted; a nested value may not.
 func (s *Schema) AppendJSON(dst, object []byte) ([]byte, error) {
-	in := jsonScanner{text: string(object)}
+	return s.appendJSON(dst, string(object))
+}
+
+func (s *Schema) appendJSON(dst []byte, object string) ([]byte, error) {
+	in := jsonScanner{text: object}
 	if in.peek() != '{' {
 		return dst, fmt.Errorf("a row must be a JSON object, not %q", shorten(in.text))
 	}

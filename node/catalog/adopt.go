@@ -49,6 +49,9 @@ func (d *Definition) AdoptColumns(from *Definition) (changed bool, notices []str
 		if comment := from.Comments[f.Name]; a.taken[f.ID] && comment != "" {
 			next.Comments[f.Name] = comment
 		}
+		if a.taken[f.ID] && changed {
+			next.SetMetadata(f.ID, from.Metadata[f.ID])
+		}
 	}
 	if changed {
 		*d = next

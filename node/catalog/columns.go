@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -55,9 +56,21 @@ func (d *Definition) SetColumns(fields []row.Field) (notices []string, err error
 			next.Comments[f.Name] = comment
 		}
 	}
+	next.Metadata = maps.Clone(d.Metadata)
+	maps.DeleteFunc(next.Metadata, func(id int, _ string) bool { return evolve.Position(fields, id) < 0 })
 	next.NextSchema(schema)
 	*d = next
 	return notices, nil
+}
+
+// SetMetadata notes a column's METADATA FROM, if it has one, in a definition whose map is not shared.
+func (d *Definition) SetMetadata(id int, path string) {
+	if path == "" {
+		return
+	} else if d.Metadata == nil {
+		d.Metadata = map[int]string{}
+	}
+	d.Metadata[id] = path
 }
 
 func checkKeyColumn(old, next *row.Field) error {

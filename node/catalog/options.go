@@ -29,6 +29,8 @@ const (
 	Zstd           = "zstd"
 )
 
+const optEvolution, addColumns = "schema.evolution", "add-columns"
+
 // Options are a stream's settings, and those of a table that [StorageOption] names.
 type Options struct {
 	Partitions  int      `json:"partitions"`
@@ -37,6 +39,7 @@ type Options struct {
 	Type        string   `json:"type"`
 	Compression string   `json:"compression"`
 	Replicas    int      `json:"replicas"`
+	AddColumns  bool     `json:"add_columns,omitempty"` // schema.evolution
 
 	// These are as given, or empty for the default. Keeping reads them.
 	ArchiveInterval  string `json:"archive_interval,omitempty"`
@@ -51,7 +54,7 @@ func DefaultOptions() Options {
 }
 
 var (
-	optionNames = append([]string{"partitions", "throughput", "key", "type", "compression", "replicas"}, keepingOptions...)
+	optionNames = append([]string{"partitions", "throughput", "key", "type", "compression", "replicas", optEvolution}, keepingOptions...)
 
 	throughputForm  = regexp.MustCompile(`^(\d+(?:\.\d+)?) *([kmg]i?|)b(?:/s)?$`)
 	throughputUnits = map[string]float64{"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30}
@@ -87,6 +90,9 @@ func (o *Options) Set(name, value string, schema *row.Schema) (err error) {
 		if o.Replicas, err = strconv.Atoi(folded); err != nil || !slices.Contains([]int{1, 3, 5, 7}, o.Replicas) {
 			err = errors.New("it must be 1, 3, 5 or 7, since an even number survives no more losses than one fewer")
 		}
+	case optEvolution:
+		folded, err = oneOf(folded, "none", addColumns)
+		o.AddColumns = folded == addColumns
 	case optInterval, optHot, optRetention, optVersions:
 		err = o.setPeriod(name, folded)
 	default:
@@ -112,6 +118,8 @@ func (o *Options) Reset(name string) error {
 		o.Compression = d.Compression
 	case "replicas":
 		o.Replicas = d.Replicas
+	case optEvolution:
+		o.AddColumns = false
 	case optInterval, optHot, optRetention, optVersions:
 		*o.period(name) = ""
 	default:
@@ -157,6 +165,9 @@ func (o Options) Pairs() [][2]string {
 		pairs = append(pairs, [2]string{"key", strings.Join(o.Key, ",")})
 	}
 	pairs = append(pairs, [][2]string{{"type", o.Type}, {"compression", o.Compression}, {"replicas", strconv.Itoa(o.Replicas)}}...)
+	if o.AddColumns {
+		pairs = append(pairs, [2]string{optEvolution, addColumns})
+	}
 	for _, name := range keepingOptions {
 		if text := *o.period(name); text != "" {
 			pairs = append(pairs, [2]string{name, text})

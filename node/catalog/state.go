@@ -91,6 +91,7 @@ type Definition struct {
 	Schema    *row.Schema       `json:"schema"`
 	History   evolve.History    `json:"history,omitempty"`  // of the schemas before it
 	Comments  map[string]string `json:"comments,omitempty"` // by column name
+	Metadata  map[int]string    `json:"metadata,omitempty"` // the paths of METADATA FROM, by field ID
 	Watermark *Watermark        `json:"watermark,omitempty"`
 	Options   Options           `json:"options"`
 	Comment   string            `json:"comment,omitempty"`

@@ -24,7 +24,13 @@ func (x *execution) alterColumns(s *syntax.AlterColumns) error {
 	var id catalog.DatasetID
 	var notices []string
 	state, err := x.update(func(draft *catalog.State) error {
-		old, err := x.find(s.Name, s.Kind)
+		old, err := x.findAs(catalog.Viewer, s.Name, anyKind)
+		if role := x.needs; err == nil {
+			if old.Options.AddColumns && !slices.ContainsFunc(s.Changes, beyondEvolution) {
+				role = catalog.Editor // whose writes may add columns
+			}
+			old, err = x.findAs(role, s.Name, s.Kind)
+		}
 		if err != nil {
 			return unlessAbsent(s.IfExists, err)
 		}
@@ -49,6 +55,10 @@ func (x *execution) alterColumns(s *syntax.AlterColumns) error {
 	return x.awaitSettings(state.Datasets[id])
 }
 
+func beyondEvolution(c syntax.ColumnChange) bool {
+	return c.Action != syntax.AddColumn || c.First || c.After != nil || c.Comment != "" || c.Metadata != ""
+}
+
 // atCulprit points an error without a place at a change that brings it about.
 func atCulprit(state *catalog.State, d catalog.Definition, changes []syntax.ColumnChange, err error) error {
 	if errors.As(err, new(placed)) {
@@ -65,11 +75,12 @@ func atCulprit(state *catalog.State, d catalog.Definition, changes []syntax.Colu
 type columnEditor struct {
 	record   row.Type
 	comments map[int]string // by ID
+	metadata map[int]string // of new columns
 	ids      *catalog.Numberer
 }
 
 func changeColumns(state *catalog.State, d *catalog.Definition, changes []syntax.ColumnChange) (notices []string, err error) {
-	e := &columnEditor{record: row.Type{Kind: row.KindStruct, Fields: d.Schema.Fields()}, comments: map[int]string{}, ids: state.NewNumberer(d)}
+	e := &columnEditor{record: row.Type{Kind: row.KindStruct, Fields: d.Schema.Fields()}, comments: map[int]string{}, metadata: map[int]string{}, ids: state.NewNumberer(d)}
 	for _, f := range e.record.Fields {
 		e.comments[f.ID] = d.Comments[f.Name]
 	}
@@ -87,9 +98,14 @@ func changeColumns(state *catalog.State, d *catalog.Definition, changes []syntax
 	if reflect.DeepEqual(e.record.Fields, d.Schema.Fields()) && maps.Equal(comments, d.Comments) {
 		return nil, nil
 	}
-	notices, err = d.SetColumns(e.record.Fields)
+	if notices, err = d.SetColumns(e.record.Fields); err != nil {
+		return nil, err
+	}
 	d.Comments = comments
-	return notices, err
+	for _, f := range e.record.Fields {
+		d.SetMetadata(f.ID, e.metadata[f.ID])
+	}
+	return notices, nil
 }
 
 func (e *columnEditor) apply(c *syntax.ColumnChange) error {
@@ -194,6 +210,9 @@ func (e *columnEditor) add(parent *row.Type, parentID int, c *syntax.ColumnChang
 	}
 	f := e.ids.Number(parentID, alone.Fields()[0])
 	parent.Fields = slices.Insert(parent.Fields, position, f)
+	if e.metadata[f.ID] = c.Metadata; len(c.Path) > 1 && c.Metadata != "" {
+		return errors.New("only a whole column can have a METADATA FROM")
+	}
 	return e.comment(f.ID, c)
 }
 

@@ -138,8 +138,13 @@ func declare(name syntax.Name, columns []syntax.Column) (catalog.Definition, []r
 			d.Comments[column.Name] = column.Comment
 		}
 	}
-	d.Schema, err = row.NewSchema(fields)
-	return d, fields, err
+	if d.Schema, err = row.NewSchema(fields); err != nil {
+		return d, nil, err
+	}
+	for i, f := range d.Schema.Fields() {
+		d.SetMetadata(f.ID, columns[i].Metadata)
+	}
+	return d, fields, nil
 }
 
 func setOptions(d *catalog.Definition, options []syntax.Option) error {

@@ -122,6 +122,9 @@ func (x *execution) describe(s *syntax.Describe) error {
 	if d.Table != nil {
 		key, columns = d.Table.PrimaryKey, append(columns, column("partition", row.KindBoolean))
 	}
+	if len(d.Metadata) > 0 {
+		columns = append(columns, text("metadata_from"))
+	}
 	var rows [][]any
 	for _, f := range d.Schema.Fields() {
 		nullable := !f.Type.NotNull
@@ -129,6 +132,9 @@ func (x *execution) describe(s *syntax.Describe) error {
 		values := []any{f.Name, f.Type.String(), nullable, slices.Contains(key, f.Name), orNull(d.Comments[f.Name])}
 		if d.Table != nil {
 			values = append(values, slices.Contains(d.Table.Partition, f.Name))
+		}
+		if len(d.Metadata) > 0 {
+			values = append(values, orNull(d.Metadata[f.ID]))
 		}
 		rows = append(rows, values)
 	}
@@ -144,6 +150,9 @@ func (x *execution) showCreate(s *syntax.ShowCreate) error {
 	var items, options []string
 	for _, f := range d.Schema.Fields() {
 		item := row.QuoteName(f.Name) + " " + f.Type.String()
+		if path := d.Metadata[f.ID]; path != "" {
+			item += " METADATA FROM " + syntax.QuoteString(path)
+		}
 		if comment := d.Comments[f.Name]; comment != "" {
 			item += " COMMENT " + syntax.QuoteString(comment)
 		}

@@ -84,6 +84,10 @@ func (s *Service) describe(dataset *catalog.Dataset, schemaID uint32, columns *r
 		Cluster: s.cluster.Network.Cluster, Id: uint64(dataset.ID), Name: dataset.FullName(), Revision: dataset.Revision,
 		SchemaId: schemaID, Schema: string(schema), AvroSchema: columns.Avro(), GroupShard: uint64(catalog.GroupShard),
 		LingerMicros: linger.Microseconds(), BatchBytes: uint32(batchBytes), Compress: dataset.Options.Compression == catalog.Zstd,
+		MetadataFrom: map[uint32]string{}, AddColumns: dataset.Options.AddColumns,
+	}
+	for id, path := range dataset.Metadata {
+		reply.MetadataFrom[uint32(id)] = path
 	}
 	for _, name := range dataset.Options.Key {
 		column, _ := dataset.Schema.Index(name)
@@ -96,6 +100,7 @@ func (s *Service) describe(dataset *catalog.Dataset, schemaID uint32, columns *r
 		}
 		reply.Key = positions(layout.Primary...)
 		reply.Table = &pb.Table{Partition: positions(layout.Partition...), BucketKey: positions(layout.Hashed...), Homes: uint32(layout.Homes), Dynamic: layout.Dynamic}
+		reply.Table.MergeEngine, reply.Table.Sequence = t.Engine.Kind().String(), positions(t.Engine.Sequence()...)
 		if reply.Table.ChangelogProducer = t.Producer.String(); t.Engine.OpColumn() >= 0 {
 			if at := positions(t.Engine.OpColumn()); len(at) > 0 {
 				reply.Table.OpColumn = &at[0]

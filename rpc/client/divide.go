@@ -6,6 +6,7 @@ import (
 
 	"github.com/tarnstore/tarn/log/batch"
 	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/rpc/direct"
 )
 
 // inherited is where a row went when its batch was divided.
@@ -104,6 +105,9 @@ func (b *outgoing) outcome(ctx context.Context, row int) (Result, bool) {
 
 // appendRow encodes what a caller gave for a row.
 func (p *Producer) appendRow(dst []byte, v any) ([]byte, error) {
+	if k, ok := v.(*direct.Keeping); ok && p.layout != nil {
+		return batch.AppendKeeping(dst, p.schema, k.Row, k.Kept)
+	}
 	change, isChange := v.(Change)
 	if pointer, ok := v.(*Change); ok && pointer != nil {
 		change, isChange = *pointer, true

@@ -9,8 +9,24 @@ import (
 	"slices"
 
 	"github.com/tarnstore/tarn/log/batch"
+	"github.com/tarnstore/tarn/rpc/direct"
 	"github.com/tarnstore/tarn/rpc/pb"
 )
+
+func init() {
+	direct.IntakeOf = func(producer any) (any, direct.Intake) {
+		p := producer.(*Producer)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return p.stream, p.stream.intake
+	}
+	direct.Replaying = func(producer any) bool {
+		p := producer.(*Producer)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return slices.ContainsFunc(p.lanes, (*lane).replaying)
+	}
+}
 
 // resume asks each partition how many rows it has under the idempotency key. Sequences
 // count rows, not batches, so it does not matter how an earlier run batched them.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tarnstore/tarn/bucket/key"
 	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/rpc/direct"
 	"github.com/tarnstore/tarn/rpc/pb"
 )
 
@@ -31,6 +32,7 @@ type Stream struct {
 	batchBytes   int
 	compress     bool
 	readOnly     *pb.Error
+	intake       direct.Intake
 }
 
 // Stream looks up a stream or table by its name, [database.]name.
@@ -67,7 +69,11 @@ func (c *Client) lookup(ctx context.Context, request *pb.LookupDatasetRequest) (
 	if err := s.Schema.UnmarshalJSON([]byte(reply.Schema)); err != nil {
 		return nil, errorf(ErrInternal, "the schema of stream %s: %v", s.Name, err)
 	}
-	if s.key = positions(reply.Key); reply.Table != nil {
+	s.key = positions(reply.Key)
+	s.intake = direct.Intake{
+		Key: s.key, Sequence: positions(reply.Table.GetSequence()), Engine: reply.Table.GetMergeEngine(), Metadata: reply.MetadataFrom, AddColumns: reply.AddColumns,
+	}
+	if reply.Table != nil {
 		t := reply.Table
 		if s.Changelog = t.ChangelogProducer; t.OpColumn != nil {
 			s.OpColumn = s.Schema.Fields()[*t.OpColumn].Name

@@ -1,141 +1,248 @@
 package format
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
-	"slices"
+	"io"
+	"strings"
 
 	"github.com/tarnstore/tarn/log/row"
-	"github.com/tarnstore/tarn/log/suggest"
+	"github.com/tarnstore/tarn/rpc/format/internal/chars"
+	"github.com/tarnstore/tarn/rpc/format/internal/convert"
+	"github.com/tarnstore/tarn/rpc/format/internal/csvtext"
+	"github.com/tarnstore/tarn/rpc/format/internal/guess"
+	"github.com/tarnstore/tarn/rpc/format/spelling"
 )
 
-// csvEncoder turns CSV records into rows, by the names in their header.
-type csvEncoder struct {
-	records csvRecords
-	schema  *row.Schema
+// endOfFile is what DOS programs end a text with.
+const endOfFile = "\x1a"
 
-	columns     []csvColumn // one for each cell of the header
-	blankIsNull bool        // a blank line is a row
-
-	// values has a *row.Text or nil for each of the schema's columns, and boxed
-	// is the same slice. Both spare an allocation in making an interface.
-	values []any
-	boxed  any
+type csvRecords struct {
+	csvtext.Scanner
+	file    *File
+	guesses []*guess.Value // for each cell of the header that has a name
 }
 
-type csvColumn struct {
-	index    int  // in the schema
-	hasEmpty bool // its type has an empty value, which "" stands for
-	text     row.Text
+func (c *csvRecords) again()       { c.Again() }
+func (c *csvRecords) place() Place { return Place{Line: c.Line, offset: c.Offset} }
+func (c *csvRecords) raw() []byte  { return []byte(c.Raw) }
+
+func (c *csvRecords) ahead(reach chars.Reach) records {
+	return &csvRecords{Scanner: c.Fork(reach), file: c.file, guesses: c.guesses}
 }
 
-func (e *csvEncoder) appendNext(dst []byte) ([]byte, error) {
-	if e.columns == nil {
-		if err := e.readHeader(); err != nil {
-			return nil, err
+// next skips what is no row. In a file of one column a blank line may be one.
+func (c *csvRecords) next() error {
+	for l := c.file.layout; ; {
+		switch err := c.Next(); {
+		case err != nil:
+			return err
+		case c.Raw == endOfFile, l.Fenced && strings.TrimSpace(c.Raw) == csvtext.Fence:
+		case len(l.Names) == 1:
+			return nil
+		case c.Blank():
+		case l.Raw != "" && strings.TrimPrefix(c.Raw, "\uFEFF") == l.Raw && (!l.Quoted || quotesAll(l)):
+			c.file.notef("lines that repeat the header are left out")
+		default:
+			return nil
 		}
 	}
-	if err := e.nextRecord(); err != nil {
-		return nil, err
-	}
-	err := e.fillValues()
-	if err == nil {
-		dst, err = e.schema.Append(dst, e.boxed)
-	}
-	if err != nil {
-		return nil, e.records.input.reject(err)
-	}
-	return dst, nil
 }
 
-// nextRecord skips blank lines, as far as they cannot be rows. In a file of one
-// column, a line of spaces is a value.
-func (e *csvEncoder) nextRecord() (err error) {
-	input := e.records.input
-	if len(e.columns) == 1 {
-		err = input.next()
-		for err == nil && !e.blankIsNull && len(input.content()) == 0 {
-			err = input.next()
-		}
-	} else {
-		err = input.nextFilled()
-	}
-	if err != nil {
-		return err
-	}
-	return e.records.split()
-}
-
-func (e *csvEncoder) fillValues() error {
-	switch {
-	case e.records.fault != nil:
-		return e.records.fault
-	case e.records.count != len(e.columns):
-		return fmt.Errorf("the number of cells is %d, and the header has %d", e.records.count, len(e.columns))
-	}
-	record := string(e.records.input.text)
-	for i, c := range e.records.cells {
-		column := &e.columns[i]
-		if c.start == c.end && (!c.quoted || !column.hasEmpty) {
-			e.values[column.index] = nil
+func (c *csvRecords) describe(g *guess.Row) (bool, error) {
+	l := c.file.layout
+	c.guesses = make([]*guess.Value, len(l.Names))
+	for i, name := range l.Names {
+		if name = spelling.Trim(name); name == "" {
 			continue
 		}
-		column.text = row.Text(c.value(record))
-		e.values[column.index] = &column.text
+		before := len(g.Fields)
+		column, err := g.Column(name)
+		if err == nil && len(g.Fields) == before {
+			err = fmt.Errorf("duplicate column %q in the header", name)
+		}
+		if c.guesses[i] = column; err != nil {
+			return false, fmt.Errorf("line %d: %w", l.Line, err)
+		}
+	}
+	return true, nil
+}
+
+func (c *csvRecords) observe(*guess.Row) error {
+	if c.Fault != nil || c.Count < len(c.guesses) && c.guesses[c.Count] != nil || c.isTotal() {
+		return nil
+	}
+	for i := len(c.guesses); i < len(c.Cells); i++ {
+		if c.Cells[i].Text != "" {
+			return nil
+		}
+	}
+	for i, cell := range c.Cells[:min(len(c.Cells), len(c.guesses))] {
+		if c.guesses[i] != nil {
+			c.guesses[i].Text(cell.Text, cell.Quoted && !quotesAll(c.file.layout))
+		}
 	}
 	return nil
 }
 
-func (e *csvEncoder) readHeader() error {
-	if err := e.nextRecord(); err != nil {
+func isTotalWord(text string) bool {
+	if len(text) > len("Grand total:") {
+		return false
+	}
+	switch strings.TrimSuffix(text, ":") {
+	case "Total", "TOTAL", "Totals", "Grand Total", "Grand total", "Sum", "SUM", "Summe", "Gesamt":
+		return true
+	}
+	return false
+}
+
+// isTotal reports a last row that a spreadsheet has summed.
+func (c *csvRecords) isTotal() bool {
+	if first := c.Cells[0]; c.Count == 1 || first.Quoted || !isTotalWord(first.Text) {
+		return false
+	}
+	rest := c.Fork(reachFrom(c.Offset, false))
+	err := rest.Next()
+	for first := true; err == nil && (first || rest.Blank()); first = false {
+		err = rest.Next()
+	}
+	return err == io.EOF
+}
+
+// csvDecoder makes rows of records.
+type csvDecoder struct {
+	*csvRecords
+	csvPlan
+	target    *target
+	quotesAll bool
+	// Whether rows have empty cells past the header's, some cell has no quotes, and some text has none.
+	overhang, bareCell, bareText *convert.Question
+}
+
+func (c *csvRecords) decoder(t *target) (func() error, error) {
+	plan, err := c.file.plan(t)
+	if err != nil {
+		return nil, fmt.Errorf("line %d: %w", c.file.layout.Line, err)
+	}
+	d := &csvDecoder{
+		csvRecords: c, csvPlan: plan, target: t, quotesAll: quotesAll(c.file.layout),
+		overhang: t.habits.Question("", "overhang"), bareCell: t.habits.Question("", "bare cell"), bareText: t.habits.Question("", "bare text"),
+	}
+	return d.decode, nil
+}
+
+func (d *csvDecoder) decode() (err error) {
+	t := d.target
+	if d.Raw == "" && (d.op >= 0 || d.blankIsNoRow()) {
+		return nil
+	} else if err := d.checkShape(); err != nil {
+		return err
+	} else if d.quotesAll && !d.AllQuoted() {
+		d.bareCell.Witness(convert.Yes, "")
+	}
+	op, dst := row.Insert, t.buffer
+	if d.op >= 0 {
+		op, err = parseOp(d.Cells[d.op].Text)
+	}
+	for i := 0; i < len(d.cells) && err == nil; i++ {
+		switch column, at := t.Columns[i], d.cells[i]; {
+		case at < 0:
+			dst, err = column.AppendNull(dst)
+		case column.Textual():
+			dst, err = d.appendText(dst, column, d.Cells[at])
+		case d.Cells[at].Text == "", t.habits.Null != nil && d.Cells[at].Text == *t.habits.Null:
+			dst, err = column.AppendNull(dst)
+		default:
+			dst, err = column.AppendText(dst, d.Cells[at].Text)
+		}
+	}
+	if err != nil {
 		return err
 	}
-	input, fields := e.records.input, e.schema.Fields()
-	columns, err := e.matchHeader(fields)
-	if err != nil {
-		return input.fail(cmp.Or(explainHeader(input.content()), err))
-	}
-	for i, f := range fields {
-		if f.Type.NotNull && !hasColumn(columns, i) {
-			return input.fail(fmt.Errorf("the header lacks column %q, which is %s", f.Name, f.Type))
+	return t.store(op, dst)
+}
+
+// blankIsNoRow is for a file of one column, where a blank line is otherwise the only way to write null.
+func (d *csvDecoder) blankIsNoRow() bool {
+	for i, at := range d.cells {
+		if at == 0 {
+			return d.target.Columns[i].Type.NotNull
 		}
 	}
-	e.columns, e.values = columns, make([]any, len(fields))
-	e.boxed = e.values
-	e.blankIsNull = len(columns) == 1 && !fields[columns[0].index].Type.NotNull
+	return true
+}
+
+var errTotal = errors.New("the last row looks like a sum of the others; delete it, or put its first cell in quotes to store it")
+
+func (d *csvDecoder) checkShape() error {
+	header := len(d.file.layout.Names)
+	switch {
+	case d.Fault != nil:
+		return d.Fault
+	case d.Count < d.width || d.Count > header && !d.overhangs(header):
+		return fmt.Errorf("the number of cells is %d, and the header has %d", d.Count, header)
+	case d.Count <= header:
+		d.overhang.Witness(convert.No, "")
+	}
+	for _, at := range d.unnamed {
+		if at < d.Count && strings.TrimSpace(d.Cells[at].Text) != "" {
+			return fmt.Errorf("cell %d has %.80q, but no name in the header", at+1, d.Cells[at].Text)
+		}
+	}
+	if d.isTotal() {
+		return errTotal
+	}
 	return nil
 }
 
-func (e *csvEncoder) matchHeader(fields []row.Field) (columns []csvColumn, err error) {
-	if e.records.fault != nil {
-		return nil, fmt.Errorf("in the header, %w", e.records.fault)
-	}
-	header := string(e.records.input.text)
-	for i, c := range e.records.cells {
-		name := c.value(header)
-		index, found := e.schema.Index(name)
-		switch {
-		case name == "":
-			return nil, fmt.Errorf("cell %d of the header is empty; each must name a column", i+1)
-		case !found:
-			return nil, unknownColumn(name, fields, i == 0)
-		case hasColumn(columns, index):
-			return nil, fmt.Errorf("duplicate column %q in the header", name)
+// overhangs allows empty cells past the header's only if all rows have them. In one row they are a sign of a stray separator.
+func (d *csvDecoder) overhangs(header int) bool {
+	for _, cell := range d.Cells[header:] {
+		if cell.Quoted || strings.TrimSpace(cell.Text) != "" {
+			return false
 		}
-		kind := fields[index].Type.Kind
-		columns = append(columns, csvColumn{index: index, hasEmpty: kind == row.KindString || kind == row.KindBinary})
 	}
-	return columns, nil
+	width, _ := d.target.habits.Settle(d.overhang, fmt.Sprint(d.Count)) // with a usual answer it fails only in a look ahead
+	return d.Count == len(d.Cells) && width == fmt.Sprint(d.Count)
 }
 
-func hasColumn(columns []csvColumn, index int) bool {
-	return slices.ContainsFunc(columns, func(c csvColumn) bool { return c.index == index })
+func (d *csvDecoder) appendText(dst []byte, column *convert.Column, cell csvtext.Cell) ([]byte, error) {
+	if d.isNull(column, cell) {
+		return column.AppendNull(dst)
+	}
+	return column.AppendText(dst, cell.Text)
 }
 
-func unknownColumn(name string, fields []row.Field, first bool) error {
-	hint := suggest.Hint(name, fieldNames(fields))
-	if hint == "" && first {
-		hint = "; the first line must name the columns"
+// isNull is for a column in which any word could be a value. Quotes make it one, unless everything has them.
+func (d *csvDecoder) isNull(column *convert.Column, cell csvtext.Cell) bool {
+	habits, word := d.target.habits, spelling.NullWord(cell.Text)
+	is := func(q *convert.Question, usual string) bool {
+		answer, _ := habits.Settle(q, usual) // as in overhangs
+		return answer == convert.Yes
 	}
-	return fmt.Errorf("unknown column %.80q in the header%s", name, hint)
+	switch {
+	case cell.Text == "" && !cell.Quoted:
+		return true
+	case cell.Text != "" && word == spelling.NotNull && (habits.Null == nil || cell.Text != *habits.Null):
+		if d.quotesAll && !cell.Quoted {
+			d.bareText.Witness(convert.Yes, "")
+		}
+		return false
+	case column.Type.NotNull && habits.Null == nil && word != spelling.SurelyNull, cell.Quoted && (!d.quotesAll || is(d.bareCell, convert.No)):
+		return false
+	case habits.Null != nil && cell.Text != "":
+		return cell.Text == *habits.Null
+	case cell.Text == "":
+		column.Tell("null", "", "null", "every cell is in quotes")
+	case word == spelling.SurelyNull, !cell.Quoted && d.quotesAll && !is(d.bareText, convert.No):
+		column.Tell("null", cell.Text, "null", "")
+	case word == spelling.LikelyNull && is(habits.NullQuestion(cell.Text), convert.No):
+		column.Tell("null", cell.Text, "null", "as it is in a column that is not text")
+	default:
+		if word == spelling.LikelyNull {
+			column.Tell("word", cell.Text, "text", "to make it null give "+habits.Flag("null", cell.Text))
+		}
+		return false
+	}
+	return true
 }

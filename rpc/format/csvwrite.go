@@ -3,34 +3,63 @@ package format
 import (
 	"bufio"
 	"bytes"
+	"slices"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/rpc/format/internal/jsontext"
+	"github.com/tarnstore/tarn/rpc/format/spelling"
 )
 
+// csvWriter puts in quotes whatever a reader might take for more than it says.
 type csvWriter struct {
 	conformer
-	out *bufio.Writer
+	out      *bufio.Writer
+	terminal bool
+	header   []byte
+	textual  []bool
+	nulls    []byte // the line for a row of nulls, where one of only commas would be skipped
 }
 
-func newCSVWriter(out *bufio.Writer, schema *row.Schema) (Writer, error) {
-	var header []byte
-	for _, name := range fieldNames(schema.Fields()) {
-		// Bare, an odd first character could pass for JSON, a byte-order mark
-		// or a blank line.
-		if first, _ := utf8.DecodeRuneInString(name); unicode.IsLetter(first) || first == '_' {
-			header = appendCell(header, []byte(name))
-		} else {
-			header = appendQuotedCell(header, []byte(name))
-		}
-		header = append(header, ',')
+func newCSVWriter(out *bufio.Writer, schema *row.Schema, terminal bool) (Writer, error) {
+	fields := schema.Fields()
+	w := &csvWriter{conformer: conformer{schema: schema}, out: out, terminal: terminal, header: appendHeader(nil, fieldNames(fields), ",")}
+	for _, f := range fields {
+		w.textual = append(w.textual, f.Type.Kind == row.KindString || f.Type.Kind == row.KindBinary)
 	}
-	w := &csvWriter{conformer: conformer{schema: schema}, out: out}
-	if err := w.endLine(header); err != nil {
+	if w.nulls = bytes.Repeat([]byte(","), len(fields)-1); len(fields) > 1 {
+		if at := slices.Index(w.textual, false); at >= 0 {
+			w.nulls = slices.Insert(w.nulls, at, '"', '"')
+		} else {
+			w.nulls = slices.Insert(w.nulls, 0, '\\', 'N')
+		}
+	}
+	if err := w.endLine(slices.Clone(w.header)); err != nil {
 		return nil, err
 	}
 	return w, nil
+}
+
+func appendHeader(dst []byte, names []string, separator string) []byte {
+	for i, name := range names {
+		if i > 0 {
+			dst = append(dst, separator...)
+		}
+		if nameNeedsQuotes(name) {
+			dst = appendQuotedCell(dst, []byte(name))
+		} else {
+			dst = append(dst, name...)
+		}
+	}
+	return dst
+}
+
+// nameNeedsQuotes is true of a name that bare could pass for JSON, a byte-order mark or a blank line.
+func nameNeedsQuotes(name string) bool {
+	first, _ := utf8.DecodeRuneInString(name)
+	return !unicode.IsLetter(first) && first != '_' || strings.ContainsAny(name, ",;|\t\"\r\n") || name == jsontext.Null
 }
 
 func (w *csvWriter) Write(r row.Row) error {
@@ -38,33 +67,44 @@ func (w *csvWriter) Write(r row.Row) error {
 	if err != nil {
 		return err
 	}
-	line := w.out.AvailableBuffer()
-	for _, text := range r.Texts() {
-		if text != nil {
-			line = appendCell(line, text)
-		}
-		line = append(line, ',')
+	line := w.appendRow(w.out.AvailableBuffer(), r, false)
+	if len(line) == len(w.textual)-1 {
+		line = append(line[:0], w.nulls...)
+	} else if len(w.textual) > 1 && bytes.Equal(bytes.TrimPrefix(line, []byte("\uFEFF")), w.header) {
+		line = w.appendRow(line[:0], r, true)
 	}
 	return w.endLine(line)
 }
 
-// endLine writes cells that are each followed by a comma.
+func (w *csvWriter) appendRow(line []byte, r row.Row, quoteAll bool) []byte {
+	for i, text := range r.Texts() {
+		if i > 0 {
+			line = append(line, ',')
+		}
+		if text != nil && (quoteAll || bytes.ContainsAny(text, ",\"\r\n") || w.textual[i] && saysMore(text, i == 0)) {
+			line = appendQuotedCell(line, text)
+		} else {
+			line = append(line, text...)
+		}
+	}
+	return line
+}
+
+func saysMore(text []byte, first bool) bool {
+	return len(bytes.TrimSpace(text)) == 0 || len(text) < 16 &&
+		(spelling.NullWord(string(text)) != spelling.NotNull || first && (isTotalWord(string(text)) || string(text) == endOfFile))
+}
+
 func (w *csvWriter) endLine(line []byte) error {
-	line[len(line)-1] = '\n'
-	_, err := w.out.Write(line)
+	if w.terminal {
+		line = []byte(EscapeControls(string(line)))
+	}
+	_, err := w.out.Write(append(line, '\n'))
 	return err
 }
 
 func (w *csvWriter) Flush() error { return w.out.Flush() }
 func (w *csvWriter) Close() error { return w.out.Flush() }
-
-// appendCell quotes an empty value, since an empty cell is null.
-func appendCell(dst, text []byte) []byte {
-	if len(text) == 0 || bytes.ContainsAny(text, ",\"\r\n") {
-		return appendQuotedCell(dst, text)
-	}
-	return append(dst, text...)
-}
 
 func appendQuotedCell(dst, text []byte) []byte {
 	dst = append(dst, '"')

@@ -1,14 +1,13 @@
-// Package format reads and writes rows as people's files: CSV and JSON lines.
-// It also writes Parquet, and tables for a terminal.
+// Package format reads people's files as rows, and writes rows as files and for a terminal. It is not public API.
 //
 // Invariants:
-//  1. What a CSV or JSON-lines Writer writes, a Reader reads back to the same
-//     rows, null and the empty string included, up to 32 MiB of text a row.
-//  2. Input that could be misread is refused, with its line and the cause.
-//  3. Neither side holds more than a bounded number of rows, and a Reader never
-//     waits for input beyond the row it returns.
+//  1. What a CSV, JSON-lines or Parquet Writer writes, a Reader reads back to the same rows, null and
+//     the empty string included, up to 32 MiB of text a row.
+//  2. Input that could be misread is refused, with its line and the cause. Every guess is reported.
+//  3. Neither side holds more than a bounded number of rows. A Reader waits for input beyond the row
+//     that it returns only to settle a guess, and then not for long.
+//  4. Every pass over a File gives the same rows.
 //
-// Reading has three layers: lines.go cuts bytes into numbered lines, detect.go
-// decides what they are, and one file for each format turns them into rows.
-// The spelling of values belongs to package row.
+// Reading has three layers. open.go unpacks an input and decides what it is; one file for each format
+// cuts it into records; and internal/convert turns their values into a row's.
 package format

@@ -19,15 +19,16 @@ var mixed = must(row.NewSchema([]row.Field{
 	{Name: "tags", Type: row.Type{Kind: row.KindArray, Elem: &note.Type}},
 }))
 
-// goodRows returns the rows of input up to its first final error.
-func goodRows(input string, schema *row.Schema) (rows []row.Row) {
-	reader, err := NewReader(strings.NewReader(input), "", "", schema)
+// goodRows returns the rows of an input up to its first final error.
+func (tr *trial) goodRows(target Target) (rows []row.Row) {
+	reader, err := tr.Rows(target, "")
 	for err == nil {
-		var r row.Row
-		if r, err = reader.Read(); err == nil {
-			rows = append(rows, r.Clone())
-		} else if _, ok := errors.AsType[*RowError](err); ok {
-			err = nil
+		var c *Change
+		if c, err = reader.Read(); err == nil {
+			describeChange(c, target)
+			rows = append(rows, c.Row.Clone())
+		} else if bad, ok := errors.AsType[*RowError](err); ok {
+			_, err = tr.AppendReject(nil, bad), nil
 		}
 	}
 	return rows
@@ -38,7 +39,7 @@ func wantSafeAndReadable(t *testing.T, schema *row.Schema, rows []row.Row) {
 	want := strings.TrimSuffix(written(t, "jsonl", schema, rows...), "\n")
 	for _, format := range []string{"csv", "jsonl"} {
 		output := written(t, format, schema, rows...)
-		if got := transcript(strings.NewReader(output), "", "", schema); got != want {
+		if got := transcript(output, schema); got != want {
 			t.Fatalf("%q read back as\n%s\nwant\n%s", output, got, want)
 		}
 	}
@@ -50,14 +51,39 @@ func wantSafeAndReadable(t *testing.T, schema *row.Schema, rows []row.Row) {
 	}
 }
 
-func FuzzReader(f *testing.F) {
+// readInEveryWay reads for several schemas, and for one that it infers.
+func readInEveryWay(t *testing.T, input string, options ...string) {
+	targets := []Target{{Schema: mixed}, {Schema: onlyNote}, {Schema: columns("id STRING, note STRING")}, productTable(mixed)}
+	for _, target := range targets {
+		file := fileOf(input, options...)
+		wantSafeAndReadable(t, target.Schema, file.goodRows(target))
+		file.Close()
+	}
+	file := fileOf(input, options...)
+	defer file.Close()
+	if fields, err := file.Infer(); err == nil {
+		if schema, err := row.NewSchema(fields); err == nil {
+			wantSafeAndReadable(t, schema, file.goodRows(Target{Schema: schema, Inferred: true}))
+		}
+	}
+}
+
+func FuzzCSV(f *testing.F) {
 	f.Add("id,note,at,raw,ratio,tags\r\n1,\"a\"\"\r\n\",2026-02-28 08:00,\"\",-0,\"[\"\"x\"\",null]\"\n\n2,,,AP8=,NaN,[]")
 	f.Add("\uFEFFnote\n\n\"\"\n \n\"\r\"")
+	f.Add("Title\n\nID;Ratio;At;Note\r1.000;1.234,5 €;3/4/26 8:00 PM;N/A\r2;(7);13 Feb 2026;\xe9\rTotal;;;")
+	f.Add("\"id\",\"note\",_op\n\"id\",note,-D\n,,\nNULL,\\N,")
+	f.Fuzz(func(t *testing.T, input string) { readInEveryWay(t, input) })
+}
+
+func FuzzJSON(f *testing.F) {
 	f.Add(`{"id":1,"note":"\u001b","tags":[""]}` + "\n" + `{"note":""}`)
+	f.Add("[{\n\"ID\": \"1\", \"at\": \"2/28/2026\", \"x\": {\"a\": [1e3, {\"1\": null}]}},\n{\"_op\":\"-D\",\"id\":12345678901234567890}]")
+	f.Add(`{"op":"u","before":{"id":1},"after":{"id":2,"note":"__debezium_unavailable_value","ratio":{"scale":1,"value":"Dw=="}},"source":{"lsn":1}}` + "\nnull\n")
+	f.Add(typedEvent)
 	f.Fuzz(func(t *testing.T, input string) {
-		for _, schema := range []*row.Schema{mixed, onlyNote} {
-			wantSafeAndReadable(t, schema, goodRows(input, schema))
-		}
+		readInEveryWay(t, input, "name=a.json")
+		readInEveryWay(t, input, "format=debezium-json")
 	})
 }
 
@@ -84,7 +110,7 @@ func BenchmarkRead(b *testing.B) {
 		b.Run(format, func(b *testing.B) {
 			b.SetBytes(int64(len(input)))
 			for b.Loop() {
-				reader := must(NewReader(strings.NewReader(input), "", format, mixed))
+				reader := must(fileOf(input).Rows(Target{Schema: mixed}, ""))
 				for range rows {
 					must(reader.Read())
 				}

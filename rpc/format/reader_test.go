@@ -9,51 +9,10 @@ import (
 	"testing/iotest"
 	"testing/synctest"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/tarnstore/tarn/log/row"
 )
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-var (
-	id   = row.Field{Name: "id", Type: row.Type{Kind: row.KindInt, NotNull: true}}
-	note = row.Field{Name: "note", Type: row.Type{Kind: row.KindString}}
-
-	notes    = must(row.NewSchema([]row.Field{id, note}))
-	onlyID   = must(row.NewSchema([]row.Field{id}))
-	onlyNote = must(row.NewSchema([]row.Field{note}))
-)
-
-// transcript has a line for each row, bad row and final error of an input.
-func transcript(in io.Reader, name, format string, schema *row.Schema) string {
-	var lines []string
-	reader, err := NewReader(in, name, format, schema)
-	for err == nil {
-		var r row.Row
-		r, err = reader.Read()
-		if bad, ok := errors.AsType[*RowError](err); ok {
-			lines, err = append(lines, fmt.Sprintf("%q %v", bad.Raw, bad)), nil
-		} else if err == nil {
-			lines = append(lines, r.String())
-		}
-	}
-	if err != io.EOF {
-		lines = append(lines, "final: "+err.Error())
-	}
-	return strings.Join(lines, "\n")
-}
-
-func wantTranscript(t *testing.T, schema *row.Schema, input string, want ...string) {
-	t.Helper()
-	got := transcript(iotest.OneByteReader(strings.NewReader(input)), "", "", schema)
-	if got != strings.Join(want, "\n") {
-		t.Errorf("%q gave\n%s\nwant\n%s", input, got, strings.Join(want, "\n"))
-	}
-}
 
 func TestSpellingsOfTheSameRows(t *testing.T) {
 	for _, input := range []string{
@@ -63,13 +22,25 @@ func TestSpellingsOfTheSameRows(t *testing.T) {
 		"\uFEFF\"id\",\"note\"\n\"1\",\"a\"\r\n\"2\",",
 		`{"id":1,"note":"a"}` + "\n" + `{"id":2}`,
 		"\uFEFF\r\n" + ` {"Note":"a","id":1}` + "\r\n\n" + `{"id":2,"note":null}` + "\r\n",
+		"id;note\r1;a\r2;\r", "id\tnote\n1\ta\n2\t", "id|note\n1|a\n2|\n", "sep=;\nid;note\n1;a\n2;\n\x1a",
+		"Notes of March,\nmade by the night shift,\n,\nid,note\n1,a\n,\n2,\n,\n",
+		" ID , Note\n 1 , a\n 2 , \n", "id,note,\n1,a,\n2,,\n", "id,note\n1,a,\n2,,\n", ",id,note\n0,1,a\n1,2,\n",
+		"id,note\n1,a\nid,note\n2,\\N\n", "\"id\",\"note\"\n\"1\",\"a\"\n\"2\",\"\"\n", "\"id\",\"note\"\n1,\"a\"\n2,NA\n",
+		"```csv\nid,note\n1,a\n2,\n```\n", "id,note,_offset\n1,a,7\n2,,8\n",
+		utf16Of("id\tnote\r\n1\ta\r\n2\t\r\n", unicode.LittleEndian, unicode.UseBOM),
+		utf16Of(`{"id":1,"note":"a"}{"id":2}`, unicode.BigEndian, unicode.IgnoreBOM),
+		`[{"id":1,"note":"a"},{"id":2}]`, "[\n  {\n    \"id\": 1,\n    \"note\": \"a\"\n  },\n  {\"id\": 2},\n]\n",
+		"{\n \"id\": \"1\",\n \"note\": \"a\"\n}\n{\n \"id\": 2.0\n}", `{"id":1,"note":"a"} {"id":2}` + "\n",
+		gzipOf("id,note\n1,a\n") + gzipOf("2,\n"), zstdOf(`{"id":1,"note":"a"}` + "\n" + `{"id":2}`),
+		written(t, "parquet", notes, rowOf(notes, 1, "a"), rowOf(notes, 2, nil)),
+		gzipOf(written(t, "parquet", notes, rowOf(notes, 1, "a"), rowOf(notes, 2, nil))),
 	} {
 		wantTranscript(t, notes, input, `{"id":1,"note":"a"}`, `{"id":2,"note":null}`)
 	}
 }
 
 func TestInputWithoutRows(t *testing.T) {
-	for _, input := range []string{"", "\uFEFF", "\n\n", "id", "id,note\r\n"} {
+	for _, input := range []string{"", "\uFEFF", "\n\n", "[]", gzipOf(""), "id", "id,note\r\n"} {
 		wantTranscript(t, notes, input)
 	}
 }
@@ -90,16 +61,15 @@ func TestBlankLinesInOneColumn(t *testing.T) {
 }
 
 func TestReadingGoesOnAfterABadRow(t *testing.T) {
-	wantTranscript(t, notes, "id,note\nabc,\"x\ny\"\r\n\n,x\n1\n1,2,3\n1,5\" disk\n1,\"a\"b\n1,a\rb\n1,\xe9\n9,ok\n",
+	wantTranscript(t, notes, "id,note\nabc,\"x\ny\"\r\n\n,x\n1\n1,2,3\n1,2,\n1,\"a\"b\n9,5\" disk\nTotal,\n",
 		`"abc,\"x\ny\"" line 2: column "id": "abc" is not a valid INT`,
 		`",x" line 5: column "id": null is not a valid INT: it is NOT NULL and needs a value`,
 		`"1" line 6: the number of cells is 1, and the header has 2`,
 		`"1,2,3" line 7: the number of cells is 3, and the header has 2`,
-		`"1,5\" disk" line 8: cell 2 has a quote but does not start with one; put the cell in quotes, and double those inside it`,
+		`"1,2," line 8: the number of cells is 3, and the header has 2`,
 		`"1,\"a\"b" line 9: cell 2 goes on after its closing quote; double any quotes inside a cell`,
-		`"1,a\rb" line 10: cell 2 has a carriage return outside quotes`,
-		`"1,\xe9" line 11: column "note": "\xe9" is not a valid STRING: it is not well-formed UTF-8`,
-		`{"id":9,"note":"ok"}`)
+		`{"id":9,"note":"5\" disk"}`,
+		`"Total," line 11: `+errTotal.Error())
 	wantTranscript(t, notes, "{\"id\":1.5}\n\n{\"id\":\n{\"id\":2}\n",
 		`"{\"id\":1.5}" line 1: column "id": "1.5" is not a valid INT: it is not a whole number`,
 		`"{\"id\":" line 3: invalid JSON at byte 7: expected a value, found the end`,
@@ -107,35 +77,35 @@ func TestReadingGoesOnAfterABadRow(t *testing.T) {
 }
 
 func TestBadRowWrapsItsValueError(t *testing.T) {
-	_, err := must(NewReader(strings.NewReader("id\nx\n"), "", "csv", notes)).Read()
+	_, err := must(fileOf("id\nx\n").Rows(Target{Schema: notes}, "")).Read()
 	if bad, ok := errors.AsType[*row.ValueError](err); !ok || bad.Column != "id" || bad.Value != "x" {
 		t.Errorf("got %#v", err)
 	}
 }
 
 func TestFinalErrors(t *testing.T) {
-	for _, c := range []struct{ name, format, input, want string }{
-		{"", "cvs", "", `did you mean "csv"?`},
-		{"", "", "id,ntoe\n", `line 1: unknown column "ntoe" in the header; did you mean "note"?`},
-		{"", "", "1,a\n", "the first line must name the columns"},
-		{"", "", "id,ID\n", `duplicate column "ID"`},
-		{"", "", "id,note,\n", "cell 3 of the header is empty"},
-		{"", "", "note\na\n", `lacks column "id", which is INT NOT NULL`},
-		{"", "", "id,note\n1,\"a\n2,b\n", "line 2: the quote that opens cell 2 is never closed"},
-		{"", "", "id;note\n", "semicolons"},
-		{"", "", `"id";"note"`, "semicolons"},
-		{"a.tsv", "", "id\tnote\n", "tabs"},
-		{"", "", "id,note\r1,a\r", "carriage return"},
-		{"", "", "\xff\xfei\x00d\x00", "UTF-16"},
-		{"", "csv", "i\x00d\x00", "UTF-16"},
-		{"a.csv.gz", "", "\x1f\x8b\x08\x00", "gzip"},
-		{"", "", `[{"id":1}]`, "JSON array"},
-		{"a.json", "", "{\n \"id\": 1\n}\n", "several lines"},
-		{"A.CSV", "", `{"id":1}`, "looks like JSON"},
-		{"a.jsonl", "csv", `{"id":1}`, "looks like JSON"},
+	whole := gzipOf("id,note\n1,a\n")
+	for _, c := range []struct{ option, input, want string }{
+		{"", "id,ntoe\n", `line 1: unknown column "ntoe" in the header; did you mean "note"?`},
+		{"", "1,a\n", "the first line must name the columns, or else give --header 0"},
+		{"", "id,ID\n", `duplicate column "ID"`},
+		{"", "note\na\n", `lacks column "id", which is INT NOT NULL`},
+		{"", "id,note\n1,\"a\n2,b\n", "line 2: the quote that opens cell 2 is never closed"},
+		{"", "7,x\nid,note\n1,a\n", "give --header 2"},
+		{"", "id,_op\n1,-D\n", "only a table takes changes"},
+		{"", `[{"id":1}`, "the array that opens on line 1 is never closed"},
+		{"", "PK\x03\x04", "a spreadsheet or a ZIP archive"},
+		{"", whole[:len(whole)-3], "its gzip is damaged or cut short"},
+		{"", gzipOf(whole), "compressed twice"},
+		{"", "\x28\xb5\x2f\xfd\x00\x90\x01\x00\x00", "over the limit of 64 MiB"},
+		{"format=csv", `{"id":1}`, "looks like JSON"},
+		{"format=avro", "id\n1\n", "not in the format avro"},
+		{"format=csv", "Obj\x01", "in the format avro, and not csv"},
+		{"separator=;", `{"id":1}`, "--separator is for csv, and the input is read as jsonl"},
+		{"header=5", "id\n1\n", "the input ends before that"},
 	} {
-		got := transcript(strings.NewReader(c.input), c.name, c.format, notes)
-		if !strings.HasPrefix(got, "final: ") || !strings.Contains(got, c.want) {
+		got, _ := inEveryWay(t, Target{Schema: notes}, c.input, c.option)
+		if _, final, _ := strings.Cut(got, "final: "); !strings.Contains(final, c.want) {
 			t.Errorf("%q gave %s, want %s", c.input, got, c.want)
 		}
 	}
@@ -143,10 +113,10 @@ func TestFinalErrors(t *testing.T) {
 
 func TestRowCutOffByAFailureIsNotReturned(t *testing.T) {
 	broken := fmt.Errorf("connection lost: %w", io.ErrUnexpectedEOF)
-	reader := must(NewReader(io.MultiReader(strings.NewReader("id\n12"), iotest.ErrReader(broken)), "", "", notes))
+	reader := must(pipeOf(io.MultiReader(strings.NewReader("id,note\n12,a"), iotest.ErrReader(broken))).Rows(Target{Schema: notes}, ""))
 	for range 2 {
 		if r, err := reader.Read(); !errors.Is(err, broken) {
-			t.Errorf("got %s, %v", r, err)
+			t.Errorf("got %v, %v", r, err)
 		}
 	}
 }
@@ -159,8 +129,8 @@ func (e endless) Read(p []byte) (int, error) {
 }
 
 func TestEndlessRowIsRefused(t *testing.T) {
-	for start, filler := range map[string]endless{"": "x", "id,note\n": ",", "id,note\n1,\"": "some text\n"} {
-		got := transcript(io.MultiReader(strings.NewReader(start), filler), "", "", notes)
+	for start, filler := range map[string]endless{"": "x", "id,note\n": ",", "id,note\n1,\"": "some text\n", `{"note":`: "["} {
+		got := pipeOf(io.MultiReader(strings.NewReader(start), filler)).transcript(Target{Schema: notes})
 		if !strings.HasPrefix(got, "final: ") || !strings.Contains(got, "limit of 32 MiB") {
 			t.Errorf("after %q got %s", start, got)
 		}
@@ -174,10 +144,10 @@ func TestPipedRowsAreReadAsTheyCome(t *testing.T) {
 			in, out := io.Pipe()
 			send := func(text string) { must(io.WriteString(out, text)) }
 			go send(lines[0])
-			reader := must(NewReader(in, "-", "", onlyID))
-			got := must(reader.Read()).String()
+			reader := must(pipeOf(in).Rows(Target{Schema: onlyID}, ""))
+			got := must(reader.Read()).Row.String()
 			go send(lines[1])
-			if got += must(reader.Read()).String(); got != `{"id":1}{"id":2}` {
+			if got += must(reader.Read()).Row.String(); got != `{"id":1}{"id":2}` {
 				t.Errorf("got %s", got)
 			}
 		})

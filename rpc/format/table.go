@@ -163,13 +163,13 @@ func newTableCell(text string) tableCell {
 	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
 		return tableCell{text: text, width: len(text)}
 	}
-	text = escapeControls(text)
+	text = EscapeControls(text)
 	return tableCell{text: text, width: uniseg.StringWidth(text)}
 }
 
-// escapeControls spells out the characters that a terminal would obey: those
+// EscapeControls spells out the characters that a terminal would obey: those
 // that move the cursor, start a command, break the line or reverse the text.
-func escapeControls(text string) string {
+func EscapeControls(text string) string {
 	var escaped strings.Builder
 	for _, r := range text {
 		if unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {

@@ -2,10 +2,16 @@ package format
 
 import (
 	"bufio"
+	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/log/suggest"
 )
+
+const bufferBytes = 64 << 10
 
 // Writer writes rows through a buffer.
 type Writer interface {
@@ -23,8 +29,8 @@ type Writer interface {
 // "jsonl" or "parquet". A row of another schema is converted by name, except
 // that a JSON line has the row's own columns.
 //
-// CSV is exact, so its cells may hold control characters. A table and JSON
-// lines escape them, and are safe to show on a terminal.
+// A table and JSON lines escape control characters. CSV is exact, unless out has a
+// method IsTerminal that returns true.
 func NewWriter(out io.Writer, format string, schema *row.Schema) (Writer, error) {
 	if err := checkFormat(format, formatTable, formatCSV, formatJSONL, formatParquet); err != nil {
 		return nil, err
@@ -36,9 +42,17 @@ func NewWriter(out io.Writer, format string, schema *row.Schema) (Writer, error)
 	case formatTable:
 		return newTableWriter(buffered, schema), nil
 	case formatCSV:
-		return newCSVWriter(buffered, schema)
+		terminal, ok := out.(interface{ IsTerminal() bool })
+		return newCSVWriter(buffered, schema, ok && terminal.IsTerminal())
 	}
 	return jsonlWriter{out: buffered}, nil
+}
+
+func checkFormat(format string, known ...string) error {
+	if slices.Contains(known, format) {
+		return nil
+	}
+	return fmt.Errorf("unknown format %q (the choices are %s)%s", format, strings.Join(known, ", "), suggest.Hint(format, known))
 }
 
 // conformer keeps values under their own heading, whatever schema a row has.

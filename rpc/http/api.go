@@ -16,6 +16,8 @@ const (
 	readsMax       = 512
 	smallWritesMax = 128
 	largeWritesMax = 32
+	// A file that is compressed, Avro or Parquet can take 128 MiB to read, or gigabytes of temporary files.
+	packedWritesMax = 4
 	// The rows of small writes are held whole, and the tiniest take a hundred times their text.
 	smallBytesMax = 4 << 20
 )
@@ -24,13 +26,13 @@ const (
 var openAPI []byte
 
 type api struct {
-	client                   func(context.Context) (*client.Client, error)
-	smallWrites, largeWrites *semaphore.Weighted
+	client                                 func(context.Context) (*client.Client, error)
+	smallWrites, largeWrites, packedWrites *semaphore.Weighted
 }
 
 // API returns the routes under /v1. It takes a function that gives a client with the rights of a request's sender.
 func API(connect func(context.Context) (*client.Client, error)) []Route {
-	a := &api{connect, semaphore.NewWeighted(smallBytesMax), semaphore.NewWeighted(largeWritesMax)}
+	a := &api{connect, semaphore.NewWeighted(smallBytesMax), semaphore.NewWeighted(largeWritesMax), semaphore.NewWeighted(packedWritesMax)}
 	reads := semaphore.NewWeighted(readsMax)
 	return []Route{
 		{"POST /v1/sql", SignedIn, Queued(semaphore.NewWeighted(statementsMax), a.sql)},

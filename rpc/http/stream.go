@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
+
+	"github.com/tarnstore/tarn/rpc/format"
 )
 
 const (
@@ -46,8 +48,19 @@ func (s *stream) notice(text string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.notices) < noticesMax {
-		s.notices = append(s.notices, strings.Join(strings.Fields(strings.ToValidUTF8(text[:min(len(text), noticeBytesMax)], "")), " "))
+		s.notices = append(s.notices, headerValue(text))
 	}
+}
+
+// notice is for an answer that is no stream, and has not begun.
+func (x *Exchange) notice(text string) {
+	if len(x.Header()[noticeHeader]) < noticesMax {
+		x.Header().Add(noticeHeader, headerValue(text))
+	}
+}
+
+func headerValue(text string) string {
+	return format.EscapeControls(strings.Join(strings.Fields(strings.ToValidUTF8(text[:min(len(text), noticeBytesMax)], "")), " "))
 }
 
 // tell sends the notices so far as headers, or after those as trailers.

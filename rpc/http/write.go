@@ -20,8 +20,10 @@ const (
 	rejectBytesMax = 2 << 10
 )
 
-// formatByType leaves out what curl and scripts send without being asked.
-var formatByType = map[string]string{"text/csv": "csv", "application/x-ndjson": "jsonl", "application/jsonl": "jsonl"}
+// extensionByType gives the hint that a file's name would. It leaves out what curl and scripts send without being asked.
+var extensionByType = map[string]string{
+	"text/csv": "csv", "text/tab-separated-values": "tsv", "application/x-ndjson": "jsonl", "application/jsonl": "jsonl",
+}
 
 type written struct {
 	Rows    int64    `json:"rows"`
@@ -35,7 +37,7 @@ type reject struct {
 	Row    string `json:"row"`
 }
 
-func (w *written) skip(bad *format.RowError) error {
+func (w *written) skip(_ *format.File, bad *format.RowError) error {
 	if w.Skipped++; len(w.Rejects) < rejectsMax {
 		w.Rejects = append(w.Rejects, reject{bad.Line, bad.Err.Error(), string(bad.Raw[:min(len(bad.Raw), rejectBytesMax)])})
 	}
@@ -73,7 +75,10 @@ func (a *api) write(x *Exchange) error {
 	} else if whole {
 		input.Size = transfer.SmallBytes
 	}
-	input.Open = func(ctx context.Context, _ bool) (io.Reader, error) {
+	if expands(start, decode) {
+		line, weight = a.packedWrites, 1
+	}
+	input.OpenUntil = func(ctx context.Context, _ string) (io.Reader, error) {
 		var in io.Reader = bytes.NewReader(start)
 		if !whole {
 			in = io.MultiReader(in, x.body)
@@ -85,6 +90,17 @@ func (a *api) write(x *Exchange) error {
 		return in, nil
 	}
 	return x.inTurn(line, weight, func(x *Exchange) error { return a.store(x, input, &answer) })
+}
+
+func expands(start []byte, decode decoder) bool {
+	if decode == nil {
+		return format.Expands(start)
+	}
+	in, err := decode(bytes.NewReader(start))
+	if err == nil {
+		start, err = io.ReadAll(io.LimitReader(in, 32))
+	}
+	return err != nil || format.Expands(start)
 }
 
 // unpackIfSmall returns the text and no decoder, or else what it was given.
@@ -101,20 +117,32 @@ func unpackIfSmall(body []byte, decode decoder) (_ []byte, _ decoder, release fu
 	return body, decode, func() {}, err
 }
 
+var writeParameters = func() (names []string) {
+	for _, option := range format.ReadOptions {
+		names = append(names, option.Name)
+	}
+	return append(names, "on-error")
+}()
+
 func inputOf(x *Exchange, answer *written) (input transfer.Input, err error) {
-	values, err := x.Parameters("format", "on-error")
+	values, err := x.Parameters(writeParameters...)
 	if err != nil {
 		return input, err
 	}
 	contentType, _, _ := mime.ParseMediaType(x.Request.Header.Get("Content-Type"))
-	input = transfer.Input{Name: "the body", Size: -1, Format: formatByType[contentType]}
+	input.Input = format.Input{
+		Name: "the body", Extension: extensionByType[contentType], Options: format.Options{}, Size: -1, Flag: format.QueryFlag, Notify: x.notice,
+	}
 	if strings.HasPrefix(contentType, "multipart/") {
 		return input, Invalid("the body should be the rows themselves, and not a form; with curl, use --data-binary @FILE")
 	} else if keys := x.Request.Header.Values(keyHeader); len(keys) > 1 || len(keys) == 1 && keys[0] == "" {
 		return input, Invalid("the header %s is empty, or given twice", keyHeader)
-	} else if values.Has("format") {
-		if input.Format, err = choose(values, "format", format.Readable...); err != nil {
-			return input, err
+	}
+	for _, option := range format.ReadOptions {
+		if value := values.Get(option.Name); values.Has(option.Name) {
+			if err := input.Options.Set(option, value); err != nil {
+				return input, Invalid("%s is %.100q; %v", option.Name, value, err)
+			}
 		}
 	}
 	onError, err := choose(values, "on-error", "fail", "skip")
@@ -130,11 +158,14 @@ func (a *api) store(x *Exchange, input transfer.Input, answer *written) error {
 	if err != nil {
 		return err
 	}
-	upload, err := transfer.NewUpload(ctx, c, x.Request.PathValue("name"), x.Request.Header.Get(keyHeader), client.WithBufferBytes(bufferBytes))
+	upload, err := transfer.NewUpload(ctx, c, input, transfer.Plan{
+		Dataset: x.Request.PathValue("name"), IdempotencyKey: x.Request.Header.Get(keyHeader), Defined: x.notice,
+		Options: []client.ProducerOption{client.WithBufferBytes(bufferBytes)},
+	})
 	if err != nil {
 		return err
 	}
-	tally, err := upload.Run(ctx, input)
+	tally, err := upload.Run()
 	if answer.Rows = tally.Stored + tally.Before; err == nil {
 		return x.JSON(answer)
 	}

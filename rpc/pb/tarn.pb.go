@@ -617,7 +617,11 @@ type Dataset struct {
 	// Absent for a stream.
 	Table *Table `protobuf:"bytes,14,opt,name=table,proto3" json:"table,omitempty"`
 	// What a write would be refused with, if the caller may only read.
-	ReadOnly      *Error `protobuf:"bytes,15,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
+	ReadOnly *Error `protobuf:"bytes,15,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
+	// The paths of METADATA FROM, by field ID.
+	MetadataFrom map[uint32]string `protobuf:"bytes,16,rep,name=metadata_from,json=metadataFrom,proto3" json:"metadata_from,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// 'schema.evolution' is 'add-columns': an editor may add a column for a field that its data has.
+	AddColumns    bool `protobuf:"varint,17,opt,name=add_columns,json=addColumns,proto3" json:"add_columns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -757,6 +761,20 @@ func (x *Dataset) GetReadOnly() *Error {
 	return nil
 }
 
+func (x *Dataset) GetMetadataFrom() map[uint32]string {
+	if x != nil {
+		return x.MetadataFrom
+	}
+	return nil
+}
+
+func (x *Dataset) GetAddColumns() bool {
+	if x != nil {
+		return x.AddColumns
+	}
+	return false
+}
+
 // A row's home is Paimon's hash of its bucket key, modulo homes. In a dynamic table the home
 // may assign the key to another bucket, whose number is the same modulo homes.
 type Table struct {
@@ -769,8 +787,11 @@ type Table struct {
 	// The position of the column that 'rowkind.field' names.
 	OpColumn          *uint32 `protobuf:"varint,5,opt,name=op_column,json=opColumn,proto3,oneof" json:"op_column,omitempty"`
 	ChangelogProducer string  `protobuf:"bytes,6,opt,name=changelog_producer,json=changelogProducer,proto3" json:"changelog_producer,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	MergeEngine       string  `protobuf:"bytes,7,opt,name=merge_engine,json=mergeEngine,proto3" json:"merge_engine,omitempty"`
+	// The positions of the columns that 'sequence.field' names.
+	Sequence      []uint32 `protobuf:"varint,8,rep,packed,name=sequence,proto3" json:"sequence,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Table) Reset() {
@@ -843,6 +864,20 @@ func (x *Table) GetChangelogProducer() string {
 		return x.ChangelogProducer
 	}
 	return ""
+}
+
+func (x *Table) GetMergeEngine() string {
+	if x != nil {
+		return x.MergeEngine
+	}
+	return ""
+}
+
+func (x *Table) GetSequence() []uint32 {
+	if x != nil {
+		return x.Sequence
+	}
+	return nil
 }
 
 type Partition struct {
@@ -3950,7 +3985,7 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\brevision\x18\x04 \x01(\x04R\brevision\x12 \n" +
 	"\tschema_id\x18\x05 \x01(\rH\x00R\bschemaId\x88\x01\x01B\f\n" +
 	"\n" +
-	"_schema_id\"\xd5\x03\n" +
+	"_schema_id\"\x80\x05\n" +
 	"\aDataset\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x06R\acluster\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x12\x12\n" +
@@ -3972,7 +4007,13 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"batchBytes\x12\x1a\n" +
 	"\bcompress\x18\r \x01(\bR\bcompress\x12$\n" +
 	"\x05table\x18\x0e \x01(\v2\x0e.tarn.v1.TableR\x05table\x12+\n" +
-	"\tread_only\x18\x0f \x01(\v2\x0e.tarn.v1.ErrorR\breadOnly\"\xd3\x01\n" +
+	"\tread_only\x18\x0f \x01(\v2\x0e.tarn.v1.ErrorR\breadOnly\x12G\n" +
+	"\rmetadata_from\x18\x10 \x03(\v2\".tarn.v1.Dataset.MetadataFromEntryR\fmetadataFrom\x12\x1f\n" +
+	"\vadd_columns\x18\x11 \x01(\bR\n" +
+	"addColumns\x1a?\n" +
+	"\x11MetadataFromEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x92\x02\n" +
 	"\x05Table\x12\x1c\n" +
 	"\tpartition\x18\x01 \x03(\rR\tpartition\x12\x1d\n" +
 	"\n" +
@@ -3980,7 +4021,9 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\x05homes\x18\x03 \x01(\rR\x05homes\x12\x18\n" +
 	"\adynamic\x18\x04 \x01(\bR\adynamic\x12 \n" +
 	"\top_column\x18\x05 \x01(\rH\x00R\bopColumn\x88\x01\x01\x12-\n" +
-	"\x12changelog_producer\x18\x06 \x01(\tR\x11changelogProducerB\f\n" +
+	"\x12changelog_producer\x18\x06 \x01(\tR\x11changelogProducer\x12!\n" +
+	"\fmerge_engine\x18\a \x01(\tR\vmergeEngine\x12\x1a\n" +
+	"\bsequence\x18\b \x03(\rR\bsequenceB\f\n" +
 	"\n" +
 	"_op_column\"9\n" +
 	"\tPartition\x12\x14\n" +
@@ -4288,7 +4331,7 @@ func file_rpc_pb_tarn_proto_rawDescGZIP() []byte {
 }
 
 var file_rpc_pb_tarn_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_rpc_pb_tarn_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
+var file_rpc_pb_tarn_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
 var file_rpc_pb_tarn_proto_goTypes = []any{
 	(Code)(0),                      // 0: tarn.v1.Code
 	(Outcome)(0),                   // 1: tarn.v1.Outcome
@@ -4344,96 +4387,98 @@ var file_rpc_pb_tarn_proto_goTypes = []any{
 	(*ChangeNodeResponse)(nil),     // 51: tarn.v1.ChangeNodeResponse
 	(*ScrubRequest)(nil),           // 52: tarn.v1.ScrubRequest
 	(*ScrubResponse)(nil),          // 53: tarn.v1.ScrubResponse
+	nil,                            // 54: tarn.v1.Dataset.MetadataFromEntry
 }
 var file_rpc_pb_tarn_proto_depIdxs = []int32{
 	0,  // 0: tarn.v1.Error.code:type_name -> tarn.v1.Code
 	10, // 1: tarn.v1.Dataset.partitions:type_name -> tarn.v1.Partition
 	9,  // 2: tarn.v1.Dataset.table:type_name -> tarn.v1.Table
 	3,  // 3: tarn.v1.Dataset.read_only:type_name -> tarn.v1.Error
-	4,  // 4: tarn.v1.ProduceRequest.shard:type_name -> tarn.v1.ShardRef
-	36, // 5: tarn.v1.ProduceRequest.transaction:type_name -> tarn.v1.Transaction
-	4,  // 6: tarn.v1.LookupProducerRequest.shard:type_name -> tarn.v1.ShardRef
-	4,  // 7: tarn.v1.LookupOffsetsRequest.shard:type_name -> tarn.v1.ShardRef
-	18, // 8: tarn.v1.SubscribeRequest.open:type_name -> tarn.v1.Cursor
-	4,  // 9: tarn.v1.Cursor.shard:type_name -> tarn.v1.ShardRef
-	3,  // 10: tarn.v1.SubscribeResponse.error:type_name -> tarn.v1.Error
-	20, // 11: tarn.v1.SubscribeResponse.placements:type_name -> tarn.v1.Placement
-	4,  // 12: tarn.v1.GetRequest.shard:type_name -> tarn.v1.ShardRef
-	4,  // 13: tarn.v1.AssignKeysRequest.shard:type_name -> tarn.v1.ShardRef
-	4,  // 14: tarn.v1.ScanRequest.shard:type_name -> tarn.v1.ShardRef
-	25, // 15: tarn.v1.ScanRequest.query:type_name -> tarn.v1.Statement
-	27, // 16: tarn.v1.ScanRequest.within:type_name -> tarn.v1.ColumnRanges
-	28, // 17: tarn.v1.ColumnRanges.ranges:type_name -> tarn.v1.ColumnRange
-	4,  // 18: tarn.v1.EditRequest.shard:type_name -> tarn.v1.ShardRef
-	25, // 19: tarn.v1.EditRequest.statement:type_name -> tarn.v1.Statement
-	4,  // 20: tarn.v1.CompactRequest.shard:type_name -> tarn.v1.ShardRef
-	4,  // 21: tarn.v1.SyncGroupRequest.shard:type_name -> tarn.v1.ShardRef
-	34, // 22: tarn.v1.SyncGroupRequest.leases:type_name -> tarn.v1.Lease
-	36, // 23: tarn.v1.SyncGroupRequest.transactor:type_name -> tarn.v1.Transaction
-	34, // 24: tarn.v1.SyncGroupResponse.leases:type_name -> tarn.v1.Lease
-	4,  // 25: tarn.v1.OpenTransactorRequest.shard:type_name -> tarn.v1.ShardRef
-	36, // 26: tarn.v1.OpenTransactorResponse.first:type_name -> tarn.v1.Transaction
-	4,  // 27: tarn.v1.EndTransactionRequest.shard:type_name -> tarn.v1.ShardRef
-	36, // 28: tarn.v1.EndTransactionRequest.transaction:type_name -> tarn.v1.Transaction
-	40, // 29: tarn.v1.EndTransactionRequest.positions:type_name -> tarn.v1.GroupPosition
-	34, // 30: tarn.v1.GroupPosition.leases:type_name -> tarn.v1.Lease
-	1,  // 31: tarn.v1.EndTransactionResponse.outcome:type_name -> tarn.v1.Outcome
-	4,  // 32: tarn.v1.LookupFloorRequest.shard:type_name -> tarn.v1.ShardRef
-	36, // 33: tarn.v1.LookupFloorRequest.transaction:type_name -> tarn.v1.Transaction
-	4,  // 34: tarn.v1.SettleRequest.shard:type_name -> tarn.v1.ShardRef
-	36, // 35: tarn.v1.SettleRequest.transaction:type_name -> tarn.v1.Transaction
-	4,  // 36: tarn.v1.RejectsRequest.shard:type_name -> tarn.v1.ShardRef
-	36, // 37: tarn.v1.RejectsRequest.transaction:type_name -> tarn.v1.Transaction
-	2,  // 38: tarn.v1.ChangeNodeRequest.action:type_name -> tarn.v1.NodeAction
-	5,  // 39: tarn.v1.Tarn.Ping:input_type -> tarn.v1.PingRequest
-	7,  // 40: tarn.v1.Tarn.LookupDataset:input_type -> tarn.v1.LookupDatasetRequest
-	11, // 41: tarn.v1.Tarn.Produce:input_type -> tarn.v1.ProduceRequest
-	13, // 42: tarn.v1.Tarn.LookupProducer:input_type -> tarn.v1.LookupProducerRequest
-	15, // 43: tarn.v1.Tarn.LookupOffsets:input_type -> tarn.v1.LookupOffsetsRequest
-	17, // 44: tarn.v1.Tarn.Subscribe:input_type -> tarn.v1.SubscribeRequest
-	21, // 45: tarn.v1.Tarn.Get:input_type -> tarn.v1.GetRequest
-	21, // 46: tarn.v1.Tarn.GetEach:input_type -> tarn.v1.GetRequest
-	23, // 47: tarn.v1.Tarn.AssignKeys:input_type -> tarn.v1.AssignKeysRequest
-	26, // 48: tarn.v1.Tarn.Scan:input_type -> tarn.v1.ScanRequest
-	30, // 49: tarn.v1.Tarn.Edit:input_type -> tarn.v1.EditRequest
-	31, // 50: tarn.v1.Tarn.Compact:input_type -> tarn.v1.CompactRequest
-	33, // 51: tarn.v1.Tarn.SyncGroup:input_type -> tarn.v1.SyncGroupRequest
-	37, // 52: tarn.v1.Tarn.OpenTransactor:input_type -> tarn.v1.OpenTransactorRequest
-	39, // 53: tarn.v1.Tarn.EndTransaction:input_type -> tarn.v1.EndTransactionRequest
-	42, // 54: tarn.v1.Tarn.LookupFloor:input_type -> tarn.v1.LookupFloorRequest
-	43, // 55: tarn.v1.Tarn.Settle:input_type -> tarn.v1.SettleRequest
-	44, // 56: tarn.v1.Tarn.Rejects:input_type -> tarn.v1.RejectsRequest
-	46, // 57: tarn.v1.Tarn.Execute:input_type -> tarn.v1.ExecuteRequest
-	48, // 58: tarn.v1.Tarn.Status:input_type -> tarn.v1.StatusRequest
-	50, // 59: tarn.v1.Tarn.ChangeNode:input_type -> tarn.v1.ChangeNodeRequest
-	52, // 60: tarn.v1.Tarn.Scrub:input_type -> tarn.v1.ScrubRequest
-	6,  // 61: tarn.v1.Tarn.Ping:output_type -> tarn.v1.PingResponse
-	8,  // 62: tarn.v1.Tarn.LookupDataset:output_type -> tarn.v1.Dataset
-	12, // 63: tarn.v1.Tarn.Produce:output_type -> tarn.v1.ProduceResponse
-	14, // 64: tarn.v1.Tarn.LookupProducer:output_type -> tarn.v1.LookupProducerResponse
-	16, // 65: tarn.v1.Tarn.LookupOffsets:output_type -> tarn.v1.LookupOffsetsResponse
-	19, // 66: tarn.v1.Tarn.Subscribe:output_type -> tarn.v1.SubscribeResponse
-	22, // 67: tarn.v1.Tarn.Get:output_type -> tarn.v1.GetResponse
-	22, // 68: tarn.v1.Tarn.GetEach:output_type -> tarn.v1.GetResponse
-	24, // 69: tarn.v1.Tarn.AssignKeys:output_type -> tarn.v1.AssignKeysResponse
-	29, // 70: tarn.v1.Tarn.Scan:output_type -> tarn.v1.ScanResponse
-	32, // 71: tarn.v1.Tarn.Edit:output_type -> tarn.v1.Progress
-	32, // 72: tarn.v1.Tarn.Compact:output_type -> tarn.v1.Progress
-	35, // 73: tarn.v1.Tarn.SyncGroup:output_type -> tarn.v1.SyncGroupResponse
-	38, // 74: tarn.v1.Tarn.OpenTransactor:output_type -> tarn.v1.OpenTransactorResponse
-	41, // 75: tarn.v1.Tarn.EndTransaction:output_type -> tarn.v1.EndTransactionResponse
-	36, // 76: tarn.v1.Tarn.LookupFloor:output_type -> tarn.v1.Transaction
-	32, // 77: tarn.v1.Tarn.Settle:output_type -> tarn.v1.Progress
-	45, // 78: tarn.v1.Tarn.Rejects:output_type -> tarn.v1.Reject
-	47, // 79: tarn.v1.Tarn.Execute:output_type -> tarn.v1.ExecuteResponse
-	49, // 80: tarn.v1.Tarn.Status:output_type -> tarn.v1.StatusResponse
-	51, // 81: tarn.v1.Tarn.ChangeNode:output_type -> tarn.v1.ChangeNodeResponse
-	53, // 82: tarn.v1.Tarn.Scrub:output_type -> tarn.v1.ScrubResponse
-	61, // [61:83] is the sub-list for method output_type
-	39, // [39:61] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	54, // 4: tarn.v1.Dataset.metadata_from:type_name -> tarn.v1.Dataset.MetadataFromEntry
+	4,  // 5: tarn.v1.ProduceRequest.shard:type_name -> tarn.v1.ShardRef
+	36, // 6: tarn.v1.ProduceRequest.transaction:type_name -> tarn.v1.Transaction
+	4,  // 7: tarn.v1.LookupProducerRequest.shard:type_name -> tarn.v1.ShardRef
+	4,  // 8: tarn.v1.LookupOffsetsRequest.shard:type_name -> tarn.v1.ShardRef
+	18, // 9: tarn.v1.SubscribeRequest.open:type_name -> tarn.v1.Cursor
+	4,  // 10: tarn.v1.Cursor.shard:type_name -> tarn.v1.ShardRef
+	3,  // 11: tarn.v1.SubscribeResponse.error:type_name -> tarn.v1.Error
+	20, // 12: tarn.v1.SubscribeResponse.placements:type_name -> tarn.v1.Placement
+	4,  // 13: tarn.v1.GetRequest.shard:type_name -> tarn.v1.ShardRef
+	4,  // 14: tarn.v1.AssignKeysRequest.shard:type_name -> tarn.v1.ShardRef
+	4,  // 15: tarn.v1.ScanRequest.shard:type_name -> tarn.v1.ShardRef
+	25, // 16: tarn.v1.ScanRequest.query:type_name -> tarn.v1.Statement
+	27, // 17: tarn.v1.ScanRequest.within:type_name -> tarn.v1.ColumnRanges
+	28, // 18: tarn.v1.ColumnRanges.ranges:type_name -> tarn.v1.ColumnRange
+	4,  // 19: tarn.v1.EditRequest.shard:type_name -> tarn.v1.ShardRef
+	25, // 20: tarn.v1.EditRequest.statement:type_name -> tarn.v1.Statement
+	4,  // 21: tarn.v1.CompactRequest.shard:type_name -> tarn.v1.ShardRef
+	4,  // 22: tarn.v1.SyncGroupRequest.shard:type_name -> tarn.v1.ShardRef
+	34, // 23: tarn.v1.SyncGroupRequest.leases:type_name -> tarn.v1.Lease
+	36, // 24: tarn.v1.SyncGroupRequest.transactor:type_name -> tarn.v1.Transaction
+	34, // 25: tarn.v1.SyncGroupResponse.leases:type_name -> tarn.v1.Lease
+	4,  // 26: tarn.v1.OpenTransactorRequest.shard:type_name -> tarn.v1.ShardRef
+	36, // 27: tarn.v1.OpenTransactorResponse.first:type_name -> tarn.v1.Transaction
+	4,  // 28: tarn.v1.EndTransactionRequest.shard:type_name -> tarn.v1.ShardRef
+	36, // 29: tarn.v1.EndTransactionRequest.transaction:type_name -> tarn.v1.Transaction
+	40, // 30: tarn.v1.EndTransactionRequest.positions:type_name -> tarn.v1.GroupPosition
+	34, // 31: tarn.v1.GroupPosition.leases:type_name -> tarn.v1.Lease
+	1,  // 32: tarn.v1.EndTransactionResponse.outcome:type_name -> tarn.v1.Outcome
+	4,  // 33: tarn.v1.LookupFloorRequest.shard:type_name -> tarn.v1.ShardRef
+	36, // 34: tarn.v1.LookupFloorRequest.transaction:type_name -> tarn.v1.Transaction
+	4,  // 35: tarn.v1.SettleRequest.shard:type_name -> tarn.v1.ShardRef
+	36, // 36: tarn.v1.SettleRequest.transaction:type_name -> tarn.v1.Transaction
+	4,  // 37: tarn.v1.RejectsRequest.shard:type_name -> tarn.v1.ShardRef
+	36, // 38: tarn.v1.RejectsRequest.transaction:type_name -> tarn.v1.Transaction
+	2,  // 39: tarn.v1.ChangeNodeRequest.action:type_name -> tarn.v1.NodeAction
+	5,  // 40: tarn.v1.Tarn.Ping:input_type -> tarn.v1.PingRequest
+	7,  // 41: tarn.v1.Tarn.LookupDataset:input_type -> tarn.v1.LookupDatasetRequest
+	11, // 42: tarn.v1.Tarn.Produce:input_type -> tarn.v1.ProduceRequest
+	13, // 43: tarn.v1.Tarn.LookupProducer:input_type -> tarn.v1.LookupProducerRequest
+	15, // 44: tarn.v1.Tarn.LookupOffsets:input_type -> tarn.v1.LookupOffsetsRequest
+	17, // 45: tarn.v1.Tarn.Subscribe:input_type -> tarn.v1.SubscribeRequest
+	21, // 46: tarn.v1.Tarn.Get:input_type -> tarn.v1.GetRequest
+	21, // 47: tarn.v1.Tarn.GetEach:input_type -> tarn.v1.GetRequest
+	23, // 48: tarn.v1.Tarn.AssignKeys:input_type -> tarn.v1.AssignKeysRequest
+	26, // 49: tarn.v1.Tarn.Scan:input_type -> tarn.v1.ScanRequest
+	30, // 50: tarn.v1.Tarn.Edit:input_type -> tarn.v1.EditRequest
+	31, // 51: tarn.v1.Tarn.Compact:input_type -> tarn.v1.CompactRequest
+	33, // 52: tarn.v1.Tarn.SyncGroup:input_type -> tarn.v1.SyncGroupRequest
+	37, // 53: tarn.v1.Tarn.OpenTransactor:input_type -> tarn.v1.OpenTransactorRequest
+	39, // 54: tarn.v1.Tarn.EndTransaction:input_type -> tarn.v1.EndTransactionRequest
+	42, // 55: tarn.v1.Tarn.LookupFloor:input_type -> tarn.v1.LookupFloorRequest
+	43, // 56: tarn.v1.Tarn.Settle:input_type -> tarn.v1.SettleRequest
+	44, // 57: tarn.v1.Tarn.Rejects:input_type -> tarn.v1.RejectsRequest
+	46, // 58: tarn.v1.Tarn.Execute:input_type -> tarn.v1.ExecuteRequest
+	48, // 59: tarn.v1.Tarn.Status:input_type -> tarn.v1.StatusRequest
+	50, // 60: tarn.v1.Tarn.ChangeNode:input_type -> tarn.v1.ChangeNodeRequest
+	52, // 61: tarn.v1.Tarn.Scrub:input_type -> tarn.v1.ScrubRequest
+	6,  // 62: tarn.v1.Tarn.Ping:output_type -> tarn.v1.PingResponse
+	8,  // 63: tarn.v1.Tarn.LookupDataset:output_type -> tarn.v1.Dataset
+	12, // 64: tarn.v1.Tarn.Produce:output_type -> tarn.v1.ProduceResponse
+	14, // 65: tarn.v1.Tarn.LookupProducer:output_type -> tarn.v1.LookupProducerResponse
+	16, // 66: tarn.v1.Tarn.LookupOffsets:output_type -> tarn.v1.LookupOffsetsResponse
+	19, // 67: tarn.v1.Tarn.Subscribe:output_type -> tarn.v1.SubscribeResponse
+	22, // 68: tarn.v1.Tarn.Get:output_type -> tarn.v1.GetResponse
+	22, // 69: tarn.v1.Tarn.GetEach:output_type -> tarn.v1.GetResponse
+	24, // 70: tarn.v1.Tarn.AssignKeys:output_type -> tarn.v1.AssignKeysResponse
+	29, // 71: tarn.v1.Tarn.Scan:output_type -> tarn.v1.ScanResponse
+	32, // 72: tarn.v1.Tarn.Edit:output_type -> tarn.v1.Progress
+	32, // 73: tarn.v1.Tarn.Compact:output_type -> tarn.v1.Progress
+	35, // 74: tarn.v1.Tarn.SyncGroup:output_type -> tarn.v1.SyncGroupResponse
+	38, // 75: tarn.v1.Tarn.OpenTransactor:output_type -> tarn.v1.OpenTransactorResponse
+	41, // 76: tarn.v1.Tarn.EndTransaction:output_type -> tarn.v1.EndTransactionResponse
+	36, // 77: tarn.v1.Tarn.LookupFloor:output_type -> tarn.v1.Transaction
+	32, // 78: tarn.v1.Tarn.Settle:output_type -> tarn.v1.Progress
+	45, // 79: tarn.v1.Tarn.Rejects:output_type -> tarn.v1.Reject
+	47, // 80: tarn.v1.Tarn.Execute:output_type -> tarn.v1.ExecuteResponse
+	49, // 81: tarn.v1.Tarn.Status:output_type -> tarn.v1.StatusResponse
+	51, // 82: tarn.v1.Tarn.ChangeNode:output_type -> tarn.v1.ChangeNodeResponse
+	53, // 83: tarn.v1.Tarn.Scrub:output_type -> tarn.v1.ScrubResponse
+	62, // [62:84] is the sub-list for method output_type
+	40, // [40:62] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_rpc_pb_tarn_proto_init() }
@@ -4456,7 +4501,7 @@ func file_rpc_pb_tarn_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rpc_pb_tarn_proto_rawDesc), len(file_rpc_pb_tarn_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   51,
+			NumMessages:   52,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1,8 +1,6 @@
 package transfer
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/tarnstore/tarn/log/cell"
@@ -10,7 +8,7 @@ import (
 	"github.com/tarnstore/tarn/rpc/client"
 )
 
-// Columns are added and removed by joining and cutting encodings, as a row is just its columns back to back.
+// Columns are added by joining encodings, as a row is just its columns back to back.
 
 var (
 	opField    = row.Field{Name: "_op", Type: row.Type{Kind: row.KindString}}
@@ -54,52 +52,4 @@ func (d *Download) shaper(schema *row.Schema) (*row.Schema, func(*client.Record)
 		}
 		return shaped, err
 	}, err
-}
-
-// shape is how the rows of an input become what a producer takes.
-type shape struct {
-	input    *row.Schema
-	table    *row.Schema // nil for a stream
-	opColumn string
-}
-
-func shapeFor(s *client.Stream) (shape, error) {
-	if s.Changelog == "" {
-		return shape{input: s.Schema}, nil
-	}
-	// Last, so that the columns keep their positions.
-	input, err := row.NewResultSchema(append(s.Schema.Fields(), opField))
-	return shape{input, s.Schema, s.OpColumn}, err
-}
-
-// convert shares the row's memory.
-func (s shape) convert(r row.Row) (any, error) {
-	if s.table == nil {
-		return r, nil
-	}
-	stored, rest, err := s.table.Next(r.Bytes())
-	change := client.Change{Row: stored}
-	if text, _ := cell.Cut(&opField.Type, rest); err == nil && text != nil {
-		if change.Op, err = row.ParseOp(string(cell.Bytes(text))); err != nil {
-			err = fmt.Errorf("column %q: %w", opField.Name, err)
-		}
-	}
-	if err == nil && s.opColumn != "" {
-		err = checkOpColumn(stored, s.opColumn)
-	}
-	return change, err
-}
-
-// checkOpColumn finds before any row is stored what the table would refuse.
-func checkOpColumn(r row.Row, name string) error {
-	value, err := r.Get(name)
-	if text, ok := value.(string); ok {
-		_, err = row.ParseOp(text)
-	} else if err == nil {
-		err = errors.New("it is null, and must be +I, -U, +U or -D")
-	}
-	if err != nil {
-		return fmt.Errorf("column %q, the table's rowkind.field: %w", name, err)
-	}
-	return nil
 }

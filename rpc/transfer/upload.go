@@ -1,3 +1,5 @@
+// Package transfer moves rows between a dataset and a file or connection, for the command and the
+// HTTP API alike. It is not public API.
 package transfer
 
 import (
@@ -5,30 +7,50 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"io"
 	"sync/atomic"
 
-	"github.com/tarnstore/tarn/log/evolve"
-	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/rpc/client"
+	"github.com/tarnstore/tarn/rpc/direct"
 	"github.com/tarnstore/tarn/rpc/format"
 )
 
-const (
-	// SmallBytes is the size below which an input is one batch for each shard.
-	SmallBytes = 1 << 20
-	// smallRowsBytes bounds the rows of such an input, which nulls can make far longer than their text.
-	smallRowsBytes = 32 << 20
-)
+// Input is rows in one of package format's formats. One that can be read only once has its rows
+// sent as they come. Any other is checked in full first. Past SmallBytes the Size of text need not be exact.
+type Input struct {
+	format.Input
+	// OpenUntil stands in for Open. Its reader must fail once ctx ends.
+	OpenUntil func(ctx context.Context, activity string) (io.Reader, error)
+	// Skip, unless nil, is given each row that does not fit, in place of failing.
+	Skip func(*format.File, *format.RowError) error
+}
+
+// Plan is where an input goes.
+type Plan struct {
+	Dataset        string
+	IdempotencyKey string
+	// Create makes the dataset if there is none: a table if there is a PrimaryKey, and else a stream.
+	Create     bool
+	PrimaryKey []string
+	// Defined is told each statement that has made the dataset, or added columns to it.
+	Defined func(sql string)
+	Options []client.ProducerOption
+}
 
 // Upload stores one input. What it stores is a prefix of that, in each partition or bucket.
 type Upload struct {
-	producer   *client.Producer
-	shape      shape
-	repeatable bool
+	client *client.Client
+	plan   Plan
+	input  Input
+	file   *format.File
 
-	input                   Input
-	stop                    context.CancelCauseFunc
+	reading  context.Context
+	stop     context.CancelCauseFunc
+	producer *client.Producer
+	target   format.Target
+	checked  bool  // all rows are known to fit
+	given    int64 // changes, to this producer and those before it
+
 	stored, before, inDoubt atomic.Int64
 	refusal                 atomic.Pointer[error] // of the first row that a table would not merge
 	firstFailed             atomic.Int64          // the least line of a table's row that was not stored
@@ -43,148 +65,94 @@ type Tally struct {
 	FirstFailed int64
 }
 
-// NewUpload takes an idempotency key, or "". It must be followed by Run or Abandon.
-func NewUpload(ctx context.Context, c *client.Client, dataset, key string, options ...client.ProducerOption) (*Upload, error) {
-	if options = append(options, client.WithStopOnFailure()); key != "" {
-		options = append(options, client.WithIdempotencyKey(key))
+// NewUpload finds or makes the dataset. It must be followed by Run or Abandon.
+func NewUpload(ctx context.Context, c *client.Client, input Input, plan Plan) (_ *Upload, err error) {
+	u := &Upload{client: c, plan: plan, input: input}
+	u.reading, u.stop = context.WithCancelCause(ctx)
+	input.Open = func(activity string) (io.Reader, error) { return input.OpenUntil(u.reading, activity) }
+	if u.file = format.NewFile(input.Input); plan.Create {
+		err = u.create()
 	}
-	described, err := c.Stream(ctx, dataset)
+	if err == nil {
+		err = u.connect()
+	}
 	if err != nil {
-		return nil, err
-	}
-	u := &Upload{repeatable: key != ""}
-	if u.producer, err = c.NewProducer(ctx, dataset, options...); err != nil {
-		return nil, err
-	} else if u.shape, err = shapeFor(inSchema(described, u.producer.Schema())); err != nil {
 		u.Abandon()
 		return nil, err
 	}
 	return u, nil
 }
 
-// Abandon frees an upload that is not to be run.
-func (u *Upload) Abandon() { _ = u.producer.Close(context.Background()) } // it has no rows to wait for
-
-// inSchema describes a dataset in a producer's schema, which need not be the one looked up.
-func inSchema(s *client.Stream, schema *row.Schema) *client.Stream {
-	described, fields := *s, schema.Fields()
-	described.Schema, described.OpColumn = schema, ""
-	if i, ok := s.Schema.Index(s.OpColumn); ok {
-		if at := evolve.Position(fields, s.Schema.Fields()[i].ID); at >= 0 {
-			described.OpColumn = fields[at].Name
-		}
+// connect starts a producer. Its schema need not be the dataset's latest.
+func (u *Upload) connect() (err error) {
+	options := append([]client.ProducerOption{client.WithStopOnFailure()}, u.plan.Options...)
+	if key := u.plan.IdempotencyKey; key != "" && u.given > 0 {
+		// A key keeps its schema, so the rows after a new column need another. A second run comes to the same.
+		options = append(options, client.WithIdempotencyKey(fmt.Sprintf("%s\x00%d", key, u.given)))
+	} else if key != "" {
+		options = append(options, client.WithIdempotencyKey(key))
 	}
-	return &described
+	if u.producer, err = u.client.NewProducer(u.reading, u.plan.Dataset, options...); err != nil {
+		return err
+	}
+	described, intake := direct.IntakeOf(u.producer)
+	s := described.(*client.Stream)
+	u.target = format.Target{Schema: s.Schema, Changelog: s.Changelog, OpColumn: s.OpColumn, Intake: intake, Inferred: u.plan.Create || intake.AddColumns}
+	return nil
 }
 
-// Run still stores the rows that it has read when ctx ends. A row at fault is a *format.RowError.
-func (u *Upload) Run(ctx context.Context, input Input) (Tally, error) {
-	reading, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	u.input, u.stop = input, stop
-	err := u.send(reading)
-	if err != nil && reading.Err() != nil {
-		err = context.Cause(reading)
+// Abandon frees an upload that is not to be run.
+func (u *Upload) Abandon() {
+	if u.stop(nil); u.producer != nil {
+		_ = u.producer.Close(context.Background()) // it has no rows to wait for
+	}
+	u.file.Close()
+}
+
+// Run still stores the rows that it has read when NewUpload's ctx ends. A row at fault is a *format.RowError.
+func (u *Upload) Run() (Tally, error) {
+	err := u.send()
+	for errors.Is(err, format.ErrNewColumn) {
+		if err = u.grow(); err == nil {
+			err = u.send()
+		}
+	}
+	if err != nil && u.reading.Err() != nil {
+		err = context.Cause(u.reading)
 	}
 	// After a failed write, no more rows should be stored. A refusal comes from a healthy table,
 	// so the rows on their way are seen through, to tell just how many were stored.
-	closing, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	closing, abandon := context.WithCancel(context.WithoutCancel(u.reading))
 	defer abandon()
 	if failed := new(client.Error); errors.As(err, &failed) && failed.Code != client.ErrCanceled && failed.Code != client.ErrRefused {
 		abandon()
 	}
-	err = cmp.Or(err, u.producer.Close(closing))
+	if u.producer != nil {
+		err = cmp.Or(err, u.producer.Close(closing))
+	}
 	if refusal := u.refusal.Load(); refusal != nil {
 		err = *refusal
 	}
+	u.stop(nil)
+	u.file.Close()
 	return Tally{u.stored.Load(), u.before.Load(), u.inDoubt.Load(), u.firstFailed.Load()}, err
 }
 
-func (u *Upload) send(ctx context.Context) error {
-	if size := u.input.Size; size >= 0 && size < SmallBytes {
-		if err := u.sendSmall(ctx); err != errNotSmall {
-			return err
-		}
-	}
-	if u.input.Size >= 0 {
-		if err := u.check(ctx); err != nil {
-			return err
-		}
-	}
-	unplaced := func(r client.Result) { u.note(r, 0) }
-	return u.input.each(ctx, u.shape, true, func(_ row.Row, v any, line int) error {
-		if u.shape.table == nil {
-			return u.producer.Write(ctx, v, unplaced) // a stream refuses no row that fits
-		}
-		return u.producer.Write(ctx, v, func(r client.Result) { u.note(r, line) })
-	})
-}
-
-// check reads a large input through, and stores nothing.
-func (u *Upload) check(ctx context.Context) (err error) {
-	errEnough := errors.New("the check has failed")
-	conflict := u.producer.CheckResume(func(yield func(any) bool) {
-		err = u.input.each(ctx, u.shape, false, func(_ row.Row, v any, _ int) error {
-			if u.repeatable && !yield(v) {
-				return errEnough
-			}
-			return ctx.Err()
-		})
-	})
-	if err == nil || err == errEnough {
-		return conflict
-	}
-	return err
-}
-
-var errNotSmall = errors.New("the rows take too much memory")
-
-func (u *Upload) sendSmall(ctx context.Context) error {
-	var rows []any
-	var lines []int
-	var skipped []*format.RowError
-	input, bytes := u.input, 0
-	if input.Skip != nil {
-		input.Skip = func(bad *format.RowError) error { skipped = append(skipped, bad); return nil }
-	}
-	err := input.each(ctx, u.shape, true, func(r row.Row, _ any, line int) error {
-		if bytes += len(r.Bytes()); bytes > smallRowsBytes {
-			return errNotSmall
-		}
-		v, err := u.shape.convert(r.Clone())
-		rows, lines = append(rows, v), append(lines, line)
-		return err
-	})
-	for i := 0; err == nil && i < len(skipped); i++ {
-		err = u.input.Skip(skipped[i])
-	}
-	if err == nil && u.repeatable {
-		err = u.producer.CheckResume(slices.Values(rows))
-	}
-	if err != nil {
-		return err
-	}
-	results, err := u.producer.WriteSync(ctx, rows...)
-	for i, result := range results {
-		u.tally(result, lines[i])
-	}
-	return err
-}
-
-func (u *Upload) note(r client.Result, line int) {
-	if u.tally(r, line); r.Err != nil {
+func (u *Upload) note(r client.Result, at format.Place) {
+	if u.tally(r, at); r.Err != nil {
 		u.stop(r.Err)
 	}
 }
 
-func (u *Upload) tally(r client.Result, line int) {
+func (u *Upload) tally(r client.Result, at format.Place) {
+	line := at.Line
 	for least := u.firstFailed.Load(); r.Err != nil && (least == 0 || int64(line) < least); least = u.firstFailed.Load() {
 		if u.firstFailed.CompareAndSwap(least, int64(line)) {
 			break
 		}
 	}
 	if r.AtFault {
-		u.refusal.CompareAndSwap(nil, new(fmt.Errorf("%s: %w", u.input.Name, &format.RowError{Line: line, Err: r.Err})))
+		u.refusal.CompareAndSwap(nil, new(fmt.Errorf("%s: %w", u.input.Name, &format.RowError{Place: at, Err: r.Err})))
 	}
 	switch {
 	case r.Skipped:
@@ -214,7 +182,7 @@ func (u *Upload) Describe(t Tally, err error, key string) string {
 	switch {
 	case errors.Is(err, client.ErrConflict):
 		return text
-	case u.repeatable:
+	case u.plan.IdempotencyKey != "":
 		return text + "; run again with the same " + key + " to store the rest"
 	}
 	return text + "; a write with " + key + " can be run again without duplicates"

@@ -35,6 +35,8 @@ type Column struct {
 	Name    string
 	Type    row.Type
 	Comment string
+	// Metadata is the path that METADATA FROM gives, or empty.
+	Metadata string
 }
 
 // Watermark says that event time is Column, and that rows may be Delay late.

@@ -25,7 +25,7 @@ type ColumnChange struct {
 	// an explicit NULL adds an AllowNull.
 	Type                  row.Type
 	NewName               Ident
-	Comment               string
+	Comment, Metadata     string
 	First                 bool
 	After                 *Ident // a sibling of the new column or field
 	IfExists, IfNotExists bool

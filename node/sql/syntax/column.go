@@ -109,7 +109,7 @@ func (l *changeList) begin(action ColumnAction) *ColumnChange {
 func (l *changeList) added(ifNotExists bool) {
 	change := l.begin(AddColumn)
 	column := l.typedColumn(change.Path[0])
-	change.Type, change.Comment, change.IfNotExists = column.Type, column.Comment, ifNotExists
+	change.Type, change.Comment, change.Metadata, change.IfNotExists = column.Type, column.Comment, column.Metadata, ifNotExists
 	if change.First = l.accept("FIRST"); !change.First && l.accept("AFTER") {
 		change.After = new(l.declaredIdent("a column name"))
 	}

@@ -1,6 +1,11 @@
 package syntax
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
+
+const metadataBytesMax = 256
 
 func (p *parser) createStream(pos Pos) Statement {
 	s := &CreateStream{Pos: pos, IfNotExists: p.ifNotExists(), Name: p.streamName()}
@@ -40,14 +45,28 @@ func (p *parser) typedColumn(name Ident) Column {
 		fail(p.token.pos, "this version of Tarn has no computed columns; give the column a type")
 	}
 	column := Column{Pos: name.Pos, Name: name.Name, Type: p.dataType()}
-	if p.token.is("METADATA") {
-		fail(p.token.pos, "this version of Tarn has no METADATA FROM")
+	if p.accept("METADATA") {
+		p.metadata(&column)
 	}
 	if p.token.is("DEFAULT") {
 		fail(p.token.pos, "this version of Tarn has no DEFAULT; a column that a write leaves out is null")
 	}
 	p.columnComment(&column)
 	return column
+}
+
+// metadataRoots are the members of a Debezium envelope, besides the row.
+var metadataRoots = []string{"op", "source", "transaction", "ts_ms", "ts_us", "ts_ns"}
+
+func (p *parser) metadata(column *Column) {
+	p.expect("FROM")
+	pos := p.token.pos
+	column.Metadata = p.stringLiteral("a path such as 'source.lsn'")
+	steps := strings.Split(column.Metadata, ".")
+	if !slices.Contains(metadataRoots, steps[0]) || slices.Contains(steps, "") || len(column.Metadata) > metadataBytesMax {
+		fail(pos, "METADATA FROM takes a path in a Debezium event, such as 'source.lsn'; it starts with one of %s", strings.Join(metadataRoots, ", "))
+	}
+	column.Type.NotNull = column.Type.NotNull || p.notNull()
 }
 
 func (p *parser) columnComment(column *Column) {
