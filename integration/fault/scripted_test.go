@@ -19,9 +19,9 @@ import (
 // stayHot leaves the nodes' logs as the only copies.
 const stayHot = `'archive.interval' = '1h'`
 
-func begin(t *testing.T, binary string) *nemesis {
+func begin(t *testing.T) *nemesis {
 	t.Helper()
-	r := startRig(t, binary, false)
+	r := startRig(t, "", false)
 	return &nemesis{rig: r, load: startLoad(r, 1, stayHot)}
 }
 
@@ -62,7 +62,7 @@ func (n *nemesis) wantNoDamage() {
 
 func TestPowerLossKeepsAcknowledgedWrites(t *testing.T) {
 	t.Parallel()
-	n := begin(t, "")
+	n := begin(t)
 	n.losePower()
 	n.heal()
 	n.cutPower(1, n.members...)
@@ -75,7 +75,7 @@ func TestPowerLossKeepsAcknowledgedWrites(t *testing.T) {
 
 func TestFlippedBitIsNeverServed(t *testing.T) {
 	t.Parallel()
-	n := begin(t, "")
+	n := begin(t)
 	victim, behind, ahead := n.members[0], n.members[1], n.members[2]
 	// Only the victim can win the elections that follow.
 	behind.kill()
@@ -112,7 +112,7 @@ func TestFlippedBitIsNeverServed(t *testing.T) {
 // would then have a hole.
 func TestFailedSyncIsNeverTrusted(t *testing.T) {
 	t.Parallel()
-	n := begin(t, "")
+	n := begin(t)
 	for i, m := range n.members[:3] {
 		m.order(func(o *outside.Orders) { o.FailSyncs, o.FailSyncsLike = 1, []string{".seg", ".seg", "journal"}[i] })
 		m.awaitLog("input/output error")
@@ -129,7 +129,7 @@ func TestFailedSyncIsNeverTrusted(t *testing.T) {
 
 func TestFullDiskRefusesAndRecovers(t *testing.T) {
 	t.Parallel()
-	n := begin(t, "")
+	n := begin(t)
 	full := n.memberOf(n.Leader(events, 0))
 	full.order(func(o *outside.Orders) { o.Free = new(uint64(100 << 20)) })
 	n.awaitProblem("disk")
@@ -161,7 +161,7 @@ func TestFullDiskRefusesAndRecovers(t *testing.T) {
 
 func TestStalledDiskGivesUpLeadership(t *testing.T) {
 	t.Parallel()
-	n := begin(t, "")
+	n := begin(t)
 	stalled := n.memberOf(n.Leader(events, 0))
 	stalled.order(func(o *outside.Orders) { o.StallSyncs = true })
 	stalled.awaitLog("fault: stalling a sync")
@@ -178,7 +178,7 @@ func TestStalledDiskGivesUpLeadership(t *testing.T) {
 func TestSkewedClocksKeepReplicasEqual(t *testing.T) {
 	t.Parallel()
 	const skew = 7*24*time.Hour + time.Second
-	n := begin(t, "")
+	n := begin(t)
 	n.Must("sql", "CREATE TABLE idle (key BIGINT PRIMARY KEY, value BIGINT) WITH ('bucket' = '1', 'merge-engine' = 'aggregation', 'fields.value.aggregate-function' = 'sum')")
 	c := n.Connect()
 	idle, err := c.NewProducer(t.Context(), "idle")
