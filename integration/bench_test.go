@@ -39,14 +39,23 @@ func BenchmarkMemoryWithAStalledReader(b *testing.B) {
 }
 
 // peakMiB is the most memory that any node has had.
-func (c *Cluster) peakMiB() float64 {
-	peak := 0
+func (c *Cluster) peakMiB() (peak float64) {
 	for _, n := range c.Nodes {
-		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", n.Pid()))
-		c.Check(err)
-		kib, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
-		c.Check(err)
-		peak = max(peak, kib)
+		peak = max(peak, peakOf(n.Pid()))
 	}
-	return float64(peak) / 1024
+	if peak == 0 {
+		c.Fatal("no node's memory can be read")
+	}
+	return peak
+}
+
+// peakOf returns MiB, or 0 for a process that has ended.
+func peakOf(pid int) float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	found := regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)
+	if found == nil {
+		return 0
+	}
+	kib, _ := strconv.ParseFloat(string(found[1]), 64)
+	return kib / 1024
 }

@@ -66,8 +66,8 @@ func TestInferredColumns(t *testing.T) {
 }
 
 func TestANearMissIsReported(t *testing.T) {
-	tr := fileOf("a,b\n1,1\n1,2\n1,3\n1,4x\n")
-	if inferred(t, tr); fmt.Sprint(tr.notices) != `[column "b" is STRING because of "4x" on line 5]` {
+	tr := fileOf("a,b,c,d\n1,1,kg,x\n1,2,1,1\n1,3,2,y\n1,4x,3,2\n")
+	if inferred(t, tr); fmt.Sprint(tr.notices) != `[column "b" is STRING because of "4x" on line 5 column "c" is STRING because of "kg" on line 2]` {
 		t.Errorf("got %q", tr.notices)
 	}
 }

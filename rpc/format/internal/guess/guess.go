@@ -56,6 +56,7 @@ type Value struct {
 	family family
 	count  int    // of values that fitted the family
 	misfit string // what turned it to text
+	rest   *Value // the cells after an early misfit, such as a row of units
 	scalars
 	declared row.Type
 	byName   map[string]*Value
@@ -104,13 +105,14 @@ func (v *Value) add(name string) *Value {
 
 // join reports whether the guess is still of that family.
 func (v *Value) join(f family, value string) bool {
-	switch v.family {
-	case unseen, f:
+	switch {
+	case v.family == text || v.family == declared:
+	case f != text && (v.family == unseen || v.family == f):
 		v.family, v.count = f, v.count+1
-	case text, declared:
 	default:
-		if v.count >= nearMissMin {
-			v.misfit = fmt.Sprintf("%.80q on line %d", value, v.row.Line)
+		v.misfit = fmt.Sprintf("%.80q on line %d", value, v.row.Line)
+		if v.count < nearMissMin && v.Name != "" {
+			v.rest = &Value{row: v.row}
 		}
 		v.family, v.Fields, v.byName, v.elem = text, nil, nil, nil
 	}
@@ -182,7 +184,7 @@ func (v *Value) Type() row.Type {
 		}
 		return t
 	case text:
-		if v.misfit != "" && v.Name != "" {
+		if v.Name != "" && (v.count >= nearMissMin || v.rest != nil && v.rest.family != text && v.rest.count >= nearMissMin) {
 			v.row.habits.Notify(fmt.Sprintf("column %.80q is STRING because of %s", v.Name, v.misfit))
 		}
 		return stringType

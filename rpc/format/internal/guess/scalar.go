@@ -28,6 +28,8 @@ type scalars struct {
 func (v *Value) Text(cell string, quoted bool) {
 	cell = spelling.Trim(cell)
 	switch null := v.row.habits.Null; {
+	case v.rest != nil:
+		v.rest.Text(cell, quoted)
 	case v.family == text || cell == "":
 	case null != nil && cell == *null, null == nil && !quoted && spelling.NullWord(cell) != spelling.NotNull:
 	case v.family != moment && v.number(cell), v.moment(cell), v.boolean(cell):
