@@ -43,3 +43,15 @@ func checkHostPort(flag, address string) error {
 	}
 	return nil
 }
+
+// checkKafka returns where the gateway listens, or nil.
+func checkKafka(config Config) (*net.TCPAddr, error) {
+	if config.Kafka == "" {
+		return nil, nil
+	}
+	address, err := net.ResolveTCPAddr("tcp", config.Kafka)
+	if err != nil {
+		return nil, fmt.Errorf("--kafka %q is not host:port on this machine, such as 127.0.0.1:9092", config.Kafka)
+	}
+	return address, nil
+}

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net"
 	"runtime/debug"
 	"strings"
 	"sync"
@@ -36,6 +37,7 @@ type Config struct {
 	Advertise string   // where others reach it, if not at Listen
 	Join      []string // addresses of members; none to start or resume a cluster
 	Zone      string
+	Kafka     string // where its gateway listens, if it has one
 
 	// Archive is a directory or s3://BUCKET/PREFIX. Without it the node uses its cluster's,
 	// and a new cluster one in Dir.
@@ -61,6 +63,7 @@ type Node struct {
 	cluster          *cluster.Cluster
 	site             *site.Keeper
 	port             *port.Port
+	kafka            net.Listener // nil without a gateway
 	grpc             *grpc.Server
 	http             *web.Server
 	security         *security // nil if it is open
@@ -83,6 +86,11 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	gateway, err := checkKafka(config)
+	if err != nil {
+		return nil, err
+	}
+	exposed = exposed || gateway != nil && !gateway.IP.IsLoopback()
 	n := &Node{metrics: newMetrics()}
 	n.cluster, err = cluster.Open(cluster.Config{
 		Dir: config.Dir, Seeds: config.Join, Zone: config.Zone, Version: Version(), Logger: config.Logger,
@@ -99,6 +107,11 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	}
 	if err == nil {
 		n.port, err = port.Listen(address, n.security.serving())
+	}
+	if err == nil && gateway != nil {
+		if n.kafka, n.cluster.Kafka, err = listenKafka(config, gateway); err != nil {
+			err = errors.Join(err, n.port.Close())
+		}
 	}
 	if err != nil {
 		return nil, errors.Join(err, n.cluster.Close(func() {}))
@@ -120,6 +133,9 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	n.started.Store(true)
 	n.serving.Store(true)
 	config.Logger.Info("serving", "address", n.Address(), "node", n.cluster.Network.Self, "data", config.Dir, "version", Version(), "console", n.URL())
+	if n.kafka != nil {
+		config.Logger.Info("serving Kafka's protocol", "address", n.KafkaAddress())
+	}
 	return n, nil
 }
 
@@ -197,6 +213,9 @@ func (n *Node) Leave() {
 func (n *Node) Close() error {
 	n.serving.Store(false)
 	n.cancel()
+	if n.kafka != nil {
+		_ = n.kafka.Close() // its server may have been first
+	}
 	if n.grpc != nil {
 		// Calls that wait for a commit end only when the shards do.
 		n.workers.Go(n.grpc.Stop)

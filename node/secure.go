@@ -95,7 +95,8 @@ func hostsOf(config Config, address *net.TCPAddr) []string {
 	own, _ := os.Hostname() // a certificate can do without
 	listen, _, _ := net.SplitHostPort(config.Listen)
 	advertise, _, _ := net.SplitHostPort(config.Advertise)
-	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values([]string{"localhost", "127.0.0.1", "::1", own, listen, address.IP.String(), advertise}))), func(host string) bool {
+	gateway, _, _ := net.SplitHostPort(config.Kafka)
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values([]string{"localhost", "127.0.0.1", "::1", own, listen, address.IP.String(), advertise, gateway}))), func(host string) bool {
 		return net.ParseIP(host) == nil && !hostName.MatchString(host) || net.ParseIP(host).IsUnspecified()
 	})
 }

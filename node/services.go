@@ -11,6 +11,7 @@ import (
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/cluster"
 	"github.com/tarnstore/tarn/node/console"
+	"github.com/tarnstore/tarn/node/gateway"
 	"github.com/tarnstore/tarn/node/group"
 	"github.com/tarnstore/tarn/node/health"
 	"github.com/tarnstore/tarn/node/history"
@@ -81,11 +82,16 @@ func (n *Node) serveGRPC() error {
 	peerpb.RegisterAdminServer(guarded, s)
 	peerpb.RegisterArchiverServer(guarded, archive)
 	peerpb.RegisterClusterServer(guarded, c)
+	kafka := &gateway.Service{Cluster: c, Guard: n.guard, Streams: s.Service, Groups: s.Coordinator, Transactions: s.Settler, CallersClient: n.callersClient}
+	peerpb.RegisterKafkaServer(guarded, kafka)
 	replication := &peer.Server{Network: c.Network, Host: c.Host}
 	peerpb.RegisterReplicationServer(guarded, replication)
 	calls, links := n.port.GRPC.Open(), n.port.Links.Open()
 	n.workers.Go(func() { replication.ServeLinks(n.ctx, links) })
 	n.workers.Go(func() { _ = n.grpc.Serve(calls) }) // it ends only when Close ends it
+	if n.kafka != nil {
+		n.serveKafka(kafka)
+	}
 	for _, run := range []func(context.Context){s.Sweep, s.Upkeep, s.Resolve, archive.Run, disk.Run, scrubber.Run, jobs.Run, events.Run, n.guard.Run} {
 		n.workers.Go(func() { run(n.ctx) })
 	}

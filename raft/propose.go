@@ -68,6 +68,11 @@ func (l *Leader) Append(ctx context.Context, data []byte, h batch.Header, inDoub
 	return l.append(ctx, log.NewEntry(log.Header{Kind: log.KindRows, Count: h.Count}, data), h, inDoubt, nil)
 }
 
+// Mark is Append for a batch whose rows are elsewhere, or are none.
+func (l *Leader) Mark(ctx context.Context, data []byte, h batch.Header) (Pending, error) {
+	return l.append(ctx, log.NewEntry(log.Header{Kind: log.KindMark}, data), h, 0, nil)
+}
+
 // append asks admitLocked, if there is one, about a batch that is no repeat.
 func (l *Leader) append(ctx context.Context, e log.Entry, h batch.Header, inDoubt time.Duration, admitLocked func() error) (Pending, error) {
 	pending, err := l.propose(ctx, len(e.Payload), func() (Pending, error) {

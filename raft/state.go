@@ -54,7 +54,7 @@ func summarize(e *log.Entry) (summary, error) {
 	s := summary{Header: e.Header, size: e.Size(), checksum: e.Checksum()}
 	var err error
 	switch e.Kind {
-	case log.KindRows:
+	case log.KindRows, log.KindMark:
 		s.batch, err = batch.ParseHeader(e.Payload)
 	case log.KindChanges:
 		s.batch, err = cause(e.Payload)
@@ -78,6 +78,8 @@ func (st *state) apply(e *summary) error {
 	case log.KindChanges:
 		st.record(e)
 		st.lastChange, st.lastRows = e.Index, e.Index
+	case log.KindMark:
+		st.producers.Record(e.batch, e.Offset, e.Time)
 	case log.KindStaged:
 		st.producers.Record(e.batch, e.Offset, e.Time)
 		st.owners.Stage(log.Staged{Txn: e.txn, Index: e.Index, Count: e.batch.Count, Bytes: uint32(e.size)}, e.Time)

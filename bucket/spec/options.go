@@ -134,7 +134,7 @@ var oldNames = map[string]string{
 }
 
 // DatasetOptions apply to streams and tables alike, and are the catalog's to read.
-var DatasetOptions = []string{"replicas", "type", "compression", "archive.interval", "hot.retention", "version.retention", "schema.evolution"}
+var DatasetOptions = []string{"replicas", "type", "compression", "archive.interval", "hot.retention", "version.retention", "schema.evolution", "kafka.format"}
 
 func findRule(rules []rule, name string) (rule, bool) {
 	for _, r := range rules {

@@ -31,10 +31,12 @@ On loopback a cluster is open, and on any other address it is secure. A secure c
 node writes ca.pem, admin.token and join.token into --data. Clients need the first two, and other
 nodes the last. Restarting an open node with --secure converts it, for good.
 
-The one port serves clients, other nodes, the HTTP API and the console.`,
+The one port serves clients, other nodes, the HTTP API and the console. Kafka's clients need
+another, which --kafka opens.`,
 		Example: `  tarn serve
   tarn serve --data n2 --listen 127.0.0.1:7401 --join 127.0.0.1:7400
   tarn serve --listen 0.0.0.0:7400 --advertise 10.0.0.5:7400 --join 10.0.0.4:7400 --join-token-file join.token
+  tarn serve --kafka 127.0.0.1:9092
   tarn serve --archive s3://backups/tarn --s3-endpoint http://127.0.0.1:9000
   tarn serve --data rebuilt --archive s3://backups/tarn --recover`,
 		Args: takes(0, 0),
@@ -48,6 +50,7 @@ The one port serves clients, other nodes, the HTTP API and the console.`,
 	f.StringVar(&config.Zone, "zone", "", "`NAME` of a failure domain; each shard's replicas are spread over zones")
 	f.StringVar(&config.Archive, "archive", "", "`LOCATION` of the archive, DIR or s3://BUCKET/PREFIX (default the cluster's, or <data>/archive)")
 	f.StringVar(&config.S3Endpoint, "s3-endpoint", "", "`URL` of an S3 server other than Amazon's")
+	f.StringVar(&config.Kafka, "kafka", "", "`ADDR` on which to speak Kafka's protocol too; for 0.0.0.0, clients are told the host of --advertise")
 	f.BoolVar(&config.Recover, "recover", false, "if --data is empty, rebuild a lost cluster from --archive")
 	f.BoolVar(&config.Secure, "secure", false, "use TLS, tokens and permissions, also on loopback")
 	f.BoolVar(&config.Insecure, "insecure", false, "stay open on addresses other than loopback, so that anyone who reaches them may do everything")
@@ -84,6 +87,8 @@ func checkServe(cmd *cobra.Command, config node.Config) error {
 		return usagef("--data is empty")
 	case config.Archive == "" && cmd.Flags().Changed("archive"):
 		return usagef("--archive is empty")
+	case config.Kafka == "" && cmd.Flags().Changed("kafka"):
+		return usagef("--kafka is empty")
 	case config.Insecure && (config.Secure || config.JoinTokenFile != "" || config.TLSCert != "" || config.NewAdminToken):
 		return usagef("--insecure cannot go with --secure, --join-token-file, --tls-cert or --new-admin-token")
 	case (config.TLSCert == "") != (config.TLSKey == ""):

@@ -68,7 +68,7 @@ func (g *Guard) serve(p permission, stream grpc.ServerStream, handle func(grpc.S
 	shown := credentialsOf(stream.Context())
 	if shown.Node && shown.acting == "" {
 		return handle(stream)
-	} else if p.nodesOnly {
+	} else if p.nodesOnly || p.relayed && !shown.Node {
 		return g.refuse(pb.Refuse(pb.Code_CODE_UNAUTHENTICATED, "the cluster is secure, and only a node that has its join token may make this call"))
 	}
 	ctx, err := g.SignIn(stream.Context(), shown)

@@ -99,6 +99,19 @@ func (g *Guard) NeedOnCluster(ctx context.Context, role catalog.Role) error {
 	return g.allow(ctx, func(r Rights) error { return r.Need(role, catalog.Scope{}) })
 }
 
+// NeedOnShard is the same for a shard's dataset.
+func (g *Guard) NeedOnShard(ctx context.Context, role catalog.Role, shard uint64) error {
+	return g.allow(ctx, func(r Rights) error { return r.onShard(role, shard) })
+}
+
+// CheckProduce does for a batch from this process what is done for one that a call brings.
+func (g *Guard) CheckProduce(ctx context.Context, request *pb.ProduceRequest) error {
+	if c := (call{Caller: CallerOf(ctx), guard: g, ctx: ctx}); c.User != 0 {
+		return c.produce(request)
+	}
+	return nil
+}
+
 func (g *Guard) allow(ctx context.Context, check func(Rights) error) error {
 	caller := CallerOf(ctx)
 	if caller.User == 0 {

@@ -14,6 +14,8 @@ import (
 // permission is what a call needs of a user who is signed in.
 type permission struct {
 	nodesOnly bool
+	// relayed is for a call that only a node may make, but on behalf of a user.
+	relayed   bool
 	onCluster catalog.Role
 	// check sees each request, and may change it.
 	check func(c *call, request any) error
@@ -23,6 +25,7 @@ var (
 	anyUser = permission{}
 	// filtered is for a call that finds names, whose handler asks RightsIn.
 	filtered     = permission{}
+	relayed      = permission{relayed: true} // and filtered
 	nodes        = permission{nodesOnly: true}
 	clusterOwner = permission{onCluster: catalog.Owner}
 )
@@ -53,6 +56,11 @@ var permissions = map[string]permission{
 	pb.Tarn_Scrub_FullMethodName:          clusterOwner,
 	pb.Tarn_LookupFloor_FullMethodName:    nodes,
 	pb.Tarn_Settle_FullMethodName:         nodes,
+
+	peerpb.Kafka_Mark_FullMethodName:       {relayed: true, check: each((*call).produce).check},
+	peerpb.Kafka_Fetch_FullMethodName:      relayed,
+	peerpb.Kafka_Coordinate_FullMethodName: relayed,
+	peerpb.Kafka_Enlist_FullMethodName:     relayed,
 
 	peerpb.Replication_DeliverImage_FullMethodName: nodes,
 	peerpb.Replication_Pulse_FullMethodName:        nodes,

@@ -21,6 +21,7 @@ type Node struct {
 	Starts  uint64      `json:"starts"`
 	Zone    string      `json:"zone,omitempty"`
 	Version string      `json:"version"`
+	Kafka   string      `json:"kafka,omitempty"` // its gateway's address
 	Room    Room        `json:"room,omitempty"`
 	Fate    Fate        `json:"fate,omitempty"`
 }

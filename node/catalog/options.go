@@ -12,6 +12,7 @@ import (
 
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/log/suggest"
+	"github.com/tarnstore/tarn/rpc/kafka/records"
 )
 
 const (
@@ -29,7 +30,10 @@ const (
 	Zstd           = "zstd"
 )
 
-const optEvolution, addColumns = "schema.evolution", "add-columns"
+const (
+	optEvolution, addColumns = "schema.evolution", "add-columns"
+	optKafka                 = "kafka.format"
+)
 
 // Options are a stream's settings, and those of a table that [StorageOption] names.
 type Options struct {
@@ -39,7 +43,8 @@ type Options struct {
 	Type        string   `json:"type"`
 	Compression string   `json:"compression"`
 	Replicas    int      `json:"replicas"`
-	AddColumns  bool     `json:"add_columns,omitempty"` // schema.evolution
+	AddColumns  bool     `json:"add_columns,omitempty"`  // schema.evolution
+	KafkaFormat string   `json:"kafka_format,omitempty"` // empty for the default
 
 	// These are as given, or empty for the default. Keeping reads them.
 	ArchiveInterval  string `json:"archive_interval,omitempty"`
@@ -54,7 +59,7 @@ func DefaultOptions() Options {
 }
 
 var (
-	optionNames = append([]string{"partitions", "throughput", "key", "type", "compression", "replicas", optEvolution}, keepingOptions...)
+	optionNames = append([]string{"partitions", "throughput", "key", "type", "compression", "replicas", optEvolution, optKafka}, keepingOptions...)
 
 	throughputForm  = regexp.MustCompile(`^(\d+(?:\.\d+)?) *([kmg]i?|)b(?:/s)?$`)
 	throughputUnits = map[string]float64{"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30}
@@ -93,6 +98,8 @@ func (o *Options) Set(name, value string, schema *row.Schema) (err error) {
 	case optEvolution:
 		folded, err = oneOf(folded, "none", addColumns)
 		o.AddColumns = folded == addColumns
+	case optKafka:
+		o.KafkaFormat, err = oneOf(folded, records.FormatJSON, records.FormatDebezium, records.FormatRaw)
 	case optInterval, optHot, optRetention, optVersions:
 		err = o.setPeriod(name, folded)
 	default:
@@ -120,6 +127,8 @@ func (o *Options) Reset(name string) error {
 		o.Replicas = d.Replicas
 	case optEvolution:
 		o.AddColumns = false
+	case optKafka:
+		o.KafkaFormat = ""
 	case optInterval, optHot, optRetention, optVersions:
 		*o.period(name) = ""
 	default:
@@ -167,6 +176,9 @@ func (o Options) Pairs() [][2]string {
 	pairs = append(pairs, [][2]string{{"type", o.Type}, {"compression", o.Compression}, {"replicas", strconv.Itoa(o.Replicas)}}...)
 	if o.AddColumns {
 		pairs = append(pairs, [2]string{optEvolution, addColumns})
+	}
+	if o.KafkaFormat != "" {
+		pairs = append(pairs, [2]string{optKafka, o.KafkaFormat})
 	}
 	for _, name := range keepingOptions {
 		if text := *o.period(name); text != "" {

@@ -46,6 +46,7 @@ type Config struct {
 	Seeds   []string // addresses of members
 	Zone    string
 	Version string
+	Kafka   string // its gateway's address, or empty
 	Logger  *slog.Logger
 }
 

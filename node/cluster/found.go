@@ -14,7 +14,7 @@ import (
 )
 
 func (c *Cluster) describe(self identity) catalog.Node {
-	return catalog.Node{ID: self.Node, Token: self.Token, Address: c.Address, Starts: self.Starts, Zone: c.Zone, Version: c.Version}
+	return catalog.Node{ID: self.Node, Token: self.Token, Address: c.Address, Starts: self.Starts, Zone: c.Zone, Version: c.Version, Kafka: c.Kafka}
 }
 
 // found stores the catalog's first change before the node takes an identity. So after a crash

@@ -76,7 +76,7 @@ func (c *Cluster) register() error {
 	}
 	_, err := c.Update(c.ctx, func(draft *catalog.State) error {
 		draft.EditNode(node.ID, func(known *catalog.Node) {
-			known.Address, known.Starts, known.Zone, known.Version = node.Address, node.Starts, node.Zone, node.Version
+			known.Address, known.Starts, known.Zone, known.Version, known.Kafka = node.Address, node.Starts, node.Zone, node.Version, node.Kafka
 		})
 		return nil
 	})

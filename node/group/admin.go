@@ -7,6 +7,7 @@ import (
 	"github.com/tarnstore/tarn/bucket"
 	"github.com/tarnstore/tarn/log/suggest"
 	"github.com/tarnstore/tarn/node/catalog"
+	"github.com/tarnstore/tarn/node/group/roster"
 	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/pb"
 	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
@@ -29,13 +30,17 @@ func (c *Coordinator) Report(ctx context.Context, leader *raft.Leader) (reports 
 	if err != nil {
 		return nil, err
 	}
+	consumers := map[string]int{}
+	if err := c.EachRoster(ctx, leader, func(name string, r *roster.Roster) { c.countConsumers(consumers, name, r) }); err != nil {
+		return nil, err
+	}
 	err = eachGroup(ctx, store, func(k string, stored []byte) error {
 		r, err := decodeRecord(stored)
 		if err != nil {
 			return err
 		}
 		dataset, name := splitKey(k)
-		report := &peerpb.GroupReport{Stream: uint64(dataset), Name: name, Members: uint32(c.liveMembers(leader, k, r))}
+		report := &peerpb.GroupReport{Stream: uint64(dataset), Name: name, Members: uint32(c.liveMembers(leader, k, r) + consumers[k])}
 		for _, p := range r.partitions {
 			report.Offsets = append(report.Offsets, p.offset)
 		}
@@ -57,7 +62,14 @@ func (c *Coordinator) DropGroup(ctx context.Context, request *peerpb.DropGroupRe
 	if err != nil {
 		return nil, c.cluster.Redirect(catalog.GroupShard)
 	}
-	k := keyOf(catalog.DatasetID(request.Stream), request.Name)
+	k, consumers := keyOf(catalog.DatasetID(request.Stream), request.Name), map[string]int{}
+	err = c.WithRoster(ctx, leader, request.Name, func(r *roster.Roster) (bool, error) {
+		c.countConsumers(consumers, request.Name, r)
+		return true, nil
+	})
+	if err != nil {
+		return nil, err
+	}
 	defer c.lock(k)()
 	store, stored, err := c.Load(ctx, leader, k)
 	if err != nil {
@@ -73,7 +85,7 @@ func (c *Coordinator) DropGroup(ctx context.Context, request *peerpb.DropGroupRe
 		})
 		return nil, pb.Refuse(pb.Code_CODE_NOT_FOUND, "the stream has no group %.300q%s", request.Name, suggest.Hint(request.Name, names))
 	}
-	if r, err := decodeRecord(stored); err == nil && c.liveMembers(leader, k, r) > 0 {
+	if r, err := decodeRecord(stored); err == nil && c.liveMembers(leader, k, r)+consumers[k] > 0 {
 		return nil, pb.Refuse(pb.Code_CODE_INVALID, "group %q still has members; stop them first", request.Name)
 	}
 	return &peerpb.DropGroupResponse{}, c.remove(ctx, store, map[string][]byte{k: nil})
@@ -88,7 +100,7 @@ func (c *Coordinator) remove(ctx context.Context, store bucket.System, records m
 	return c.Commit(ctx, store, records)
 }
 
-// Sweep removes the groups of dropped datasets, until ctx ends.
+// Sweep removes the groups of dropped datasets, and Kafka's silent members, until ctx ends.
 func (c *Coordinator) Sweep(ctx context.Context) {
 	for {
 		select {
@@ -105,6 +117,9 @@ func (c *Coordinator) Sweep(ctx context.Context) {
 func (c *Coordinator) sweep(ctx context.Context, leader *raft.Leader) error {
 	store, err := bucket.LeadSystem(ctx, leader, table)
 	if err != nil {
+		return err
+	}
+	if err := c.EachRoster(ctx, leader, func(string, *roster.Roster) {}); err != nil {
 		return err
 	}
 	state, orphans := c.cluster.Catalog(), map[string][]byte{}

@@ -2,10 +2,8 @@ package group
 
 import (
 	"context"
-	"maps"
 	"slices"
 
-	"github.com/tarnstore/tarn/bucket"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/pb"
@@ -19,39 +17,19 @@ func (c *Coordinator) Advance(ctx context.Context, leader *raft.Leader, position
 	if len(positions) > positionsMax {
 		return false, pb.Refuse(pb.Code_CODE_TOO_LARGE, "a transaction commits at most %d groups' positions", positionsMax)
 	}
-	keys, locks := make([]string, len(positions)), map[uint64]bool{}
-	for i, p := range positions {
+	var keys []string
+	byKey := map[string][]*pb.GroupPosition{}
+	for _, p := range positions {
 		if p.GetStream() == 0 || p.Member == 0 {
 			return false, pb.Refuse(pb.Code_CODE_INVALID, "a group's position needs a stream and a member")
 		}
-		keys[i] = keyOf(catalog.DatasetID(p.Stream), p.Group)
-		locks[c.lockOf(keys[i])] = true
+		k := keyOf(catalog.DatasetID(p.Stream), p.Group)
+		keys, byKey[k] = append(keys, k), append(byKey[k], p)
 	}
-	for _, lock := range slices.Sorted(maps.Keys(locks)) {
-		c.locks[lock].Lock()
-		defer c.locks[lock].Unlock()
-	}
-	puts := maps.Clone(with)
-	for i, k := range keys {
-		stored := puts[k]
-		if stored == nil {
-			if _, stored, err = c.Load(ctx, leader, k); err != nil || stored == nil {
-				return err == nil, err
-			}
-		}
-		r, err := decodeRecord(stored)
-		if err != nil {
-			return false, pb.Refuse(pb.Code_CODE_INTERNAL, "%v", err)
-		} else if !r.advance(positions[i]) {
-			return true, nil
-		}
-		puts[k] = r.encode()
-	}
-	store, err := bucket.LeadSystem(ctx, leader, table)
-	if err != nil {
-		return false, c.cluster.Redirect(catalog.GroupShard)
-	}
-	return false, c.Commit(ctx, store, puts)
+	made, err := c.edit(ctx, leader, keys, with, func(k string, r *record) bool {
+		return len(r.partitions) > 0 && !slices.ContainsFunc(byKey[k], func(p *pb.GroupPosition) bool { return !r.advance(p) })
+	})
+	return !made && err == nil, err
 }
 
 // advance reports whether the member still holds every lease.

@@ -4,13 +4,17 @@
 // Invariants:
 //  1. A partition has at most one owner. It moves only when that releases it, leaves,
 //     has been silent for a session, or is succeeded.
-//  2. A position is committed only under the partition's present generation, and never falls.
+//  2. A position is committed only under the partition's present generation, and never falls. Kafka's
+//     clients set it outright, but only while none of the SDK's members is live.
 //  3. Positions, members and owners are replicated; only when members were last heard is
 //     not. A new leader gives each a full session, so a failover moves no partition.
 //  4. Positions never expire. They go with DROP GROUP, or with their stream.
 //
 // A record is varints: its format's version, the members' count and IDs, the partitions' count, and for each
-// partition its offset, generation, owner and target.
+// partition its offset, generation, owner and target. Then come the positions that have notes, and the
+// intents, each an owner, a deadline and positions. A position is a partition, an offset and a note.
+//
+// A Kafka group has those records too, one for each dataset, and one more for its members: see package roster.
 package group
 
 import (
@@ -35,7 +39,9 @@ const (
 	// ownBits are those of a member's ID in which it differs from its former selves.
 	ownBits = 24
 
-	nameBytesMax  = 255
+	// NameBytesMax bounds a group's name.
+	NameBytesMax = 255
+
 	membersMax    = 1024
 	groupsMax     = 10000
 	storeBytesMax = 32 << 20
@@ -55,6 +61,8 @@ type Coordinator struct {
 	leader *raft.Leader // that the rest is of
 	since  time.Time
 	heard  map[string]map[uint64]contact
+
+	rosters rosters
 }
 
 type contact struct{ first, last time.Time }
@@ -70,6 +78,21 @@ func (c *Coordinator) lock(k string) (unlock func()) {
 	lock := &c.locks[c.lockOf(k)]
 	lock.Lock()
 	return lock.Unlock
+}
+
+func (c *Coordinator) lockAll(keys []string) (unlock func()) {
+	wanted := map[uint64]bool{}
+	for _, k := range keys {
+		wanted[c.lockOf(k)] = true
+	}
+	for _, lock := range slices.Sorted(maps.Keys(wanted)) {
+		c.locks[lock].Lock()
+	}
+	return func() {
+		for lock := range wanted {
+			c.locks[lock].Unlock()
+		}
+	}
 }
 
 // contacts returns a copy of when a group's members were heard, after noting one more.
@@ -136,8 +159,8 @@ func (c *Coordinator) SyncGroup(ctx context.Context, request *pb.SyncGroupReques
 
 // check returns the stream's number of partitions, as far as this node knows.
 func (c *Coordinator) check(request *pb.SyncGroupRequest) (int, error) {
-	if request.Group == "" || len(request.Group) > nameBytesMax {
-		return 0, pb.Refuse(pb.Code_CODE_INVALID, "a group's name has 1 to %d bytes", nameBytesMax)
+	if request.Group == "" || len(request.Group) > NameBytesMax {
+		return 0, pb.Refuse(pb.Code_CODE_INVALID, "a group's name has 1 to %d bytes", NameBytesMax)
 	}
 	negative := slices.ContainsFunc(request.Initial, func(offset int64) bool { return offset < 0 })
 	if request.Member == 0 || request.Stream == 0 || raft.ShardID(request.Shard.GetShard()) != catalog.GroupShard || negative {
@@ -157,25 +180,46 @@ func (c *Coordinator) check(request *pb.SyncGroupRequest) (int, error) {
 	}
 }
 
+// admit refuses a new group that there is no room for.
+func (c *Coordinator) admit(ctx context.Context, store bucket.System) error {
+	if full, err := full(ctx, store); err != nil {
+		return c.cluster.Redirect(catalog.GroupShard)
+	} else if full {
+		return errFull()
+	}
+	return nil
+}
+
+func errFull() error {
+	return pb.Refuse(pb.Code_CODE_TOO_LARGE, "a cluster has at most %d groups, in 32 MiB; remove some with DROP GROUP", groupsMax)
+}
+
 // open decodes a group or starts one, with a place for each partition.
 func (c *Coordinator) open(ctx context.Context, store bucket.System, stored []byte, request *pb.SyncGroupRequest, partitions int) (*record, error) {
 	r := new(record)
 	if stored == nil {
-		if full, err := full(ctx, store); err != nil {
-			return nil, c.cluster.Redirect(catalog.GroupShard)
-		} else if full {
-			return nil, pb.Refuse(pb.Code_CODE_TOO_LARGE, "a cluster has at most %d groups, in 32 MiB; remove some with DROP GROUP", groupsMax)
-		}
-		for _, offset := range request.Initial {
-			r.partitions = append(r.partitions, partition{offset: offset})
+		if err := c.admit(ctx, store); err != nil {
+			return nil, err
 		}
 	} else if decoded, err := decodeRecord(stored); err != nil {
 		return nil, pb.Refuse(pb.Code_CODE_INTERNAL, "%v", err)
 	} else {
 		r = decoded
 	}
+	// A partition that was added to a group of the SDK's is read from its start.
+	added := partition{offset: Unset}
+	if slices.ContainsFunc(r.partitions, func(p partition) bool { return p.generation > 0 }) {
+		added.offset = 0
+	}
 	for len(r.partitions) < partitions {
-		r.partitions = append(r.partitions, partition{})
+		r.partitions = append(r.partitions, added)
+	}
+	for i := range r.partitions {
+		if p := &r.partitions[i]; p.offset == Unset {
+			if p.offset = 0; i < len(request.Initial) {
+				p.offset = request.Initial[i]
+			}
+		}
 	}
 	for _, lease := range request.Leases {
 		if int(lease.GetPartition()) >= len(r.partitions) {

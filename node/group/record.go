@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tarnstore/tarn/log/disk"
+	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/rpc/pb"
 )
 
@@ -12,16 +13,18 @@ import (
 type record struct {
 	members    []uint64
 	partitions []partition
+	intents    []intent
 }
 
 type partition struct {
-	offset     int64
+	offset     int64  // or Unset
+	note       string // that a Kafka client committed with it
 	generation uint64
 	owner      uint64 // 0 if free
 	target     uint64 // who should own it; it moves only once released
 }
 
-const recordVersion = 1
+const recordVersion = 2 // 1 has no notes or intents
 
 func (r *record) encode() []byte {
 	data := disk.AppendUints(disk.AppendUints(nil, recordVersion, uint64(len(r.members))), r.members...)
@@ -29,7 +32,32 @@ func (r *record) encode() []byte {
 	for _, p := range r.partitions {
 		data = disk.AppendUints(data, uint64(p.offset), p.generation, p.owner, p.target)
 	}
+	var noted []Position
+	for i, p := range r.partitions {
+		if p.note != "" {
+			noted = append(noted, Position{Partition: i, Offset: p.offset, Note: p.note})
+		}
+	}
+	data = disk.AppendUints(appendPositions(data, noted), uint64(len(r.intents)))
+	for _, i := range r.intents {
+		data = appendPositions(disk.AppendUints(disk.AppendBytes(data, i.owner[:]), uint64(i.deadline)), i.positions)
+	}
 	return data
+}
+
+func appendPositions(data []byte, positions []Position) []byte {
+	data = disk.AppendUints(data, uint64(len(positions)))
+	for _, p := range positions {
+		data = disk.AppendBytes(disk.AppendUints(data, uint64(p.Partition), uint64(p.Offset)), []byte(p.Note))
+	}
+	return data
+}
+
+func readPositions(f *disk.Fields) (positions []Position) {
+	for range f.Count() {
+		positions = append(positions, Position{Partition: int(f.Uint() % catalog.PartitionsMax), Offset: int64(f.Uint()), Note: string(f.Bytes())})
+	}
+	return positions
 }
 
 func decodeRecord(data []byte) (*record, error) {
@@ -43,7 +71,16 @@ func decodeRecord(data []byte) (*record, error) {
 	}
 	r.partitions = make([]partition, f.Count())
 	for i := range r.partitions {
-		r.partitions[i] = partition{int64(f.Uint()), f.Uint(), f.Uint(), f.Uint()}
+		r.partitions[i] = partition{offset: int64(f.Uint()), generation: f.Uint(), owner: f.Uint(), target: f.Uint()}
+	}
+	if f.More() {
+		r.set(readPositions(f))
+		for range f.Count() {
+			var i intent
+			copy(i.owner[:], f.Bytes())
+			i.deadline, i.positions = int64(f.Uint()), readPositions(f)
+			r.intents = append(r.intents, i)
+		}
 	}
 	return r, f.Finish("a consumer group")
 }

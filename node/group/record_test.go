@@ -67,7 +67,7 @@ func TestAStaleGenerationCommitsNothing(t *testing.T) {
 }
 
 func FuzzDecodeRecord(f *testing.F) {
-	f.Add((&record{members: []uint64{7}, partitions: []partition{{1, 2, 7, 7}}}).encode())
+	f.Add((&record{members: []uint64{7}, partitions: []partition{{1, "note", 2, 7, 7}}, intents: []intent{{deadline: 5, positions: []Position{{Offset: 3}}}}}).encode())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if r, err := decodeRecord(data); err == nil {
 			if again, err := decodeRecord(r.encode()); err != nil || !slices.Equal(again.partitions, r.partitions) {

@@ -18,7 +18,7 @@ const Reserved = "\x00\x00\x00\x00\x00\x00\x00\x00"
 
 func eachGroup(ctx context.Context, store bucket.System, visit func(key string, stored []byte) error) error {
 	return store.Each(ctx, func(key string, stored []byte) error {
-		if strings.HasPrefix(key, Reserved) {
+		if strings.HasPrefix(key, Reserved) || strings.HasPrefix(key, rosterPrefix) {
 			return nil
 		}
 		return visit(key, stored)

@@ -46,7 +46,7 @@ func (x *execution) alterColumns(s *syntax.AlterColumns) error {
 		for _, j := range x.rights.View().JobsUsing(id) {
 			notices = append(notices, fmt.Sprintf("job %s keeps the columns that it was created with until CREATE OR REPLACE JOB", j.Name))
 		}
-		return cmp.Or(checkSize(&dataset.Definition), job.CheckAltered(draft, old))
+		return cmp.Or(checkDefinition(&dataset.Definition), job.CheckAltered(draft, old))
 	})
 	if err != nil {
 		return err

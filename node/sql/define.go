@@ -86,7 +86,7 @@ func (x *execution) create(name syntax.Name, ifNotExists bool, define func(nodes
 		definition, err := define(len(draft.Nodes))
 		if err != nil {
 			return err
-		} else if err := checkSize(&definition); err != nil {
+		} else if err := checkDefinition(&definition); err != nil {
 			return err
 		}
 		database, err := x.database(syntax.Ident{Pos: name.Pos, Name: name.Database})
@@ -111,11 +111,11 @@ func (x *execution) create(name syntax.Name, ifNotExists bool, define func(nodes
 	return x.awaitSettings(state.Datasets[id])
 }
 
-func checkSize(d *catalog.Definition) error {
+func checkDefinition(d *catalog.Definition) error {
 	if size := len(d.EncodeSettings(0)); size > definitionBytesMax {
 		return pb.Refuse(pb.Code_CODE_TOO_LARGE, "the %s's definition takes %d bytes, and the limit is 2 MiB", d.Kind(), size)
 	}
-	return nil
+	return d.CheckRecordFormat()
 }
 
 // declare checks a new dataset's name and columns.
@@ -178,7 +178,7 @@ func (x *execution) alter(name syntax.Name, kind string, ifExists bool, change f
 		}
 		dataset.Revision++
 		placement.New(draft, x.cluster).PutDataset(dataset)
-		return cmp.Or(checkSize(&dataset.Definition), job.CheckAltered(draft, old))
+		return cmp.Or(checkDefinition(&dataset.Definition), job.CheckAltered(draft, old))
 	})
 	if err != nil {
 		return err

@@ -138,6 +138,9 @@ func (x *execution) describe(s *syntax.Describe) error {
 		}
 		rows = append(rows, values)
 	}
+	if losses := d.RecordLosses(); losses != "" && (d.Options.KafkaFormat != "" || x.state.HasGateway()) {
+		x.notice(losses)
+	}
 	x.notice(health.Advise(d, x.inspector.Survey(x.ctx, d.Shards[0]).Traffic[d.ID])...)
 	return x.result(columns, rows)
 }

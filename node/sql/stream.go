@@ -8,10 +8,19 @@ import (
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/sql/syntax"
+	"github.com/tarnstore/tarn/rpc/kafka/records"
 )
 
 func (x *execution) createStream(s *syntax.CreateStream) error {
-	d, fields, err := declare(s.Name, s.Columns)
+	columns := s.Columns
+	if columns == nil {
+		raw, err := syntax.Parse("CREATE STREAM s (" + records.RawColumns + ")")
+		if err != nil {
+			return err
+		}
+		columns = raw[0].(*syntax.CreateStream).Columns
+	}
+	d, fields, err := declare(s.Name, columns)
 	if err != nil {
 		return err
 	}

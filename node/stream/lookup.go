@@ -84,7 +84,7 @@ func (s *Service) describe(dataset *catalog.Dataset, schemaID uint32, columns *r
 		Cluster: s.cluster.Network.Cluster, Id: uint64(dataset.ID), Name: dataset.FullName(), Revision: dataset.Revision,
 		SchemaId: schemaID, Schema: string(schema), AvroSchema: columns.Avro(), GroupShard: uint64(catalog.GroupShard),
 		LingerMicros: linger.Microseconds(), BatchBytes: uint32(batchBytes), Compress: dataset.Options.Compression == catalog.Zstd,
-		MetadataFrom: map[uint32]string{}, AddColumns: dataset.Options.AddColumns,
+		MetadataFrom: map[uint32]string{}, AddColumns: dataset.Options.AddColumns, KafkaFormat: dataset.Options.RecordFormat(),
 	}
 	for id, path := range dataset.Metadata {
 		reply.MetadataFrom[uint32(id)] = path

@@ -31,7 +31,6 @@ const (
 type accepted struct {
 	grant      bool // in place of a batch
 	pending    raft.Pending
-	shard      raft.ShardID
 	definition *Served
 	sample     writeSample
 	err        error
@@ -80,7 +79,7 @@ func (s *Service) receive(call pb.Tarn_ProduceServer, queue chan<- accepted) {
 	for a := (accepted{}); a.err == nil; {
 		request, err := call.Recv()
 		if a = (accepted{err: err}); err == nil && request.ReserveBytes == 0 {
-			a = s.accept(call, request)
+			a = s.accept(ctx, request)
 		}
 		if release(); request.GetReserveBytes() > 0 {
 			release, a.err = s.reserve(ctx, request)
@@ -108,7 +107,7 @@ func (s *Service) reserve(ctx context.Context, request *pb.ProduceRequest) (rele
 	return func() { lapse.Stop(); giveBack() }, nil
 }
 
-func (s *Service) accept(call pb.Tarn_ProduceServer, request *pb.ProduceRequest) (a accepted) {
+func (s *Service) accept(ctx context.Context, request *pb.ProduceRequest) (a accepted) {
 	a.sample = writeSample{arrived: time.Now(), storedBytes: len(request.Batch) - batch.HeaderSize, expired: request.Expired}
 	leader, definition, err := s.Open(request.Shard)
 	if err != nil {
@@ -121,7 +120,6 @@ func (s *Service) accept(call pb.Tarn_ProduceServer, request *pb.ProduceRequest)
 		e.Leader = s.cluster.Address
 		return accepted{err: e}
 	}
-	ctx := call.Context()
 	w, err := wayOf(request)
 	if err != nil {
 		return accepted{err: err}
@@ -144,7 +142,7 @@ func (s *Service) accept(call pb.Tarn_ProduceServer, request *pb.ProduceRequest)
 		}
 		header, _ = batch.ParseHeader(request.Batch) // Write has the same error
 	}
-	a.shard, a.definition, a.sample.rows, a.sample.rawBytes = leader.Shard().ID(), definition, int(header.Count), int(header.RawSize)
+	a.definition, a.sample.rows, a.sample.rawBytes = definition, int(header.Count), int(header.RawSize)
 	a.err = s.Refusal(ctx, definition, err)
 	return a
 }
@@ -182,17 +180,48 @@ func (s *Service) acknowledge(call pb.Tarn_ProduceServer, a accepted) error {
 	if a.grant {
 		return call.Send(&pb.ProduceResponse{Granted: true})
 	}
-	receipt, err := a.pending.Wait(call.Context())
+	response, err := s.await(call.Context(), a)
 	if err != nil {
-		e := s.cluster.Redirect(a.shard)
-		e.NoEffect = false
-		return e
+		return err
 	}
-	if !a.pending.Repeat {
+	response.WindowBytes = uint32(sharedWindowBytes / s.busyCalls.Load())
+	return call.Send(response)
+}
+
+func (s *Service) await(ctx context.Context, a accepted) (*pb.ProduceResponse, error) {
+	receipt, err := a.pending.Wait(ctx)
+	if err != nil {
+		e := s.cluster.Redirect(a.definition.Shard)
+		e.NoEffect = false
+		return nil, e
+	}
+	if !a.pending.Repeat && a.sample.rows > 0 {
 		a.definition.meter.noteWrite(a.definition.Revision, a.sample)
 	}
-	return call.Send(&pb.ProduceResponse{
-		Offset: int64(receipt.Offset), Count: receipt.Count, TimeMicros: int64(receipt.Time), Revision: a.definition.Revision,
-		WindowBytes: uint32(sharedWindowBytes / s.busyCalls.Load()),
-	})
+	return &pb.ProduceResponse{Offset: int64(receipt.Offset), Count: receipt.Count, TimeMicros: int64(receipt.Time), Revision: a.definition.Revision}, nil
+}
+
+// Append is Produce for one batch from this process. Batches are stored in the order of the calls.
+func (s *Service) Append(ctx context.Context, request *pb.ProduceRequest) (wait func(context.Context) (*pb.ProduceResponse, error), _ error) {
+	a := s.accept(ctx, request)
+	return func(ctx context.Context) (*pb.ProduceResponse, error) { return s.await(ctx, a) }, a.err
+}
+
+// Mark implements the Kafka service.
+func (s *Service) Mark(ctx context.Context, request *pb.ProduceRequest) (*pb.ProduceResponse, error) {
+	leader, served, err := s.Open(request.Shard)
+	if err != nil {
+		return nil, err
+	}
+	h, _, err := batch.Open(request.Batch[:min(len(request.Batch), batch.HeaderSize+1)], new([]byte))
+	if err != nil || len(request.Batch) > batch.HeaderSize+1 || h.Producer == batch.Releaser || h.Spread != 0 {
+		return nil, pb.Refuse(pb.Code_CODE_INVALID, "the mark is malformed")
+	} else if err := s.Admit(ctx, served.Shard, len(request.Batch)); err != nil {
+		return nil, err
+	}
+	pending, err := leader.Mark(ctx, request.Batch, h)
+	if err != nil {
+		return nil, s.Refusal(ctx, served, err)
+	}
+	return s.await(ctx, accepted{pending: pending, definition: served})
 }

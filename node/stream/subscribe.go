@@ -113,24 +113,13 @@ func (sub *subscriber) obey(request *pb.SubscribeRequest) error {
 }
 
 func (sub *subscriber) open(wanted *pb.Cursor) error {
-	leader, served, err := sub.Open(wanted.GetShard())
+	ctx := sub.call.Context()
+	p, err := sub.placeAt(ctx, wanted.GetShard(), log.Offset(wanted.GetOffset()))
 	if err != nil {
 		return err
 	}
-	shard, offset := leader.Shard(), log.Offset(wanted.Offset)
-	tip := shard.Applied()
-	// A deposed leader would take rows that it never saw for being out of range.
-	if offset > tip.End {
-		if tip, err = leader.Confirm(sub.call.Context()); err != nil {
-			return sub.cluster.Redirect(shard.ID())
-		}
-	}
-	if start := sub.Start(served); offset > tip.End || offset < 0 {
-		return pb.Refuse(pb.Code_CODE_OUT_OF_RANGE, "the partition has offsets %d to %d, not %d", start, tip.End, offset)
-	} else if offset < start {
-		return sub.ReadRefusal(leader, served, &archive.GoneError{Offset: offset, Start: start})
-	}
-	c := &cursor{id: wanted.Id, leader: leader, rows: sub.NewCursor(sub.call.Context(), shard, served, offset), offset: offset, unwatch: shard.Watch(sub.wake)}
+	shard := p.leader.Shard()
+	c := &cursor{id: wanted.Id, leader: p.leader, rows: sub.NewCursor(ctx, shard, p.served, p.offset), offset: p.offset, unwatch: shard.Watch(sub.wake)}
 	sub.cursors = append(sub.cursors, c)
 	return nil
 }

@@ -17,7 +17,7 @@ import (
 
 const (
 	shardsMax = 4096 // of one transaction
-	// dropPatience is how long an abort waits for its shards. Those that it misses sweep by themselves.
+	// dropPatience is how long an abort waits for its shards.
 	dropPatience = 2 * time.Second
 )
 
@@ -58,10 +58,14 @@ func transactorTxn(sent *pb.Transaction) (batch.Txn, error) {
 	return t, err
 }
 
+func errTooManyShards() error {
+	return pb.Refuse(pb.Code_CODE_TOO_LARGE, "a transaction writes to at most %d partitions and buckets", shardsMax)
+}
+
 // checkShards keeps out a decision that could never be carried out.
 func (s *Settler) checkShards(ctx context.Context, shards []uint64) (err error) {
 	if len(shards) > shardsMax {
-		return pb.Refuse(pb.Code_CODE_TOO_LARGE, "a transaction writes to at most %d partitions and buckets", shardsMax)
+		return errTooManyShards()
 	}
 	state := s.Cluster.Catalog()
 	strange := func(id uint64) bool {
@@ -100,14 +104,19 @@ func (n *name) end(ctx context.Context, t batch.Txn, request *pb.EndTransactionR
 	}
 	response := n.outcome(t)
 	if response.Outcome == pb.Outcome_OUTCOME_ABORTED && t.Compare(n.ended) <= 0 {
-		soon, cancel := context.WithTimeout(ctx, dropPatience)
-		defer cancel()
-		_, _ = n.settler.settleAll(soon, request.Shards[:min(len(request.Shards), shardsMax)], t, false) // else they sweep
+		n.settler.drop(ctx, request.Shards[:min(len(request.Shards), shardsMax)], t)
 	}
 	if leaseLost {
 		response.Outcome = pb.Outcome_OUTCOME_LEASE_LOST
 	}
 	return response, nil
+}
+
+// drop tells shards of an abort. Those that it misses sweep by themselves.
+func (s *Settler) drop(ctx context.Context, shards []uint64, t batch.Txn) {
+	ctx, cancel := context.WithTimeout(ctx, dropPatience)
+	defer cancel()
+	_, _ = s.settleAll(ctx, shards, t, false)
 }
 
 // finish releases the decided transaction, if there is one.

@@ -18,6 +18,10 @@ var (
 	tendEvery = time.Hour
 )
 
+// Flink takes a new Kafka name for each checkpoint. So past this many names, those are forgotten
+// soon after the longest timeout.
+const namesCrowded, crowdedIdleMax = 10_000, 2 * timeoutMax
+
 // keeper finishes the decided transactions whose callers have gone, and forgets idle names.
 type keeper struct {
 	*Settler
@@ -38,8 +42,9 @@ func (k *keeper) tend(ctx context.Context) {
 	}
 }
 
-func (r *record) idle(now time.Time) bool {
-	return r.known() && len(r.unfinished) == 0 && now.Sub(time.UnixMicro(r.usedAt)) > idleMax
+func (r *record) idle(now time.Time, crowded bool) bool {
+	unused := now.Sub(time.UnixMicro(r.usedAt))
+	return r.known() && len(r.unfinished) == 0 && (unused > idleMax || crowded && r.kafka != nil && unused > crowdedIdleMax)
 }
 
 func (k *keeper) tendAll(ctx context.Context, leader *raft.Leader) error {
@@ -47,11 +52,16 @@ func (k *keeper) tendAll(ctx context.Context, leader *raft.Leader) error {
 	if err != nil {
 		return err
 	}
+	keys, _, err := store.Size(ctx)
+	if err != nil {
+		return err
+	}
+	crowded := keys > namesCrowded
 	var unfinished, idle [][16]byte
 	err = eachRecord(ctx, store, func(r *record) {
 		if len(r.unfinished) > 0 {
 			unfinished = append(unfinished, r.ended.Owner)
-		} else if r.idle(k.tendedAt) {
+		} else if r.idle(k.tendedAt, crowded) {
 			idle = append(idle, r.ended.Owner)
 		}
 	})
@@ -62,7 +72,7 @@ func (k *keeper) tendAll(ctx context.Context, leader *raft.Leader) error {
 	}
 	// One at a time, since each reads and writes the highest forgotten epoch.
 	for i := 0; i < len(idle) && err == nil; i++ {
-		err = k.hold(ctx, leader, idle[i], func(n *name) error { return n.forget(ctx, k.tendedAt) })
+		err = k.hold(ctx, leader, idle[i], func(n *name) error { return n.forget(ctx, k.tendedAt, crowded) })
 	}
 	if failed := calls.Wait(); failed != nil {
 		return failed
@@ -70,9 +80,9 @@ func (k *keeper) tendAll(ctx context.Context, leader *raft.Leader) error {
 	return err
 }
 
-func (n *name) forget(ctx context.Context, now time.Time) error {
+func (n *name) forget(ctx context.Context, now time.Time, crowded bool) error {
 	highest, err := n.forgotten(ctx)
-	if err != nil || !n.idle(now) {
+	if err != nil || !n.idle(now, crowded) {
 		return err
 	}
 	return n.settler.Groups.Commit(ctx, n.store, map[string][]byte{keyOf(n.ended.Owner): nil, forgottenKey: disk.AppendUints(nil, max(highest, n.ended.Epoch))})

@@ -16,7 +16,7 @@ import (
 
 const (
 	nameBytesMax = 255
-	namesMax     = 10000
+	namesMax     = 100_000
 	// An open transaction keeps its shards from trimming.
 	timeoutMax = time.Hour
 )

@@ -8,7 +8,7 @@ import (
 	"github.com/tarnstore/tarn/rpc/pb"
 )
 
-const recordVersion = 1
+const recordVersion = 2 // 1 has no Kafka producers
 
 // record is one name's durable state. Its methods read no clock and do no I/O. That of an unknown
 // name has the epoch 0.
@@ -21,12 +21,26 @@ type record struct {
 	committed  batch.Txn // the latest
 	rejected   int64     // of its rows, once it is finished
 	unfinished []uint64  // its shards, until then
+
+	kafka *kafkaState // nil for a transactor of the SDK
 }
 
 func (r *record) encode() []byte {
 	data := disk.AppendUints(nil, recordVersion, r.ended.Epoch, r.nonce, uint64(r.timeout.Microseconds()), uint64(r.usedAt), r.ended.Number)
 	data = disk.AppendUints(data, r.committed.Epoch, r.committed.Number, uint64(r.rejected), uint64(len(r.unfinished)))
-	return disk.AppendUints(data, r.unfinished...)
+	data = disk.AppendUints(data, r.unfinished...)
+	if k := r.kafka; k != nil {
+		epoch := uint64(k.epoch) << 1
+		if k.renewed {
+			epoch |= 1
+		}
+		data = disk.AppendUints(data, uint64(k.producer), epoch, k.open, uint64(k.deadline), uint64(len(k.shards)))
+		data = disk.AppendUints(disk.AppendUints(data, k.shards...), uint64(len(k.groups)))
+		for _, key := range k.groups {
+			data = disk.AppendBytes(data, []byte(key))
+		}
+	}
+	return data
 }
 
 func decodeRecord(owner [16]byte, data []byte) (record, error) {
@@ -43,7 +57,22 @@ func decodeRecord(owner [16]byte, data []byte) (record, error) {
 	for range f.Count() {
 		r.unfinished = append(r.unfinished, f.Uint())
 	}
+	if f.More() {
+		r.kafka = decodeKafka(f)
+	}
 	return r, f.Finish("a transactor's record")
+}
+
+func decodeKafka(f *disk.Fields) *kafkaState {
+	producer, epoch := f.Uint(), f.Uint()
+	k := &kafkaState{producer: int64(producer), epoch: int16(epoch >> 1), renewed: epoch&1 == 1, open: f.Uint(), deadline: int64(f.Uint())}
+	for range f.Count() {
+		k.shards = append(k.shards, f.Uint())
+	}
+	for range f.Count() {
+		k.groups = append(k.groups, string(f.Bytes()))
+	}
+	return k
 }
 
 func (r *record) known() bool { return r.ended.Epoch != 0 }

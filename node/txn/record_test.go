@@ -15,10 +15,10 @@ func decided() record {
 
 func TestADecisionIsAboveTheFloorAndIsKeptUntilItIsFinished(t *testing.T) {
 	r := decided()
-	if r.floor().Compare(r.committed) >= 0 || r.undecided(r.committed) || r.idle(time.Now()) {
+	if r.floor().Compare(r.committed) >= 0 || r.undecided(r.committed) || r.idle(time.Now(), false) {
 		t.Fatalf("%+v", r)
 	}
-	if r.unfinished = nil; r.floor() != r.committed || !r.idle(time.Now()) {
+	if r.unfinished = nil; r.floor() != r.committed || !r.idle(time.Now(), false) {
 		t.Fatalf("%+v", r)
 	}
 }

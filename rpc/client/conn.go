@@ -32,6 +32,7 @@ var errSilent = errors.New("the node has stopped answering")
 // watches for any bytes from it while calls are waiting, and ends them on silence.
 type conn struct {
 	address string
+	channel *grpc.ClientConn
 	api     pb.TarnClient
 	jobs    pb.JobsClient
 	life    context.Context
@@ -86,12 +87,12 @@ func (c *Client) connectLocked(address string) (*conn, error) {
 	}
 	var end context.CancelCauseFunc
 	cn.life, end = context.WithCancelCause(metadata.NewOutgoingContext(c.ctx, nil)) // it outlasts whoever this client acts for
-	cn.api, cn.jobs, c.conns[address] = pb.NewTarnClient(channel), pb.NewJobsClient(channel), cn
-	c.workers.Go(func() { c.watch(cn, channel, end) })
+	cn.channel, cn.api, cn.jobs, c.conns[address] = channel, pb.NewTarnClient(channel), pb.NewJobsClient(channel), cn
+	c.workers.Go(func() { c.watch(cn, end) })
 	return cn, nil
 }
 
-func (c *Client) watch(cn *conn, channel *grpc.ClientConn, end context.CancelCauseFunc) {
+func (c *Client) watch(cn *conn, end context.CancelCauseFunc) {
 	var pings sync.WaitGroup
 	ticker := time.NewTicker(watchTick)
 	for tick, quiet := 1, 0; quiet < silentTicks && cn.life.Err() == nil; tick++ {
@@ -116,6 +117,6 @@ func (c *Client) watch(cn *conn, channel *grpc.ClientConn, end context.CancelCau
 	c.silent[cn.address] = time.Now()
 	c.mu.Unlock()
 	end(errSilent)
-	_ = channel.Close() // fails only if closed already
+	_ = cn.channel.Close() // fails only if closed already
 	pings.Wait()
 }

@@ -19,6 +19,7 @@ const (
 // only on the rows so far, never on timing.
 type dealer struct {
 	key        []int
+	raw        []row.Field // of a raw stream that has no key of its own; a null record key goes in turns, as in Kafka
 	layout     *key.Layout // of a table, whose rows go to their home
 	partitions int
 
@@ -29,7 +30,11 @@ type dealer struct {
 }
 
 func newDealer(s *Stream) dealer {
-	return dealer{key: s.key, layout: s.layout, turn: rand.Uint32() >> 1}
+	d := dealer{key: s.key, layout: s.layout, turn: rand.Uint32() >> 1}
+	if at, ok := s.Schema.Index("key"); ok && s.kafkaFormat == "raw" && len(s.key) == 0 {
+		d.raw = s.Schema.Fields()[:at+1]
+	}
+	return d
 }
 
 func (d *dealer) deal(schema *row.Schema, encoded []byte) int {
@@ -43,7 +48,12 @@ func (d *dealer) deal(schema *row.Schema, encoded []byte) int {
 	if len(d.key) > 0 {
 		r, _, _ := schema.Next(encoded) // the schema has just encoded it
 		d.scratch = schema.AppendKey(d.scratch[:0], r, d.key)
-		return int(murmur2(d.scratch)&0x7fffffff) % d.partitions
+		return d.byHash(d.scratch)
+	} else if d.raw != nil {
+		d.values, _ = cell.Split(d.values[:0], d.raw, encoded)
+		if recordKey := d.values[len(d.raw)-1]; recordKey != nil {
+			return d.byHash(cell.Bytes(recordKey))
+		}
 	}
 	if d.bytes >= turnBytes || d.rows >= turnRows {
 		d.turn, d.bytes, d.rows = d.turn+1, 0, 0
@@ -51,6 +61,8 @@ func (d *dealer) deal(schema *row.Schema, encoded []byte) int {
 	d.bytes, d.rows = d.bytes+len(encoded), d.rows+1
 	return int(d.turn % uint32(d.partitions))
 }
+
+func (d *dealer) byHash(key []byte) int { return int(murmur2(key)&0x7fffffff) % d.partitions }
 
 // murmur2 is MurmurHash2 with the seed of Kafka's default partitioner, so that both
 // put a text key in the same partition.

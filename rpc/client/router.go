@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/tarnstore/tarn/bucket/key"
 	"github.com/tarnstore/tarn/log/cell"
 	"github.com/tarnstore/tarn/rpc/pb"
 )
@@ -69,17 +70,22 @@ func (l *lane) failAll(err error) {
 }
 
 // assign also makes sure that there is a lane for each bucket that it returns.
-func (l *lane) assign(rows [][]byte) (buckets []int, err error) {
+func (l *lane) assign(rows [][]byte) ([]int, error) {
 	p := l.producer
+	return p.client.assignKeys(p.ctx, p.layout, l.shard, rows, p.reach)
+}
+
+// assignKeys asks a home. It tells reach of the highest bucket in each answer.
+func (c *Client) assignKeys(ctx context.Context, layout *key.Layout, home uint64, rows [][]byte, reach func(bucket int, revision uint64) error) (buckets []int, _ error) {
 	var values [][]byte
 	for len(buckets) < len(rows) {
-		request, asked := &pb.AssignKeysRequest{Shard: p.client.ref(l.shard)}, 0
+		request, asked := &pb.AssignKeysRequest{Shard: c.ref(home)}, 0
 		for ; len(buckets)+asked < len(rows) && len(request.Keys) < keysBytesMax; asked++ {
-			values, _ = cell.Split(values[:0], p.layout.Fields, rows[len(buckets)+asked][1:])
-			request.Keys = p.layout.Anchor.Append(request.Keys, values)
+			values, _ = cell.Split(values[:0], layout.Fields, rows[len(buckets)+asked][1:])
+			request.Keys = layout.Anchor.Append(request.Keys, values)
 		}
 		var response *pb.AssignKeysResponse
-		err := p.client.call(p.ctx, l.shard, func(a *attempt) (err error) {
+		err := c.call(ctx, home, func(a *attempt) (err error) {
 			response, err = a.conn.api.AssignKeys(a.ctx, request)
 			return err
 		})
@@ -88,7 +94,7 @@ func (l *lane) assign(rows [][]byte) (buckets []int, err error) {
 		} else if len(response.Buckets) != asked {
 			return nil, errorf(ErrInternal, "a node assigned %d keys of %d", len(response.Buckets), asked)
 		}
-		if err := p.reach(int(slices.Max(response.Buckets)), response.Revision); err != nil {
+		if err := reach(int(slices.Max(response.Buckets)), response.Revision); err != nil {
 			return nil, err
 		}
 		for _, bucket := range response.Buckets {
@@ -103,17 +109,21 @@ func (p *Producer) reach(bucket int, revision uint64) error {
 	p.mu.Lock()
 	s := p.stream
 	p.mu.Unlock()
+	s, err := p.client.having(p.ctx, s, bucket, revision)
+	if err == nil {
+		p.adopt(s)
+	}
+	return err
+}
+
+// having returns a description of a table that has a bucket.
+func (c *Client) having(ctx context.Context, s *Stream, bucket int, revision uint64) (_ *Stream, err error) {
 	if bucket < len(s.shards) {
-		return nil
+		return s, nil
+	} else if s, err = c.lookupAgain(ctx, s, revision); err == nil && bucket >= len(s.shards) {
+		err = errorf(ErrInternal, "a node named bucket %d of table %s, which has %d", bucket, s.Name, len(s.shards))
 	}
-	s, err := p.client.lookupAgain(p.ctx, s, revision)
-	if err != nil {
-		return err
-	} else if bucket >= len(s.shards) {
-		return errorf(ErrInternal, "a node named bucket %d of table %s, which has %d", bucket, s.Name, len(s.shards))
-	}
-	p.adopt(s)
-	return nil
+	return s, err
 }
 
 // forward divides the router's oldest batch.

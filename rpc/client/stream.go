@@ -31,6 +31,7 @@ type Stream struct {
 	linger       time.Duration
 	batchBytes   int
 	compress     bool
+	kafkaFormat  string
 	readOnly     *pb.Error
 	intake       direct.Intake
 }
@@ -65,6 +66,7 @@ func (c *Client) lookup(ctx context.Context, request *pb.LookupDatasetRequest) (
 		Name: reply.Name, Schema: new(row.Schema), Partitions: len(reply.Partitions),
 		id: reply.Id, revision: reply.Revision, schemaID: reply.SchemaId, groupShard: reply.GroupShard,
 		linger: time.Duration(reply.LingerMicros) * time.Microsecond, batchBytes: int(reply.BatchBytes), compress: reply.Compress, readOnly: reply.ReadOnly,
+		kafkaFormat: reply.KafkaFormat,
 	}
 	if err := s.Schema.UnmarshalJSON([]byte(reply.Schema)); err != nil {
 		return nil, errorf(ErrInternal, "the schema of stream %s: %v", s.Name, err)

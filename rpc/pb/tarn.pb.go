@@ -621,7 +621,9 @@ type Dataset struct {
 	// The paths of METADATA FROM, by field ID.
 	MetadataFrom map[uint32]string `protobuf:"bytes,16,rep,name=metadata_from,json=metadataFrom,proto3" json:"metadata_from,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// 'schema.evolution' is 'add-columns': an editor may add a column for a field that its data has.
-	AddColumns    bool `protobuf:"varint,17,opt,name=add_columns,json=addColumns,proto3" json:"add_columns,omitempty"`
+	AddColumns bool `protobuf:"varint,17,opt,name=add_columns,json=addColumns,proto3" json:"add_columns,omitempty"`
+	// The option 'kafka.format'. A raw stream without a key is dealt by its column "key", where that is not null.
+	KafkaFormat   string `protobuf:"bytes,18,opt,name=kafka_format,json=kafkaFormat,proto3" json:"kafka_format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -773,6 +775,13 @@ func (x *Dataset) GetAddColumns() bool {
 		return x.AddColumns
 	}
 	return false
+}
+
+func (x *Dataset) GetKafkaFormat() string {
+	if x != nil {
+		return x.KafkaFormat
+	}
+	return ""
 }
 
 // A row's home is Paimon's hash of its bucket key, modulo homes. In a dynamic table the home
@@ -3985,7 +3994,7 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\brevision\x18\x04 \x01(\x04R\brevision\x12 \n" +
 	"\tschema_id\x18\x05 \x01(\rH\x00R\bschemaId\x88\x01\x01B\f\n" +
 	"\n" +
-	"_schema_id\"\x80\x05\n" +
+	"_schema_id\"\xa3\x05\n" +
 	"\aDataset\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x06R\acluster\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x12\x12\n" +
@@ -4010,7 +4019,8 @@ const file_rpc_pb_tarn_proto_rawDesc = "" +
 	"\tread_only\x18\x0f \x01(\v2\x0e.tarn.v1.ErrorR\breadOnly\x12G\n" +
 	"\rmetadata_from\x18\x10 \x03(\v2\".tarn.v1.Dataset.MetadataFromEntryR\fmetadataFrom\x12\x1f\n" +
 	"\vadd_columns\x18\x11 \x01(\bR\n" +
-	"addColumns\x1a?\n" +
+	"addColumns\x12!\n" +
+	"\fkafka_format\x18\x12 \x01(\tR\vkafkaFormat\x1a?\n" +
 	"\x11MetadataFromEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x92\x02\n" +

@@ -37,7 +37,7 @@ func (u *Upload) create() error {
 	if key != nil {
 		items = append(items, "PRIMARY KEY ("+strings.Join(key, ", ")+")")
 	}
-	err = u.define(fmt.Sprintf("CREATE %s (\n  %s\n)", u.subject(target), strings.Join(items, ",\n  ")))
+	err = u.define(fmt.Sprintf("CREATE %s (\n  %s\n)", subject(u.plan.Dataset, target), strings.Join(items, ",\n  ")))
 	if errors.Is(err, client.ErrExists) {
 		u.checked = false
 		return u.reuse()
@@ -84,9 +84,9 @@ func (u *Upload) reuse() error {
 	return nil
 }
 
-// subject spells the dataset's kind and name, which is [database.]name[@branch], for a statement.
-func (u *Upload) subject(t format.Target) string {
-	name, branch, branched := strings.Cut(strings.ReplaceAll(u.plan.Dataset, "`", ""), "@")
+// QuoteDataset spells [database.]name[@branch] for a statement.
+func QuoteDataset(dataset string) string {
+	name, branch, branched := strings.Cut(strings.ReplaceAll(dataset, "`", ""), "@")
 	parts := strings.SplitN(name, ".", 2)
 	for i, part := range parts {
 		parts[i] = row.QuoteName(part)
@@ -94,10 +94,27 @@ func (u *Upload) subject(t format.Target) string {
 	if name = strings.Join(parts, "."); branched {
 		name += "@" + row.QuoteName(branch)
 	}
+	return name
+}
+
+func subject(dataset string, t format.Target) string {
 	if t.Changelog == "" {
-		return "STREAM " + name
+		return "STREAM " + QuoteDataset(dataset)
 	}
-	return "TABLE " + name
+	return "TABLE " + QuoteDataset(dataset)
+}
+
+// AddColumns returns the statement that gives a dataset what it lacks.
+func AddColumns(dataset string, t format.Target, missing []format.Addition) string {
+	var items []string
+	for _, m := range missing {
+		var path []string
+		for _, name := range m.Path {
+			path = append(path, row.QuoteName(name))
+		}
+		items = append(items, strings.Join(path, ".")+" "+m.Type.String())
+	}
+	return fmt.Sprintf("ALTER %s ADD COLUMNS IF NOT EXISTS (%s)", subject(dataset, t), strings.Join(items, ", "))
 }
 
 func (u *Upload) define(sql string) error {
@@ -129,19 +146,11 @@ func (u *Upload) grow() error {
 	} else if err := u.rehearse(grown); err != nil {
 		return err
 	}
-	var items []string
-	for _, m := range missing {
-		var path []string
-		for _, name := range m.Path {
-			path = append(path, row.QuoteName(name))
-		}
-		items = append(items, strings.Join(path, ".")+" "+m.Type.String())
-	}
 	before, producer := u.target.Schema, u.producer
 	u.producer, u.checked = nil, false // another writer may have added a column first, with another type
 	if err := producer.Close(u.reading); err != nil {
 		return err
-	} else if err := u.define(fmt.Sprintf("ALTER %s ADD COLUMNS IF NOT EXISTS (%s)", u.subject(u.target), strings.Join(items, ", "))); err != nil {
+	} else if err := u.define(AddColumns(u.plan.Dataset, u.target, missing)); err != nil {
 		return err
 	} else if err := u.connect(); err != nil {
 		return err

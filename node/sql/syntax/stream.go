@@ -9,6 +9,14 @@ const metadataBytesMax = 256
 
 func (p *parser) createStream(pos Pos) Statement {
 	s := &CreateStream{Pos: pos, IfNotExists: p.ifNotExists(), Name: p.streamName()}
+	if p.token.is("WITH") || p.token.is("TBLPROPERTIES") {
+		opening := p.token.pos
+		_ = p.accept("WITH") || p.accept("TBLPROPERTIES")
+		if s.Options = p.options(); !slices.ContainsFunc(s.Options, isRaw) {
+			fail(opening, "a stream needs its columns before its options, unless it has 'kafka.format' = 'raw'")
+		}
+		return s
+	}
 	opening, names := p.token.pos, newNameSet("column")
 	p.list("(", ")", func() {
 		switch at := p.token.pos; {
@@ -30,6 +38,10 @@ func (p *parser) createStream(pos Pos) Statement {
 		s.Options = p.options()
 	}
 	return s
+}
+
+func isRaw(o Option) bool {
+	return strings.EqualFold(o.Key, "kafka.format") && strings.EqualFold(strings.TrimSpace(o.Value), "raw")
 }
 
 func (p *parser) column(names nameSet) Column {

@@ -1,0 +1,220 @@
+package kafka
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"encoding/binary"
+	"errors"
+	"io"
+	"net"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/tarnstore/tarn/log/buffer"
+	"github.com/tarnstore/tarn/rpc/client"
+	"github.com/tarnstore/tarn/rpc/direct"
+	"github.com/tarnstore/tarn/rpc/wire"
+)
+
+const (
+	signInMax = 10 * time.Second
+	// idleMax is Kafka's. Its clients close theirs a minute sooner.
+	idleMax = 10 * time.Minute
+	// frameTimeMax is for the rest of a request, which by then holds its share of a budget.
+	frameTimeMax = 30 * time.Second
+	// A client that takes no answer is cut off after idleMax, or after this while others wait for memory.
+	stallMax = 5 * time.Second
+
+	repliesMax = 16
+	tlsStart   = 0x16
+)
+
+// conn is one client's. Its fields belong to the goroutine that reads.
+type conn struct {
+	*Server
+	socket net.Conn
+	in     *bufio.Reader
+	ctx    context.Context // with the caller, once that has signed in
+	stage  stage
+
+	client *client.Client
+	relays direct.Relays
+	topics map[string]*topic
+	lanes  map[laneKey]*lane
+}
+
+// reply is a handler's answer. Without a body, none is sent.
+type reply struct {
+	// wait comes first, on the goroutine that writes. Its error ends the connection.
+	wait func() error
+	body func(dst []byte) []byte
+	size int    // about that of the body, if it is large
+	done func() // is called in any case
+
+	header []byte
+}
+
+func (s *Server) serveConn(ctx context.Context, socket net.Conn) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(ctx, func() { _ = socket.Close() }) // what was answered has been written
+	c := &conn{Server: s, socket: socket, ctx: ctx, topics: map[string]*topic{}, lanes: map[laneKey]*lane{}}
+	if s.TLS == nil {
+		c.stage = signedIn
+	} else if err := c.decrypt(); err != nil {
+		s.Logger.Debug("a Kafka client did not speak TLS", "client", socket.RemoteAddr(), "error", err)
+		return
+	}
+	c.in = bufio.NewReaderSize(c.socket, 8<<10)
+	replies, written := make(chan reply, repliesMax), make(chan struct{})
+	go func() {
+		defer close(written)
+		for r := range replies {
+			if ctx.Err() != nil || c.write(r, cancel) != nil {
+				cancel()
+			}
+			if r.done != nil {
+				r.done()
+			}
+		}
+	}()
+	err := c.readAll(replies)
+	close(replies)
+	if <-written; errors.As(err, new(fault)) {
+		s.Faults.Add(1)
+		s.Logger.Info("closing a Kafka connection", "client", socket.RemoteAddr(), "error", err)
+	}
+}
+
+func (c *conn) decrypt() error {
+	encrypted := wire.NewTLSConn(c.socket, func(under net.Conn) *tls.Conn { return tls.Server(under, c.TLS) })
+	ctx, cancel := context.WithTimeout(c.ctx, signInMax)
+	defer cancel()
+	err := encrypted.HandshakeContext(ctx)
+	c.socket = encrypted.Bulk()
+	return err
+}
+
+func (c *conn) readAll(replies chan<- reply) (err error) {
+	signInBy := time.Now().Add(signInMax)
+	for err == nil && c.stage != dismissed {
+		deadline := signInBy
+		if c.stage == signedIn {
+			deadline = time.Now().Add(idleMax)
+		}
+		var r reply
+		if r, err = c.next(deadline); err == nil {
+			replies <- r
+		}
+	}
+	return err
+}
+
+func (c *conn) next(deadline time.Time) (reply, error) {
+	if err := c.socket.SetReadDeadline(deadline); err != nil {
+		return reply{}, err
+	}
+	start, err := c.in.Peek(6)
+	if err != nil {
+		return reply{}, err
+	}
+	size, limit, budget := int(binary.BigEndian.Uint32(start)), frameMax, c.requested
+	if c.stage != signedIn {
+		limit = smallFrameMax
+	} else if kmsg.Key(binary.BigEndian.Uint16(start[4:])) == kmsg.Produce {
+		limit, budget = produceFrameMax, c.produced
+	}
+	if start[0] == tlsStart {
+		return reply{}, faultf("the client speaks TLS, and the cluster is open")
+	} else if size > limit {
+		return reply{}, faultf("a request has %d bytes, and the limit is %d", size, limit)
+	} else if size > smallFrameMax {
+		share, err := acquire(c.ctx, budget, size)
+		if err != nil {
+			return reply{}, err
+		}
+		defer share.release()
+		if err := c.socket.SetReadDeadline(time.Now().Add(frameTimeMax)); err != nil {
+			return reply{}, err
+		}
+	}
+	frame := buffer.Get(4 + size)
+	defer buffer.Put(frame)
+	if _, err := io.ReadFull(c.in, *frame); err != nil {
+		return reply{}, err
+	}
+	return c.handle((*frame)[4:])
+}
+
+// handle keeps nothing of the frame.
+func (c *conn) handle(frame []byte) (reply, error) {
+	if c.Requests.Add(1); c.stage == awaitingBareToken {
+		return c.takeBareToken(frame)
+	}
+	r, err := parseRequest(frame)
+	if err != nil {
+		return reply{}, err
+	} else if !r.api.anonymous {
+		if err := c.connect(); err != nil {
+			return reply{}, err
+		}
+	}
+	answer, err := r.api.handle(c, &r)
+	answer.header = r.appendHeader(nil)
+	return answer, err
+}
+
+func (c *conn) connect() (err error) {
+	if c.stage != signedIn {
+		return faultf("the cluster is secure, so a client needs security.protocol=SASL_SSL and sasl.mechanism=PLAIN, with a token as its password")
+	} else if c.client != nil {
+		return nil
+	} else if c.client, err = c.Node.Client(c.ctx); err == nil {
+		c.relays = direct.RelaysOf(c.client)
+	}
+	return err
+}
+
+func (c *conn) write(r reply, cutOff func()) error {
+	if r.wait != nil {
+		if err := r.wait(); err != nil {
+			return err
+		}
+	}
+	if r.body == nil {
+		return nil
+	}
+	lent := buffer.Get(len(r.header) + r.size)
+	defer buffer.Put(lent)
+	frame := r.body(append((*lent)[:0], r.header...))
+	binary.BigEndian.PutUint32(frame, uint32(len(frame)-4))
+	if err := c.socket.SetWriteDeadline(time.Now().Add(idleMax)); err != nil {
+		return err
+	} else if r.size > 0 {
+		defer c.watchStall(cutOff)()
+	}
+	_, err := c.socket.Write(frame)
+	return err
+}
+
+// watchStall cuts the client off once it holds up others, until the function that it returns is called.
+func (c *conn) watchStall(cutOff func()) (stop func()) {
+	stopped := make(chan struct{})
+	timer := time.AfterFunc(stallMax, func() {
+		for c.fetched.TryAcquire(fetchLease) {
+			c.fetched.Release(fetchLease)
+			select {
+			case <-stopped:
+				return
+			case <-time.After(stallMax):
+			}
+		}
+		cutOff()
+	})
+	return func() {
+		timer.Stop()
+		close(stopped)
+	}
+}

@@ -1,0 +1,267 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tarnstore/tarn/log/batch"
+	"github.com/tarnstore/tarn/rpc/direct"
+	"github.com/tarnstore/tarn/rpc/pb"
+	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
+)
+
+// guessesMax bounds the tries of a batch that other connections keep getting ahead of.
+const guessesMax = 3
+
+// store sends a write's rows on. For a stream that is led here it only proposes them, and sets w.wait.
+func (w *write) store(ctx context.Context, here bool) (err error) {
+	l := w.lane
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case l.idempotent:
+		err = w.storeInOrder(ctx, here)
+	case w.topic.isTable():
+		err = w.scatter(ctx)
+	case w.rows.count == 0:
+	case here:
+		err = w.send(ctx, true, w.stamp(w.shard, w.rows, batch.Header{}))
+	default:
+		w.receipt, err = w.put(ctx, w.shard, w.rows, l.sequenceIn(w.shard))
+	}
+	if !l.idempotent && err != nil {
+		l.renew()
+	} else if !l.idempotent {
+		l.expect++
+	}
+	l.refused = l.refused || err != nil
+	return err
+}
+
+// storeInOrder moves the lane on with the rows themselves if they all go to its partition, and otherwise
+// with a mark, once they are stored. So at most one of its batches is ever stored in part.
+func (w *write) storeInOrder(ctx context.Context, here bool) (err error) {
+	l := w.lane
+	if l.expect != w.batch.Sequence {
+		err = w.locate(ctx)
+	}
+	if err == nil && w.topic.isTable() {
+		if err = w.scatter(ctx); err == errOvertaken {
+			err = cmp.Or(w.locate(ctx), refuse(kerr.RequestTimedOut, "another connection is sending the same batch"))
+		}
+	} else if err == nil {
+		err = w.enlist(ctx, w.shard)
+	}
+	for guess := 1; err == nil; guess++ {
+		if err = w.advance(ctx, here); !misplaced(err) || guess == guessesMax {
+			break
+		}
+		err = w.locate(ctx)
+	}
+	if err == errStored {
+		l.scattered = nil
+		return w.recall(ctx)
+	}
+	return err
+}
+
+func (w *write) advance(ctx context.Context, here bool) (err error) {
+	l, count := w.lane, w.rows.count
+	h := batch.Header{Producer: l.id, Sequence: l.next, Digest: w.end()}
+	if count > 0 && !w.topic.isTable() {
+		err = w.send(ctx, here, w.stamp(w.shard, w.rows, h))
+	} else {
+		mark := make([]byte, batch.HeaderSize+1)
+		count, h.Count, h.RawSize = 1, 1, 1
+		batch.Stamp(mark, h)
+		err = w.conn.relays.Call(ctx, w.shard, func(a direct.Attempt) error {
+			_, err := peerpb.NewKafkaClient(a).Mark(a.Ctx, &pb.ProduceRequest{Shard: w.conn.relays.Ref(w.shard), Batch: mark})
+			return err
+		})
+	}
+	if err == nil {
+		l.next, l.expect = l.next+uint64(count), w.end()
+	}
+	return err
+}
+
+// recall gets the first answer to a repeated batch, if the shard still has that.
+func (w *write) recall(ctx context.Context) error {
+	l := w.lane
+	behind := uint64((l.expect - w.batch.Sequence) & sequenceMask)
+	if !w.topic.keepsOffsets() || w.batch.Transactional || behind > l.next {
+		return nil
+	}
+	err := w.send(ctx, false, w.stamp(w.shard, w.rows, batch.Header{Producer: l.id, Sequence: l.next - behind, Digest: w.end()}))
+	if misplaced(err) {
+		return nil
+	}
+	return err
+}
+
+func (w *write) stamp(shard uint64, r rows, h batch.Header) *pb.ProduceRequest {
+	data := r.data
+	if h.Schema, h.Count, h.RawSize = w.topic.SchemaID, uint32(r.count), uint32(len(data)-batch.HeaderSize); w.topic.Compress {
+		data, h.Codec = batch.Compress(data)
+	}
+	batch.Stamp(data, h)
+	return &pb.ProduceRequest{Shard: w.conn.relays.Ref(shard), Transaction: w.txn, Batch: data}
+}
+
+func (w *write) send(ctx context.Context, here bool, request *pb.ProduceRequest) (err error) {
+	if !here {
+		w.receipt, err = w.conn.relay(ctx, request)
+	} else if wait, refusal := w.conn.Node.Append(ctx, request); refusal == nil {
+		w.wait = wait
+	} else {
+		err = refusal
+	}
+	return err
+}
+
+// relay stores one batch through the SDK's routing and retries.
+func (c *conn) relay(ctx context.Context, request *pb.ProduceRequest) (receipt *pb.ProduceResponse, err error) {
+	err = c.relays.Call(ctx, request.Shard.Shard, func(a direct.Attempt) error {
+		call, err := pb.NewTarnClient(a).Produce(a.Ctx)
+		if err != nil {
+			return err
+		}
+		_ = call.Send(request) // a failure has ended the call; Recv learns why
+		receipt, err = call.Recv()
+		return err
+	})
+	return receipt, err
+}
+
+// enlist names the transaction anew for each batch, since one that has ended may not be refused by its shards yet.
+func (w *write) enlist(ctx context.Context, shards ...uint64) error {
+	if !w.batch.Transactional {
+		return nil
+	} else if w.txnID == nil {
+		return refuse(kerr.InvalidRecord, "the batch is of a transaction, and the request names none")
+	}
+	relays := w.conn.relays
+	var response *peerpb.EnlistResponse
+	err := relays.Call(ctx, relays.GroupShard(), func(a direct.Attempt) (err error) {
+		response, err = peerpb.NewKafkaClient(a).Enlist(a.Ctx, &peerpb.EnlistRequest{
+			Shard: relays.Ref(relays.GroupShard()), TransactionalId: []byte(*w.txnID), Producer: w.batch.Producer, Epoch: int32(w.batch.Epoch), Shards: shards,
+		})
+		return err
+	})
+	if kind := kerr.TypedErrorForCode(int16(response.GetErrorCode())); err == nil && kind != nil {
+		return refuse(kind, "the transaction is not open: it has ended or expired, or a later producer has its ID")
+	}
+	w.txn = response.GetTransaction()
+	return err
+}
+
+func (l *lane) sequenceIn(shard uint64) *uint64 {
+	if l.scattered == nil {
+		l.scattered = map[uint64]*uint64{}
+	}
+	if l.scattered[shard] == nil {
+		l.scattered[shard] = new(uint64)
+	}
+	return l.scattered[shard]
+}
+
+// scatter stores a table's rows in their buckets, whichever partition the client chose.
+func (w *write) scatter(ctx context.Context) error {
+	all := w.rows.each()
+	for assign := false; len(all) > 0; assign = true {
+		placed, err := w.topic.Place(ctx, all, assign)
+		if err != nil {
+			return err
+		}
+		parts := map[uint64]rows{}
+		for i, shard := range placed {
+			part, begun := parts[shard]
+			if !begun {
+				part = newRows(len(w.rows.data) / len(w.topic.Shards))
+			}
+			part.data, part.count = append(part.data, all[i]...), part.count+1
+			parts[shard] = part
+		}
+		elsewhere, err := w.putAll(ctx, parts, assign)
+		if err != nil {
+			return err
+		}
+		var left [][]byte
+		for i, shard := range placed {
+			if elsewhere[shard] {
+				left = append(left, all[i])
+			}
+		}
+		all = left
+	}
+	return nil
+}
+
+// putAll returns the homes that have turned their rows away for keys that live in other buckets.
+func (w *write) putAll(ctx context.Context, parts map[uint64]rows, assigned bool) (elsewhere map[uint64]bool, _ error) {
+	shards := slices.Sorted(maps.Keys(parts))
+	if err := w.enlist(ctx, shards...); err != nil {
+		return nil, err
+	}
+	errs := make([]error, len(shards))
+	var calls errgroup.Group
+	calls.SetLimit(callsMax)
+	for i, shard := range shards {
+		sequence := w.lane.sequenceIn(shard)
+		calls.Go(func() error {
+			_, errs[i] = w.put(ctx, shard, parts[shard], sequence)
+			return nil
+		})
+	}
+	_ = calls.Wait() // each has its own error
+	elsewhere = map[uint64]bool{}
+	for i, err := range errs {
+		if codeOf(err) == pb.Code_CODE_KEYS_ELSEWHERE && !assigned {
+			elsewhere[shards[i]] = true
+		} else if err != nil {
+			w.lane.scattered = nil // a sequence that was looked up may be past this batch's place
+			return nil, err
+		}
+	}
+	return elsewhere, nil
+}
+
+// put stores a shard's part of a batch once, under the lane's second producer. That has gaps in
+// Kafka's sequences, so its digest names the last batch that it took part in.
+func (w *write) put(ctx context.Context, shard uint64, part rows, sequence *uint64) (*pb.ProduceResponse, error) {
+	l := w.lane
+	h := batch.Header{Producer: l.id, Digest: w.batch.Checksum}
+	if h.Producer[0] ^= 1; !l.idempotent {
+		h.Digest = l.expect
+	}
+	for guess := 1; ; guess++ {
+		// A call that was given up may still be reading the bytes.
+		h.Sequence, part.data = *sequence, slices.Clone(part.data)
+		receipt, err := w.conn.relay(ctx, w.stamp(shard, part, h))
+		if err == nil {
+			*sequence += uint64(part.count)
+		}
+		if !misplaced(err) || guess == guessesMax {
+			return receipt, err
+		}
+		known, err := w.lookUpProducer(ctx, shard, h.Producer)
+		if err != nil {
+			return nil, err
+		} else if *sequence = known.NextSequence; *sequence > 0 && known.Digest == h.Digest {
+			return nil, nil
+		} else if !l.idempotent {
+			continue
+		}
+		// The digest may be of a later batch. If so, the lane had passed this one before.
+		if lane, err := w.lookUpProducer(ctx, w.shard, l.id); err != nil {
+			return nil, err
+		} else if lane.Digest != w.batch.Sequence {
+			return nil, errOvertaken
+		}
+	}
+}
