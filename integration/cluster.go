@@ -39,6 +39,8 @@ type Cluster struct {
 	Archive string
 	// Secure has the first node start with --secure, and the others with its join token.
 	Secure bool
+	// Kafka gives each new node a gateway.
+	Kafka bool
 	// Token is the admin's, and CA and JoinToken are files, once a secure first node has started.
 	Token, CA, JoinToken string
 }
@@ -48,6 +50,7 @@ type Node struct {
 	cluster *Cluster
 	Dir     string
 	Address string
+	Broker  string // its gateway's address
 	Flags   []string
 	Env     []string // beside the test's own
 	Binary  string   // if it is not the one that Main built
@@ -94,6 +97,10 @@ func (c *Cluster) NewNode(flags ...string) *Node {
 	} else if c.Secure {
 		n.Flags = append(n.Flags, "--join-token-file", c.JoinToken)
 	}
+	if c.Kafka {
+		n.Broker = FreeAddress(c)
+		n.Flags = append(n.Flags, "--kafka", n.Broker)
+	}
 	c.Nodes = append(c.Nodes, n)
 	c.Cleanup(func() {
 		if n.Kill(); c.Failed() {
@@ -101,6 +108,14 @@ func (c *Cluster) NewNode(flags ...string) *Node {
 		}
 	})
 	return n
+}
+
+// Brokers are the addresses of the gateways.
+func (c *Cluster) Brokers() (addresses []string) {
+	for _, n := range c.Nodes {
+		addresses = append(addresses, n.Broker)
+	}
+	return addresses
 }
 
 var portsTried atomic.Int64

@@ -142,7 +142,7 @@ func TestRealDataPublicAvroAndParquet(t *testing.T) {
 func TestRealDataFilesOfOtherWriters(t *testing.T) {
 	dir := t.TempDir()
 	var files map[string][]json.RawMessage
-	if err := json.Unmarshal(run(t, tool(t, "venv/bin/python"), filepath.Join(unpack(t), "foreign.py"), dir), &files); err != nil || len(files) == 0 {
+	if err := json.Unmarshal(run(t, Tool(t, "venv/bin/python"), filepath.Join(unpack(t), "foreign.py"), dir), &files); err != nil || len(files) == 0 {
 		t.Fatalf("%d files were written: %v", len(files), err)
 	}
 	for name, rows := range files {

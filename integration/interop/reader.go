@@ -44,13 +44,13 @@ type process struct {
 
 // Python starts pypaimon. Like Java, that takes seconds, so share it between subtests.
 func Python(t testing.TB) Reader {
-	return start(t, "pypaimon", tool(t, "venv/bin/python"), filepath.Join(unpack(t), "read.py"))
+	return start(t, "pypaimon", Tool(t, "venv/bin/python"), filepath.Join(unpack(t), "read.py"))
 }
 
 // Java compiles and starts Paimon's Java reader.
 func Java(t testing.TB) Reader {
 	dir := unpack(t)
-	classes := dir + string(filepath.ListSeparator) + filepath.Join(tool(t, "paimon"), "*")
+	classes := dir + string(filepath.ListSeparator) + filepath.Join(Tool(t, "paimon"), "*")
 	// These make a JVM start sooner.
 	const quickCompiler, quickCollector = "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"
 	run(t, "javac", "-J"+quickCompiler, "-J"+quickCollector, "-proc:none", "-Xlint:all", "-Werror",
@@ -93,7 +93,7 @@ func (r Reader) Read(t testing.TB, requests ...Request) []Result {
 // returns the number of rows in each by its relative path.
 func CountRows(t testing.TB, dir string) (counts map[string]int64) {
 	t.Helper()
-	if err := json.Unmarshal(run(t, tool(t, "venv/bin/python"), filepath.Join(unpack(t), "count.py"), dir), &counts); err != nil {
+	if err := json.Unmarshal(run(t, Tool(t, "venv/bin/python"), filepath.Join(unpack(t), "count.py"), dir), &counts); err != nil {
 		t.Fatal(err)
 	}
 	return counts
@@ -103,7 +103,7 @@ func CountRows(t testing.TB, dir string) (counts map[string]int64) {
 func ReadParquet(t testing.TB, path string) map[string]Result {
 	t.Helper()
 	var answer map[string][]json.RawMessage
-	if err := json.Unmarshal(run(t, tool(t, "venv/bin/python"), filepath.Join(unpack(t), "export.py"), path), &answer); err != nil {
+	if err := json.Unmarshal(run(t, Tool(t, "venv/bin/python"), filepath.Join(unpack(t), "export.py"), path), &answer); err != nil {
 		t.Fatal(err)
 	}
 	results := map[string]Result{}
@@ -120,12 +120,13 @@ func texts(rows []json.RawMessage) (all []string) {
 	return all
 }
 
-func tool(t testing.TB, name string) string {
+// Tool returns the path of something that .ci/install has put in place.
+func Tool(t testing.TB, name string) string {
 	t.Helper()
 	home, _ := os.UserHomeDir() // without one, the check below fails
 	path := filepath.Join(cmp.Or(os.Getenv("TARN_TOOLS"), filepath.Join(home, ".cache", "tarn-tools")), name)
 	if _, err := os.Stat(path); err != nil {
-		t.Fatalf("%v; run .ci/install-readers", err)
+		t.Fatalf("%v; run .ci/install", err)
 	}
 	return path
 }
