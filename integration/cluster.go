@@ -25,6 +25,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+
 	"github.com/tarnstore/tarn/rpc/client"
 )
 
@@ -199,6 +202,16 @@ func (c *Cluster) TrustIn(n *Node) {
 func (c *Cluster) authority() []byte {
 	data, _ := os.ReadFile(c.CA) // without it, connecting fails
 	return data
+}
+
+// KafkaOptions are what franz-go needs to sign in. Any goroutine may call it.
+func (c *Cluster) KafkaOptions() []kgo.Opt {
+	if !c.Secure {
+		return nil
+	}
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(c.authority())
+	return []kgo.Opt{kgo.DialTLSConfig(&tls.Config{RootCAs: roots}), kgo.SASL(plain.Auth{User: "admin", Pass: c.Token}.AsMechanism())}
 }
 
 // Options are what a client needs to sign in, and then some more. Any goroutine may call it.

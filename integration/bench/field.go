@@ -50,11 +50,13 @@ type table interface {
 
 // A contestant is a system under certain settings. The disk has no cluster.
 type contestant struct {
-	dir       string // only for the disk
-	cluster   *cluster
-	newStream func(context.Context) (stream, error)
-	newTable  func(context.Context) (table, error)
-	tarn      *tarnCluster // for the works that only Tarn can do
+	dir         string // only for the disk
+	cluster     *cluster
+	newStream   func(context.Context) (stream, error)
+	newTable    func(context.Context) (table, error)
+	tarn        *tarnCluster // for the works that only Tarn can do
+	brokers     []string
+	topicConfig map[string]*string
 }
 
 // field starts each cluster when it is first needed, and keeps it, so that it stays warm.

@@ -17,6 +17,7 @@ const (
 const kafkaProject = `<project><modelVersion>4.0.0</modelVersion>
 <groupId>tarn</groupId><artifactId>kafka</artifactId><version>0</version><dependencies>
 <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>` + kafkaVersion + `</version></dependency>
+<dependency><groupId>org.apache.kafka</groupId><artifactId>kafka-tools</artifactId><version>` + kafkaVersion + `</version></dependency>
 <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version></dependency>
 </dependencies></project>
 `
@@ -62,7 +63,7 @@ func installNATS(ctx context.Context) (program string, _ error) {
 }
 
 func installKafka(ctx context.Context) (classPath string, _ error) {
-	dir, err := installed("kafka-"+kafkaVersion, func(dir string) error {
+	dir, err := installed("kafka-with-tools-"+kafkaVersion, func(dir string) error {
 		if _, err := exec.LookPath("mvn"); err != nil {
 			return fmt.Errorf("installing Kafka takes Maven, and Java 17 or later: %w", err)
 		}

@@ -119,7 +119,14 @@ func (k *kafkaCluster) connect(options ...kgo.Opt) (*kgo.Client, error) {
 }
 
 func (k *kafkaCluster) contestant(synced bool) *contestant {
-	return &contestant{cluster: k.cluster, newStream: func(ctx context.Context) (stream, error) { return k.newTopic(ctx, synced) }}
+	config := map[string]*string{"min.insync.replicas": new("2")}
+	if synced {
+		config["flush.messages"] = new("1")
+	}
+	return &contestant{
+		cluster: k.cluster, brokers: k.brokers, topicConfig: config,
+		newStream: func(ctx context.Context) (stream, error) { return k.newTopic(ctx, config) },
+	}
 }
 
 type kafkaTopic struct {
@@ -128,11 +135,8 @@ type kafkaTopic struct {
 	writers []*kgo.Client
 }
 
-func (k *kafkaCluster) newTopic(ctx context.Context, synced bool) (stream, error) {
-	t, config := &kafkaTopic{kafkaCluster: k, name: newName()}, map[string]*string{"min.insync.replicas": new("2")}
-	if synced {
-		config["flush.messages"] = new("1")
-	}
+func (k *kafkaCluster) newTopic(ctx context.Context, config map[string]*string) (*kafkaTopic, error) {
+	t := &kafkaTopic{kafkaCluster: k, name: newName()}
 	if _, err := k.admin.CreateTopic(ctx, 1, nodes, config, t.name); err != nil {
 		return nil, err
 	}

@@ -19,6 +19,10 @@ func quicker(work, unit, peer string) target {
 	return target{text: unit + ", to " + peer, of: figure{work, tarn, unit}, per: figure{work, peer, unit}, atMost: true, bound: 1}
 }
 
+func likeKafka(work, unit, peer string) target {
+	return target{text: unit + ", to " + peer, of: figure{work, tarn, unit}, per: figure{work, peer, unit}, bound: 1}
+}
+
 // holdsUp wants a rate within 30% of what it was on a tenth of the data.
 func holdsUp(work, unit string) target {
 	return target{text: unit, of: figure{work, tarn, unit}, bound: 0.7}
@@ -51,6 +55,12 @@ var targets = []target{
 	ahead(readSmall, perSecond, kafkaDefault, 1),
 	{text: "to the hot rate", of: figure{readArchived, tarn, megabytesPerSecond}, per: figure{readArchived, tarn, hotMegabytes}, bound: 0.5},
 	{text: "a writer's p99, to its own without", of: figure{readArchived, tarn, p99Beside}, per: figure{readArchived, tarn, p99Alone}, atMost: true, bound: 2},
+	likeKafka(toolsLarge, produced, kafkaSynced),
+	likeKafka(toolsLarge, produced, kafkaDefault),
+	likeKafka(toolsLarge, consumed, kafkaDefault),
+	likeKafka(toolsSmall, produced, kafkaSynced),
+	likeKafka(toolsSmall, produced, kafkaDefault),
+	likeKafka(toolsSmall, consumed, kafkaDefault),
 	ahead(upsertKeys, perSecond, natsSynced, 15),
 	ahead(getKeys, perSecond, natsSynced, 2),
 	{text: "cores under high-throughput, to low-latency", of: figure{trickle, tarnHighThroughput, cores}, per: figure{trickle, tarn, cores}, atMost: true, bound: 0.5},

@@ -18,14 +18,16 @@ const windowBytes = 16 << 20
 type tarnCluster struct {
 	*cluster
 	addresses []string
+	brokers   []string
 	client    *client.Client
 }
 
 func startTarn(ctx context.Context, c *cluster) (_ *tarnCluster, err error) {
 	t := &tarnCluster{cluster: c}
-	if t.addresses, err = freeAddresses(nodes); err != nil {
+	if t.addresses, err = freeAddresses(2 * nodes); err != nil {
 		return nil, err
 	}
+	t.addresses, t.brokers = t.addresses[:nodes], t.addresses[nodes:]
 	if err := buildTarn(ctx, t.program()); err != nil {
 		return nil, err
 	}
@@ -50,7 +52,7 @@ func (t *tarnCluster) program() string { return filepath.Join(t.dir, "tarn") }
 
 func (t *tarnCluster) serve() error {
 	for i, address := range t.addresses {
-		args := []string{"serve", "--data", t.path(i, "data"), "--listen", address, "--profiling", "--join", t.addresses[0]}
+		args := []string{"serve", "--data", t.path(i, "data"), "--listen", address, "--kafka", t.brokers[i], "--profiling", "--join", t.addresses[0]}
 		if i == 0 {
 			args = append(args[:len(args)-2], "--archive", filepath.Join(t.dir, "archive"))
 		}
@@ -63,7 +65,7 @@ func (t *tarnCluster) serve() error {
 
 func (t *tarnCluster) contestant(options string) *contestant {
 	return &contestant{
-		cluster: t.cluster, tarn: t,
+		cluster: t.cluster, tarn: t, brokers: t.brokers,
 		newStream: func(ctx context.Context) (stream, error) { return t.newStream(ctx, options) },
 		newTable:  func(ctx context.Context) (table, error) { return t.newTable(ctx) },
 	}

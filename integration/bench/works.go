@@ -18,6 +18,8 @@ const (
 	readLarge    = "Read 1 KiB rows"
 	readSmall    = "Read 100-byte rows"
 	readArchived = "Read from the archive"
+	toolsLarge   = "Kafka's tools, 1 KiB records"
+	toolsSmall   = "Kafka's tools, 100-byte records"
 	upsertKeys   = "Upsert among a million keys"
 	getKeys      = "Get, from 16 callers"
 	trickle      = "A steady 20,000 rows a second"
@@ -32,6 +34,7 @@ const restFor = 6 * time.Second
 var (
 	oneByOne = []string{tarn, natsSynced, natsDefault, kafkaSynced, kafkaDefault}
 	inBulk   = []string{tarn, natsSynced, natsSyncedBatches, natsDefault, natsDefaultBatches, kafkaSynced, kafkaDefault}
+	brokers  = []string{tarn, kafkaSynced, kafkaDefault}
 	// What was synced makes no difference to a read.
 	readers = []string{tarn, natsDefaultBatches, kafkaDefault}
 )
@@ -47,6 +50,8 @@ var works = []work{
 	{name: readLarge, contestants: readers, prepare: reading(noise(1024), 250_000)},
 	{name: readSmall, contestants: readers, prepare: reading(noise(100), 1_000_000)},
 	{name: readArchived, contestants: []string{tarn}, prepare: readingArchived},
+	{name: toolsLarge, contestants: brokers, prepare: kafkaTools(1024, 1_000_000)},
+	{name: toolsSmall, contestants: brokers, prepare: kafkaTools(100, 5_000_000)},
 	{name: trickle, contestants: []string{tarn, tarnHighThroughput}, prepare: trickling},
 	{name: writeText, contestants: []string{tarn, tarnZstd}, prepare: compressing},
 	{name: rested, contestants: []string{tarn, natsSynced, kafkaSynced}, prepare: resting, once: true},

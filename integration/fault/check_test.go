@@ -22,6 +22,7 @@ var checkers = map[string]func(*history) error{
 	"archive":   checkArchive,
 	"relay":     func(h *history) error { return h.checkRelay(h.Log) },
 	"jobs":      checkJobs,
+	"kafka":     checkKafka,
 	"errors": func(h *history) error {
 		if len(h.Surprises) > 0 {
 			return fmt.Errorf("%d unexpected, first: %s", len(h.Surprises), h.Surprises[0])

@@ -42,6 +42,7 @@ func soundHistory() *history {
 		},
 		Changes: changes(), Changelogs: changes(), Tables: tables(), ArchivedRows: tables(),
 		relayHistory: copied(),
+		Kafka:        kafkaHistory{Acknowledged: slices.Clone(log), Log: slices.Clone(log), Sums: copied().Totals, Relay: copied()},
 		jobHistory: jobHistory{
 			Copied: copied(), Echoes: append(copied().Relayed, copied().Relayed...), Late: 1,
 			Tallies: map[int64]int64{0: 2, 5: 1}, Eager: map[int64]int64{0: 2, 5: 1}, Windows: map[int64]int64{1000: 2}, Grand: map[int64]int64{0: 3},
@@ -89,6 +90,10 @@ func TestEachCheckerFindsItsAnomalies(t *testing.T) {
 		{"relay", "the log has 3", func(h *history) { h.Relayed = append(h.Relayed, relayedRow{event: event{2, 3, 5}}) }},
 		{"relay", "the totals", func(h *history) { h.Totals[0]++ }},
 		{"jobs", "did not finish", func(h *history) { h.JobFailure = "failed" }},
+		{"kafka", "twice", func(h *history) { h.Kafka.Log = append(h.Kafka.Log, h.Kafka.Log[0]) }},
+		{"kafka", "not there", func(h *history) { h.Kafka.Acknowledged[0].Offset++ }},
+		{"kafka", "the sums", func(h *history) { h.Kafka.Sums[0]++ }},
+		{"kafka", "0 times", func(h *history) { h.Kafka.Relay.Relayed = nil }},
 		{"jobs", "2 times", func(h *history) { h.Copied.Relayed = h.Echoes }},
 		{"jobs", "the totals", func(h *history) { h.Copied.Totals[0]++ }},
 		{"jobs", "has lost", func(h *history) { h.Echoes = h.Echoes[1:3] }},

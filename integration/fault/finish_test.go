@@ -20,9 +20,11 @@ func (l *load) finish() *history {
 		time.Sleep(20 * time.Millisecond)
 	}
 	l.awaitRelay(c)
+	l.awaitKafka(c)
 	l.endReading()
 	l.readers.Wait()
 	l.readRelay(c)
+	l.readKafka(c)
 	l.readJobs(c)
 	l.readArchive(c)
 	for _, m := range slices.Concat(r.members, r.removed) {

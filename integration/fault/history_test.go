@@ -33,6 +33,7 @@ type history struct {
 	Changelogs           map[string][]change
 	relayHistory
 	jobHistory
+	Kafka kafkaHistory
 }
 
 type outcome string
@@ -108,7 +109,8 @@ func (h *history) record(add func()) {
 
 func (h *history) operations() int {
 	return len(h.Appends) + len(h.Tailed) + len(h.Deliveries) + len(h.Commits) + len(h.Registers) + len(h.Counters) +
-		len(h.Changes[registers]) + len(h.Changes[counters]) + len(h.Relayed) + len(h.Copied.Relayed) + len(h.Echoes)
+		len(h.Changes[registers]) + len(h.Changes[counters]) + len(h.Relayed) + len(h.Copied.Relayed) + len(h.Echoes) +
+		len(h.Kafka.Acknowledged) + len(h.Kafka.Relay.Relayed)
 }
 
 // save keeps the history of a failed round, and says where.

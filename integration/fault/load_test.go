@@ -51,6 +51,7 @@ func startLoad(r *rig, seed uint64, archiving string) *load {
 	l := startClients(r, seed, archiving)
 	l.startRelay(archiving)
 	l.startJobs(archiving)
+	l.startKafka(archiving)
 	l.awaitProgress()
 	return l
 }
@@ -98,11 +99,17 @@ func (l *load) spawn(ctx context.Context, group *sync.WaitGroup, timeout time.Du
 			err = s(c, random)
 			c.Close()
 			excused := timeout == hasty && errors.Is(err, client.ErrUnavailable) || ctx.Err() != nil && errors.Is(err, client.ErrCanceled)
-			if err != nil && !excused {
-				l.record(func() { l.Surprises = append(l.Surprises, fmt.Sprintf("at %v: %v", l.now(), err)) })
+			if !excused {
+				l.surprise(err)
 			}
 		}
 	})
+}
+
+func (l *load) surprise(err error) {
+	if err != nil {
+		l.record(func() { l.Surprises = append(l.Surprises, fmt.Sprintf("at %v: %v", l.now(), err)) })
+	}
 }
 
 // pace sets the rate of a script.

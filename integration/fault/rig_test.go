@@ -24,13 +24,13 @@ import (
 // goroutine changes it.
 type rig struct {
 	*integration.Cluster
-	binary      string
-	network     *network
-	members     []*member
-	removed     []*member
-	addresses   atomic.Pointer[[]string]
-	onS3        bool
-	archiveAway atomic.Bool
+	binary             string
+	network            *network
+	members            []*member
+	removed            []*member
+	addresses, brokers atomic.Pointer[[]string]
+	onS3               bool
+	archiveAway        atomic.Bool
 }
 
 // member is a node of a rig.
@@ -56,6 +56,7 @@ func startRig(t testing.TB, binary string, onS3 bool) *rig {
 func rigUp(c *integration.Cluster, binary string, onS3 bool) *rig {
 	t := c.TB
 	t.Helper()
+	c.Kafka = true
 	r := &rig{Cluster: c, binary: binary, network: newNetwork(t), onS3: onS3}
 	var flags []string
 	if onS3 {
@@ -116,6 +117,7 @@ func (r *rig) forget(m *member) {
 func (r *rig) publish() {
 	addresses := strings.Split(r.Addresses(), ",")
 	r.addresses.Store(&addresses)
+	r.brokers.Store(new(r.Brokers()))
 }
 
 func (r *rig) memberOf(node *integration.Node) *member { return r.members[slices.Index(r.Nodes, node)] }

@@ -53,14 +53,22 @@ func broker(id raft.NodeID, address, zone string) kafka.Broker {
 func (s *Service) Brokers() (all []kafka.Broker, self kafka.Broker, cluster uint64) {
 	c := s.Cluster
 	self = broker(c.Network.Self, c.Kafka, c.Zone)
-	for _, node := range c.Catalog().Nodes {
-		if node.Kafka != "" && node.ID != c.Network.Self && c.Alive(node.ID) {
-			all = append(all, broker(node.ID, node.Kafka, node.Zone))
-		}
-	}
-	all = append(all, self)
+	all = append(s.others(true), self)
 	slices.SortFunc(all, func(a, b kafka.Broker) int { return cmp.Compare(a.ID, b.ID) })
 	return all, self, c.Network.Cluster
+}
+
+// Absent implements kafka.Node.
+func (s *Service) Absent() []kafka.Broker { return s.others(false) }
+
+func (s *Service) others(up bool) (brokers []kafka.Broker) {
+	c := s.Cluster
+	for _, node := range c.Catalog().Nodes {
+		if node.Kafka != "" && node.ID != c.Network.Self && c.Alive(node.ID) == up {
+			brokers = append(brokers, broker(node.ID, node.Kafka, node.Zone))
+		}
+	}
+	return brokers
 }
 
 // Altered implements kafka.Node.

@@ -3,6 +3,7 @@ package kafka
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -85,6 +86,8 @@ func (c *conn) apiVersions(r *request) (reply, error) {
 	if r.future {
 		response.ErrorCode = kerr.UnsupportedVersion.Code
 	}
+	asked := r.Request.(*kmsg.ApiVersionsRequest)
+	c.librdkafka = strings.Contains(asked.ClientSoftwareName+asked.ClientSoftwareVersion, "rdkafka") || strings.HasPrefix(asked.ClientSoftwareName, "confluent-kafka")
 	for _, key := range slices.Sorted(maps.Keys(apis)) {
 		response.ApiKeys = append(response.ApiKeys, kmsg.ApiVersionsResponseApiKey{ApiKey: int16(key), MinVersion: apis[key].oldest, MaxVersion: apis[key].newest})
 	}

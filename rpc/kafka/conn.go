@@ -34,10 +34,11 @@ const (
 // conn is one client's. Its fields belong to the goroutine that reads.
 type conn struct {
 	*Server
-	socket net.Conn
-	in     *bufio.Reader
-	ctx    context.Context // with the caller, once that has signed in
-	stage  stage
+	socket     net.Conn
+	in         *bufio.Reader
+	ctx        context.Context // with the caller, once that has signed in
+	stage      stage
+	librdkafka bool // the client is built on that
 
 	client *client.Client
 	relays direct.Relays

@@ -47,7 +47,7 @@ func (b Broker) rack() *string {
 func (c *conn) metadata(topics Topics, request *kmsg.MetadataRequest, response *kmsg.MetadataResponse) {
 	brokers, self, cluster := c.Node.Brokers()
 	response.ClusterID, response.ControllerID = new(clusterID(cluster)), self.ID
-	for _, b := range brokers {
+	for _, b := range c.listed(brokers) {
 		response.Brokers = append(response.Brokers, kmsg.MetadataResponseBroker{NodeID: b.ID, Host: b.Host, Port: b.Port, Rack: b.rack()})
 	}
 	add := func(name *string, t *Topic) {
@@ -87,6 +87,15 @@ func (c *conn) metadata(topics Topics, request *kmsg.MetadataRequest, response *
 		}
 		response.Topics = append(response.Topics, answer)
 	}
+}
+
+// listed keeps the nodes that are down for librdkafka. That goes on using a group's coordinator once it
+// has discarded the broker, so a transaction's offsets would hang. Other clients' admin calls wait for every listed broker.
+func (c *conn) listed(up []Broker) []Broker {
+	if !c.librdkafka {
+		return up
+	}
+	return append(slices.Clone(up), slices.DeleteFunc(c.Node.Absent(), func(b Broker) bool { return slices.Contains(up, b) })...)
 }
 
 // describePartition has some broker stand in for a leader that is none.

@@ -18,6 +18,8 @@ type Node interface {
 
 	// Brokers are the nodes that are up and have a gateway, by ID. This one is among them.
 	Brokers() (all []Broker, self Broker, cluster uint64)
+	// Absent are those that are down.
+	Absent() []Broker
 	// Topics are the datasets that the caller may see, branches included.
 	Topics(ctx context.Context) (Topics, error)
 	// Altered reports whether a dataset is known to be past a revision, or dropped.
