@@ -39,7 +39,9 @@ func (w *write) store(ctx context.Context, here bool) (err error) {
 	} else if !l.idempotent {
 		l.expect++
 	}
-	l.refused = l.refused || err != nil
+	if err != nil { // its sequences are past the parts that were stored, where a retry would store them again
+		l.refused, l.scattered = true, nil
+	}
 	return err
 }
 
@@ -224,7 +226,6 @@ func (w *write) putAll(ctx context.Context, parts map[uint64]rows, assigned bool
 		if codeOf(err) == pb.Code_CODE_KEYS_ELSEWHERE && !assigned {
 			elsewhere[shards[i]] = true
 		} else if err != nil {
-			w.lane.scattered = nil // a sequence that was looked up may be past this batch's place
 			return nil, err
 		}
 	}
