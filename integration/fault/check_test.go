@@ -35,7 +35,9 @@ var checkers = map[string]func(*history) error{
 func judge(h *history) map[string]error {
 	complaints := map[string]error{}
 	for name, check := range checkers {
-		if err := check(h); err != nil {
+		if h.Spared && (name == "relay" || name == "jobs") || h.Kafka == nil && name == "kafka" {
+			continue
+		} else if err := check(h); err != nil {
 			complaints[name] = err
 		}
 	}

@@ -42,7 +42,7 @@ func soundHistory() *history {
 		},
 		Changes: changes(), Changelogs: changes(), Tables: tables(), ArchivedRows: tables(),
 		relayHistory: copied(),
-		Kafka:        kafkaHistory{Acknowledged: slices.Clone(log), Log: slices.Clone(log), Sums: copied().Totals, Relay: copied()},
+		Kafka:        &kafkaHistory{Acknowledged: slices.Clone(log), Log: slices.Clone(log), Sums: copied().Totals, Relay: copied()},
 		jobHistory: jobHistory{
 			Copied: copied(), Echoes: append(copied().Relayed, copied().Relayed...), Late: 1,
 			Tallies: map[int64]int64{0: 2, 5: 1}, Eager: map[int64]int64{0: 2, 5: 1}, Windows: map[int64]int64{1000: 2}, Grand: map[int64]int64{0: 3},

@@ -19,13 +19,21 @@ func (l *load) finish() *history {
 	for deadline := time.Now().Add(time.Minute); !l.caughtUp() && time.Now().Before(deadline); {
 		time.Sleep(20 * time.Millisecond)
 	}
-	l.awaitRelay(c)
-	l.awaitKafka(c)
+	if !l.Spared {
+		l.awaitRelay(c)
+	}
+	if l.Kafka != nil {
+		l.awaitKafka(c)
+	}
 	l.endReading()
 	l.readers.Wait()
-	l.readRelay(c)
-	l.readKafka(c)
-	l.readJobs(c)
+	if !l.Spared {
+		l.readRelay(c)
+		l.readJobs(c)
+	}
+	if l.Kafka != nil {
+		l.readKafka(c)
+	}
 	l.readArchive(c)
 	for _, m := range slices.Concat(r.members, r.removed) {
 		if log := m.Log(); strings.Contains(log, "differs from the others") || strings.Contains(log, "diverged") {

@@ -33,7 +33,8 @@ type history struct {
 	Changelogs           map[string][]change
 	relayHistory
 	jobHistory
-	Kafka kafkaHistory
+	Spared bool          // it had no relay and no jobs
+	Kafka  *kafkaHistory // nil without Kafka's clients
 }
 
 type outcome string
@@ -109,8 +110,7 @@ func (h *history) record(add func()) {
 
 func (h *history) operations() int {
 	return len(h.Appends) + len(h.Tailed) + len(h.Deliveries) + len(h.Commits) + len(h.Registers) + len(h.Counters) +
-		len(h.Changes[registers]) + len(h.Changes[counters]) + len(h.Relayed) + len(h.Copied.Relayed) + len(h.Echoes) +
-		len(h.Kafka.Acknowledged) + len(h.Kafka.Relay.Relayed)
+		len(h.Changes[registers]) + len(h.Changes[counters]) + len(h.Relayed) + len(h.Copied.Relayed) + len(h.Echoes) + h.Kafka.operations()
 }
 
 // save keeps the history of a failed round, and says where.

@@ -30,6 +30,13 @@ type kafkaHistory struct {
 	Relay             relayHistory
 }
 
+func (h *kafkaHistory) operations() int {
+	if h == nil {
+		return 0
+	}
+	return len(h.Acknowledged) + len(h.Relay.Relayed)
+}
+
 func (l *load) kafkaOptions(more ...kgo.Opt) []kgo.Opt {
 	brief := func(int) time.Duration { return 50 * time.Millisecond }
 	return slices.Concat(l.rig.KafkaOptions(), more, []kgo.Opt{
@@ -40,6 +47,7 @@ func (l *load) kafkaOptions(more ...kgo.Opt) []kgo.Opt {
 
 func (l *load) startKafka(archiving string) {
 	l.rig.Must("sql", fmt.Sprintf(kafkaDefinition, archiving, `'merge-engine' = 'aggregation', 'fields.value.aggregate-function' = 'sum'`))
+	l.Kafka = new(kafkaHistory)
 	l.writers.Go(func() { l.surprise(l.produceKafka(rand.New(rand.NewPCG(l.seed, 1<<32)))) })
 	l.readers.Go(func() {
 		for random := rand.New(rand.NewPCG(l.seed, 1<<33)); l.reading.Err() == nil; pace(random, 20) {

@@ -51,7 +51,6 @@ func startLoad(r *rig, seed uint64, archiving string) *load {
 	l := startClients(r, seed, archiving)
 	l.startRelay(archiving)
 	l.startJobs(archiving)
-	l.startKafka(archiving)
 	l.awaitProgress()
 	return l
 }

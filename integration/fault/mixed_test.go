@@ -16,10 +16,11 @@ import (
 )
 
 var (
-	firstSeed = flag.Uint64("seed", 1, "the first round's seed")
-	steps     = flag.Int("steps", 3, "faults and heals in each round")
-	soak      = flag.Duration("soak", 0, "begin rounds, with rising seeds, for this long")
-	clusters  = flag.Int("clusters", 1, "rounds that run at once")
+	firstSeed  = flag.Uint64("seed", 1, "the first round's seed")
+	steps      = flag.Int("steps", 3, "faults and heals in each round")
+	soak       = flag.Duration("soak", 0, "begin rounds, with rising seeds, for this long")
+	everything = flag.Bool("everything", false, "have Kafka's clients, transactions and jobs all in each round")
+	clusters   = flag.Int("clusters", 1, "rounds that run at once")
 )
 
 func TestMain(m *testing.M) {
@@ -74,7 +75,16 @@ func round(t *testing.T, seed uint64, total *tally) {
 		r.add().start()
 	}
 	r.WaitHealthy()
-	l := startLoad(r, seed, turnCold)
+	var l *load
+	if seed%3 == 0 && !*everything { // several clusters with every kind of load would be too much for two cores
+		l = startClients(r, seed, turnCold)
+		l.Spared = true
+	} else {
+		l = startLoad(r, seed, turnCold)
+	}
+	if l.Spared || *everything {
+		l.startKafka(turnCold)
+	}
 	(&nemesis{rig: r, load: l}).run(schedule(seed, *steps))
 	took := l.now()
 	h := l.pass()

@@ -58,6 +58,10 @@ func (f *File) findLayout(start *chars.Cursor, t *target) (err error) {
 	}
 	l, err := search.Find(start)
 	if unsure, ok := errors.AsType[*csvtext.UnsureError](err); ok {
+		if unsure.Above > 0 {
+			err = fmt.Errorf("%w; for a header on line %d give %s", err, unsure.Above, f.Flag("header", fmt.Sprint(unsure.Above)))
+			return fmt.Errorf("%w, on line %d give %s, and for none %s", err, unsure.Line, f.Flag("header", fmt.Sprint(unsure.Line)), f.Flag("header", "0"))
+		}
 		return fmt.Errorf("%w; if it is the header give %s, and if there is none %s", err, f.Flag("header", fmt.Sprint(unsure.Line)), f.Flag("header", "0"))
 	} else if err != nil {
 		return err
@@ -152,3 +156,6 @@ func (f *File) unknownInHeader(t *target, name string) error {
 func quotesAll(l *csvtext.Layout) bool {
 	return l.Quoted && slices.ContainsFunc(l.Names, func(name string) bool { return name != "" && !nameNeedsQuotes(name) })
 }
+
+// Fold gives names that differ only in case, spacing and punctuation the same form.
+func Fold(name string) string { return csvtext.Fold(name) }

@@ -90,7 +90,7 @@ func isTotalWord(text string) bool {
 		return false
 	}
 	switch strings.TrimSuffix(text, ":") {
-	case "Total", "TOTAL", "Totals", "Grand Total", "Grand total", "Sum", "SUM", "Summe", "Gesamt":
+	case "Total", "TOTAL", "total", "Totals", "TOTALS", "Grand Total", "Grand total", "GRAND TOTAL", "Sum", "SUM", "Summe", "Gesamt":
 		return true
 	}
 	return false
@@ -139,6 +139,9 @@ func (d *csvDecoder) decode() (err error) {
 		return err
 	} else if d.quotesAll && !d.AllQuoted() {
 		d.bareCell.Witness(convert.Yes, "")
+	}
+	if d.file.layout.Names[0] == rejectedName {
+		t.habits.Recall(d.Cells[0].Text)
 	}
 	op, dst := row.Insert, t.buffer
 	if d.op >= 0 {

@@ -35,6 +35,7 @@ func (j *jsonRecords) observeEvent(g *guess.Row) error {
 	if schema.Fields != nil {
 		return nil
 	}
+	g.Notify("the events have no schema, so a new column of decimals is taken for text, and one of dates or times for numbers; define such columns first")
 	return observeObject(g, debezium.WithoutPlaceholders(cmp.Or(e.After, e.Before)))
 }
 
@@ -49,7 +50,7 @@ type eventDecoder struct {
 
 	event  debezium.Event
 	source *convert.Source
-	table  string // the first event's
+	table  [3]string // the first event's database, schema and table
 	mixed  bool
 }
 
@@ -89,12 +90,20 @@ func (d *eventDecoder) decode(text string) (err error) {
 }
 
 func (d *eventDecoder) noteTable() {
-	if table := d.event.At("source.table"); d.table == "" {
-		d.table = strings.Clone(table)
-	} else if table != d.table && table != "" && !d.mixed {
-		d.mixed = true
-		d.target.file.notef("the events are from more than one table: %.80s and %.80s", d.table, table)
+	table := d.event.At("source.table")
+	if table == "" || d.mixed {
+		return
 	}
+	name := [3]string{d.event.At("source.db"), d.event.At("source.schema"), table}
+	if d.table[2] == "" {
+		d.table = [3]string{strings.Clone(name[0]), strings.Clone(name[1]), strings.Clone(table)}
+	} else if d.mixed = name != d.table; d.mixed {
+		d.target.file.notef("the events are from more than one table: %.200s and %.200s", spellTable(d.table), spellTable(name))
+	}
+}
+
+func spellTable(name [3]string) string {
+	return strings.ReplaceAll(strings.Join(slices.DeleteFunc(name[:], absent), "."), `"`, "")
 }
 
 // record is for a stream, which can keep an update or a delete only as a row that says so.

@@ -53,6 +53,7 @@ func TestEvents(t *testing.T) {
 		`{"op":"x","after":{}}`, `must be "r", "c", "u", "d" or "t"`,
 		`{"id":1,"name":"a"}`, `it has no "op"`,
 		`{"op":"d","before":{"id":1},"source":{"table":"a"}}{"op":"t","source":{"table":"b"}}`, "the input has events of several",
+		`{"op":"d","before":{"id":1},"source":{"schema":"x","table":"a"}}{"op":"t","source":{"schema":"y","table":"a"}}`, "the input has events of several",
 	)
 }
 

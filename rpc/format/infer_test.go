@@ -45,6 +45,9 @@ func TestInferredTypesLoseNothing(t *testing.T) {
 func TestInferredColumns(t *testing.T) {
 	for _, c := range []struct{ input, option, want string }{
 		{"Sales;;\n;;\n Order ID ;Café;\n1;2,5;\n2;3;\n", "", "`Order ID`: BIGINT, `Café`: DOUBLE"},
+		{"ip,w\n192.168.100.200,1.250\n10.100.100.101,2.500\n", "", "ip: STRING, w: DOUBLE"},
+		{"Product,2024-01,Jan 5 2026\n\nA,low,mid\nB,low,mid\n", "", "for a header on line 1 give --header 1"},
+		{`{"ts_ms":1}` + "\n" + `{"status":"BEGIN"}` + "\n" + `{"op":"c","after":{"n":1}}`, "", "n: BIGINT"},
 		{",a,_offset\n0,x,1\n", "", "a: STRING"},
 		{"1,x\n", "header=0", "column_1: BIGINT, column_2: STRING"},
 		{"1,x\n2,y\n", "", `"1" looks like a value; if it is the header give --header 1, and if there is none --header 0`},

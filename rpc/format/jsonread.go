@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tarnstore/tarn/log/cell"
 	"github.com/tarnstore/tarn/rpc/format/internal/chars"
@@ -64,6 +65,10 @@ func (j *jsonRecords) decoder(t *target) (func() error, error) {
 		decode = newEventDecoder(t, &j.schemas).decode
 	}
 	return func() error {
+		if strings.HasPrefix(j.Raw, rejectedStart) {
+			reason, _ := jsontext.Unquote(jsontext.Member(j.Raw, rejectedName))
+			t.habits.Recall(reason)
+		}
 		err := decode(j.Raw)
 		if err != nil && j.Reconsider() {
 			t.changes, t.buffer = t.changes[:0], t.buffer[:0]
@@ -103,7 +108,7 @@ func (m *members) take(object string, strict bool) error {
 			return fmt.Errorf("duplicate column %.80q", name)
 		case at == opColumn:
 			m.op = value
-		case at == unknownColumn && strict && unknown == nil && (!t.AddColumns || value != jsontext.Null):
+		case at == unknownColumn && strict && unknown == nil && (!t.AddColumns || !absent(value)):
 			unknown = t.unknown(name, "")
 		case at >= 0:
 			m.values[at], m.names[at], next = value, name, at+1
@@ -146,15 +151,22 @@ func (d *objectDecoder) decode(object string) (err error) {
 	return t.store(op, dst)
 }
 
-// resemblesEvents goes by the first value that is not null, unless the target has an event's own fields.
+// resemblesEvents goes by the first value that says anything, unless the target has an event's own fields.
 func resemblesEvents(at chars.Cursor, t *target) bool {
 	if t != nil && (t.Exactly("after") >= 0 || t.Exactly("payload") >= 0 && t.Exactly("schema") >= 0) {
 		return false
 	}
 	first := jsontext.Scanner{Cursor: at.Ahead(chars.Reach{Offset: lookBytes})}
+	idleIsRow := t != nil && slices.ContainsFunc([]string{"ts_ms", "status", "ddl"}, func(name string) bool { return t.Exactly(name) >= 0 })
 	for first.Next() == nil {
-		if first.Reconsider(); !slices.Contains([]string{jsontext.Null, `{"schema":null,"payload":null}`}, first.Raw) {
+		first.Reconsider()
+		tombstone := slices.Contains([]string{jsontext.Null, `{"schema":null,"payload":null}`}, first.Raw)
+		if e, err := debezium.Parse(first.Raw); !tombstone && (err != nil || e.Op != debezium.Idle || idleIsRow) {
 			return debezium.Resembles(first.Raw)
+		} else if !tombstone && t != nil {
+			return true
+		} else if !tombstone {
+			first.Cursor = first.Ahead(reachFrom(0, true))
 		}
 	}
 	return false

@@ -8,16 +8,19 @@ import (
 	"github.com/tarnstore/tarn/rpc/format/internal/jsontext"
 )
 
+const rejectedStart = `{"` + rejectedName + `":`
+
 // AppendReject appends a bad row for a file of them that can be mended and read again. That has the
-// input's own format, or JSON lines for a binary one, with the reason in a first column that readers ignore.
+// input's own format, or JSON lines for a binary one, with the reason in a first column, of which readers take only the guesses.
 func (f *File) AppendReject(dst []byte, bad *RowError) []byte {
+	reason := bad.Error() + f.habits.Memo()
 	if f.format == formatCSV {
-		return append(f.appendCSVReject(dst, bad), '\n')
+		return append(f.appendCSVReject(dst, reason, bad.Raw), '\n')
 	}
-	dst = jsontext.AppendString(append(dst, `{"`+rejectedName+`":`...), strings.ToValidUTF8(bad.Error(), "\uFFFD"))
+	dst = jsontext.AppendString(append(dst, rejectedStart...), strings.ToValidUTF8(reason, "\uFFFD"))
 	raw := string(bad.Raw)
-	if strings.HasPrefix(raw, `{"`+rejectedName+`":`) { // rejected once more
-		raw = "{" + strings.TrimPrefix(raw[len(`{"`+rejectedName+`":`)+len(jsontext.Member(raw, rejectedName)):], ",")
+	if strings.HasPrefix(raw, rejectedStart) { // rejected once more
+		raw = "{" + strings.TrimPrefix(raw[len(rejectedStart)+len(jsontext.Member(raw, rejectedName)):], ",")
 	}
 	members, isObject := strings.CutPrefix(strings.Join(strings.FieldsFunc(raw, func(r rune) bool { return r == '\n' || r == '\r' }), " "), "{")
 	if !isObject {
@@ -28,9 +31,9 @@ func (f *File) AppendReject(dst []byte, bad *RowError) []byte {
 	return append(append(dst, members...), '\n')
 }
 
-func (f *File) appendCSVReject(dst []byte, bad *RowError) []byte {
+func (f *File) appendCSVReject(dst []byte, reason string, raw []byte) []byte {
 	l := f.layout
-	separator, raw := string(l.Separator), bad.Raw
+	separator := string(l.Separator)
 	if l.Separator == csvtext.NoSeparator {
 		if separator = ","; !bytes.HasPrefix(raw, []byte(`"`)) {
 			raw = appendQuotedCell(nil, raw)
@@ -50,5 +53,5 @@ func (f *File) appendCSVReject(dst []byte, bad *RowError) []byte {
 		}
 		dst = append(append(append(dst, name+separator...), header...), '\n')
 	}
-	return append(append(appendQuotedCell(dst, []byte(bad.Error())), separator...), raw...)
+	return append(append(appendQuotedCell(dst, []byte(reason)), separator...), raw...)
 }

@@ -1,8 +1,10 @@
 package format
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tarnstore/tarn/log/cell"
 	"github.com/tarnstore/tarn/log/row"
@@ -22,6 +24,8 @@ type typedRecords struct {
 	file   typedFile
 	fields []row.Field
 	schema *row.Schema
+	// asMeant has text and bytes where the target does, so that a reject is read back the same.
+	asMeant *row.Schema
 
 	encoded []byte
 	unfit   error
@@ -55,7 +59,10 @@ func (r *typedRecords) ahead(chars.Reach) records { return nil }
 func (r *typedRecords) observe(*guess.Row) error  { return nil }
 
 func (r *typedRecords) raw() []byte {
-	whole, _, err := r.schema.Next(r.encoded)
+	whole, _, err := cmp.Or(r.asMeant, r.schema).Next(r.encoded)
+	if err != nil {
+		whole, _, err = r.schema.Next(r.encoded)
+	}
 	if err != nil {
 		return nil
 	}
@@ -83,6 +90,13 @@ type typedColumn struct {
 
 func (r *typedRecords) decoder(t *target) (func() error, error) {
 	columns, op, err := r.match(t)
+	meant := r.schema.Fields()
+	for i, c := range columns {
+		if c.at >= 0 {
+			retype(&meant[c.at].Type, t.Columns[i].Type)
+		}
+	}
+	r.asMeant, _ = row.NewResultSchema(meant) // as valid as the file's own
 	var values [][]byte
 	var text []byte
 	return func() (err error) {
@@ -154,6 +168,23 @@ func (r *typedRecords) match(t *target) (columns []typedColumn, op int, err erro
 		}
 	}
 	return columns, op, nil
+}
+
+// retype swaps STRING and BINARY, which are stored alike.
+func retype(own *row.Type, target row.Type) {
+	switch {
+	case own.Kind == row.KindString && target.Kind == row.KindBinary:
+		own.Kind = row.KindBinary
+	case own.Kind == row.KindBinary && target.Kind != row.KindBinary:
+		own.Kind = row.KindString
+	case own.Elem != nil && target.Elem != nil:
+		retype(own.Elem, *target.Elem)
+	}
+	for i, f := range own.Fields {
+		if at := slices.IndexFunc(target.Fields, func(other row.Field) bool { return strings.EqualFold(other.Name, f.Name) }); at >= 0 {
+			retype(&own.Fields[i].Type, target.Fields[at].Type)
+		}
+	}
 }
 
 func lacksField(column *convert.Column, t row.Type) bool {

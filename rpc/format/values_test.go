@@ -24,6 +24,11 @@ func TestValuesAsPeopleWriteThem(t *testing.T) {
 		{"DOUBLE", "\t", "1,234", "", "is ambiguous", ""},
 		{"DOUBLE", "\t", "1,234|0.5|(2)|inf|nan|1'000.5", "", "1234|0.5|-2|Infinity|NaN|1000.5", ""},
 		{"DOUBLE", "\t", "0.5|1,5", "", `0.5|"1\t1,5" line 3: column "v": "1,5" needs --decimal-mark comma`, ""},
+		{"DOUBLE", "\t", "1,23|1.234|2.5|3.75", "", `final: line 5: column "v": "3.75" needs --decimal-mark point`, ""},
+		{"DOUBLE", "\t", "0.5|1.5|2.5|1,5|2,5|3.5", "", `|3.5`, ""},
+		{"DATE", ",", "13/02/2026|02/14/2026|02/15/2026", "", `final: line 4: column "v": "02/15/2026" is no date`, ""},
+		{"DECIMAL", "\t", "$ -|$2", "", "0.000|2.000", ""},
+		{"STRING", ",", "CAF\xc9\x92S Jos\xe9!", "", "CAFÉ’S José!", "read as Windows-1252"},
 		{"DECIMAL", "\t", "$1,234.50|€3", "", `1234.500|"1\t€3" line 3: column "v": "€3" is in another currency`, ""},
 		{"DATE", ",", "03/04/2026|13/04/2026", "", "2026-04-03|2026-04-13", `(day first, going by "13/04/2026")`},
 		{"DATE", ",", "03/04/2026|4/13/2026|13/4/2026", "", `2026-03-04|2026-04-13|"1,13/4/2026" line 4: column "v": "13/4/2026" is no date with the month first`, ""},
@@ -125,6 +130,25 @@ func TestRejectsCanBeMendedAndReadAgain(t *testing.T) {
 			}
 			wantTranscript(t, notes, strings.ReplaceAll(input, "BAD", "2"), `{"id":2,"note":"a;\nb"}`)
 		}
+	}
+}
+
+func TestAMendedRejectIsReadAsItsInputWas(t *testing.T) {
+	swapped, schema := columns("id STRING, s BINARY, b STRING"), columns("id INT, s STRING, b BINARY, p DOUBLE, day DATE")
+	for _, c := range []struct{ input, option, want string }{
+		{"id,s,p,day\nNULL,,\"2,5\",4/13/2026\nBAD,NULL,1.234,3/4/2026\n", "", `"s":null,"b":null,"p":1234,"day":"2026-03-04"`},
+		{"id,s,day\nBAD,NA,13/4/30\n", "null=NA first-year=1900", `"s":null,"b":null,"p":null,"day":"1930-04-13"`},
+		{`{"id":"BAD","p":"1.234"}`, "decimal-mark=comma", `"s":null,"b":null,"p":1234,"day":null`},
+		{written(t, "parquet", swapped, rowOf(swapped, "BAD", []byte("abcd"), "abcd")), "", `"s":"abcd","b":"YWJjZA==","p":null,"day":null`},
+	} {
+		tr := fileOf(c.input, strings.Fields(c.option)...)
+		reader, rejects := must(tr.Rows(Target{Schema: schema}, "")), []byte(nil)
+		for _, err := reader.Read(); err != io.EOF; _, err = reader.Read() {
+			if err != nil {
+				rejects = tr.AppendReject(rejects, err.(*RowError))
+			}
+		}
+		wantTranscript(t, schema, strings.ReplaceAll(string(rejects), "BAD", "2"), `{"id":2,`+c.want+"}")
 	}
 }
 

@@ -55,7 +55,10 @@ func (u *Upload) infer() (t format.Target, _ error) {
 		names = append(names, f.Name)
 	}
 	for _, name := range u.plan.PrimaryKey {
-		at := slices.IndexFunc(names, func(other string) bool { return sameName(other, name) })
+		at := slices.IndexFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
+		if at < 0 {
+			at = slices.IndexFunc(names, func(other string) bool { return sameName(other, name) })
+		}
 		if at < 0 {
 			return t, fmt.Errorf("there is no column %q for the key%s", name, suggest.Hint(name, names))
 		}
@@ -68,7 +71,7 @@ func (u *Upload) infer() (t format.Target, _ error) {
 
 func sameName(column, given string) bool {
 	given = strings.TrimSpace(given)
-	return strings.EqualFold(column, given) || strings.EqualFold("`"+column+"`", given)
+	return format.Fold(column) == format.Fold(given) || strings.EqualFold("`"+column+"`", given)
 }
 
 func (u *Upload) reuse() error {

@@ -32,6 +32,9 @@ func ParseNumber(text string) (n Number, ok bool) {
 		return n, false
 	}
 	sign, body := n.unwrap(strings.ReplaceAll(width.Fold.String(text), "−", "-"))
+	if body == "" && sign == "-" && n.Currency != "" { // a spreadsheet's accounting format
+		sign, body = "", "0"
+	}
 	var exponent string
 	if at := strings.IndexAny(body, "eE"); at > 0 {
 		body, exponent = body[:at], body[at:]

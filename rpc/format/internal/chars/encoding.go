@@ -117,7 +117,7 @@ func mostlyBadUTF8(raw []byte) bool {
 			balance--
 		}
 	}
-	return balance > 0
+	return balance >= 0
 }
 
 func fromWestern(raw []byte) string {

@@ -35,8 +35,10 @@ type Column struct {
 	elem    *Column
 
 	mark, order *Question
-	told        map[string]bool
-	scratch     []byte
+	// support is the values so far that only its answer explains, less those that it does not.
+	support int
+	told    map[string]bool
+	scratch []byte
 }
 
 // Record is the columns of a row, or the fields of a STRUCT.
@@ -140,6 +142,9 @@ func (c *Column) AppendText(dst []byte, text string) ([]byte, error) {
 	if c.mark == nil || c.mark.Answer == Point || !strings.Contains(text, ".") {
 		encoded, err := c.encoder.AppendText(dst, text)
 		if err == nil {
+			if c.mark != nil && strings.IndexByte(text, '.') >= 0 {
+				c.support++
+			}
 			return encoded, nil
 		} else if c.Textual() {
 			if !utf8.ValidString(text) {
@@ -211,6 +216,15 @@ func (c *Column) Tell(about, text, reading, why string) {
 
 func (c *Column) errorf(text, format string, args ...any) error {
 	return fmt.Errorf("column %.80q: %.80q %s", c.path, text, fmt.Sprintf(format, args...))
+}
+
+// against takes the error of a value that goes against a guess. Once most do that ends the input,
+// since to skip them would keep the rows that were misread.
+func (c *Column) against(q *Question, option string, err error) error {
+	if c.support--; c.support >= 0 || q.ordered {
+		return err
+	}
+	return &AmbiguityError{fmt.Sprintf("%v; most of the column so far is like that, so say which is right with %s", err, c.habits.Flag(option, ""))}
 }
 
 // ambiguous takes each answer, and what the text then is.

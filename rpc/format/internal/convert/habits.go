@@ -60,10 +60,11 @@ type topic struct{ column, about string }
 
 // Question is something that is done one way throughout.
 type Question struct {
-	Answer string
-	ground string    // for it, as a message gives that
-	shared *Question // the same of all columns
-	split  bool      // the columns disagree
+	Answer  string
+	ground  string    // for it, as a message gives that
+	shared  *Question // the same of all columns
+	split   bool      // the columns disagree
+	ordered bool      // by the user
 }
 
 // AmbiguityError is for a value that nothing in the input explains.
@@ -134,7 +135,7 @@ func (h *Habits) Looking() bool { return h.looking }
 func (h *Habits) given(column, option, answer string) *Question {
 	q := h.Question(column, option)
 	if answer != "" {
-		q.Answer, q.ground = answer, "as "+h.Flag(option, answer)+" says"
+		q.Answer, q.ground, q.ordered = answer, "as "+h.Flag(option, answer)+" says", true
 	}
 	return q
 }

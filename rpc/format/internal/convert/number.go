@@ -32,8 +32,11 @@ func (c *Column) number(text string) (string, error) {
 		plain, other = n.AsComma, Point
 	}
 	if plain == "" {
-		return "", c.errorf(text, "needs %s, but the column's decimal mark is a %s, %s", c.habits.Flag("decimal-mark", other), mark, c.mark.ground)
-	} else if plain != text && !c.told["mark"] {
+		return "", c.against(c.mark, "decimal-mark", c.errorf(text, "needs %s, but the column's decimal mark is a %s, %s", c.habits.Flag("decimal-mark", other), mark, c.mark.ground))
+	} else if n.AsPoint == "" || n.AsComma == "" {
+		c.support++
+	}
+	if plain != text && !c.told["mark"] {
 		c.Tell("mark", text, plain, "the decimal mark is a "+mark+", "+c.mark.ground)
 	}
 	return plain, nil

@@ -15,6 +15,8 @@ const FirstYear = 1969
 
 var orderNames = map[spelling.Order]string{spelling.DMY: "day first", spelling.MDY: "month first", spelling.YMD: "year first"}
 
+var rivals = map[spelling.Order]spelling.Order{spelling.DMY: spelling.MDY, spelling.MDY: spelling.DMY, spelling.YMD: spelling.DMY}
+
 func (c *Column) time(text string) (string, error) {
 	if len(text) == len("2006-01-02Z") {
 		text = strings.TrimSuffix(text, "Z")
@@ -36,15 +38,34 @@ func (c *Column) time(text string) (string, error) {
 		}
 	}
 	iso, exists := t.ISO(order, first)
-	if !exists && len(why) > 0 {
-		return "", c.errorf(text, "is no date with the %s", why[0])
-	} else if t.ShortYear {
+	if len(why) > 0 {
+		_, otherwise := t.ISO(rivals[order], first)
+		if err := c.weigh(text, why[0], exists, otherwise); err != nil {
+			return "", err
+		}
+	}
+	if t.ShortYear {
 		why = append(why, fmt.Sprintf("years are from %d to %d; see %s", first, first+99, c.habits.Flag("first-year", "")))
 	}
 	if iso = c.fitted(iso); exists {
 		c.Tell([]string{"date", "order", "year"}[len(why)], text, iso, strings.Join(why, "; "))
 	}
 	return iso, nil
+}
+
+// weigh takes whether a date exists in the column's order, and in its rival.
+func (c *Column) weigh(text, why string, exists, otherwise bool) error {
+	if exists {
+		if !otherwise {
+			c.support++
+		}
+		return nil
+	}
+	err := c.errorf(text, "is no date with the %s", why)
+	if otherwise {
+		return c.against(c.order, "date-order", err)
+	}
+	return err
 }
 
 // dateOrder returns "" for what is no date in any.

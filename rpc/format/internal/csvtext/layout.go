@@ -1,6 +1,7 @@
 package csvtext
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -49,8 +50,8 @@ type Search struct {
 
 // UnsureError is for a file whose header could be on another line.
 type UnsureError struct {
-	Line   int
-	Reason string
+	Line, Above int // Above is another that it could be on, or 0
+	Reason      string
 }
 
 func (e *UnsureError) Error() string { return e.Reason }
@@ -159,6 +160,7 @@ func (s Search) byNames(at chars.Cursor) (best *Layout, failure error) {
 // checkTitles counts the lines above the header, and refuses if those right above it look like rows.
 func (s Search) checkTitles(at chars.Cursor, l *Layout) error {
 	var unsure error
+	wide, first := 0, 0 // the lines that are as full as the header
 	for at.Line < l.Line {
 		line, err := at.PeekLine()
 		if err != nil {
@@ -170,10 +172,13 @@ func (s Search) checkTitles(at chars.Cursor, l *Layout) error {
 			filled = record.Filled()
 		}
 		switch full := filled >= l.filled || s.Known == nil && 2*filled > l.filled; {
-		case filled == 0:
-			unsure = nil
-		case full && !strings.HasPrefix(line, "#"):
-			unsure = &UnsureError{l.Line, fmt.Sprintf("line %d looks like the header, but line %d above it looks like a row: %.80q", l.Line, at.Line, line)}
+		case filled == 0 && (wide == 0 || wide < 3 && l.filled < 3): // a few names with their values, above a narrow table
+			unsure, wide, first = nil, 0, 0
+		case filled > 0 && full && !strings.HasPrefix(line, "#"):
+			if first = cmp.Or(first, at.Line); filled >= l.filled {
+				wide++
+			}
+			unsure = &UnsureError{l.Line, first, fmt.Sprintf("line %d looks like the header, but line %d above it looks like a row: %.80q", l.Line, at.Line, line)}
 		}
 		l.Titles += min(filled, 1)
 		at.SkipLine(line)

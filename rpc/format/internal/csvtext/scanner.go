@@ -144,6 +144,9 @@ func (s *Scanner) quoted(start int) (text string, end int, ok bool) {
 		return "", end, false // many programs write tabs and know no quotes
 	} else if end > at && s.Fault == nil {
 		s.Fault = fmt.Errorf("cell %d goes on after its closing quote; double any quotes inside a cell", s.Count)
+		if lines > 0 {
+			s.Fault = fmt.Errorf("%w; this row has taken in the next %d lines, so perhaps its quote is never closed", s.Fault, lines)
+		}
 	}
 	if s.lines += lines; doubled {
 		text = strings.ReplaceAll(text, `""`, `"`)

@@ -70,7 +70,7 @@ func (s Search) byShape(at chars.Cursor) (*Layout, error) {
 	}
 	header := best.header()
 	if value := valueAmong(header.Names); value != "" {
-		return nil, &UnsureError{header.Line, fmt.Sprintf("line %d should name the columns, but %.80q looks like a value", header.Line, value)}
+		return nil, &UnsureError{header.Line, 0, fmt.Sprintf("line %d should name the columns, but %.80q looks like a value", header.Line, value)}
 	}
 	return header, nil
 }

@@ -34,6 +34,9 @@ func New(habits *convert.Habits) *Row {
 	return r
 }
 
+// Notify tells the user.
+func (r *Row) Notify(notice string) { r.habits.Notify(notice) }
+
 type family uint8
 
 const (

@@ -76,7 +76,9 @@ func (v *Value) number(cell string) bool {
 	}
 	v.readings[0].add(n.AsPoint)
 	v.readings[1].add(n.AsComma)
-	v.differ, v.doubtful = v.differ || n.AsPoint != n.AsComma, v.doubtful || n.Doubtful
+	// Addresses and telephone numbers have several dots too.
+	dotted := strings.Count(cell, ".") > 1 && v.row.habits.Origin != convert.Semicolons && v.row.habits.DecimalMark != convert.Comma
+	v.differ, v.doubtful = v.differ || n.AsPoint != n.AsComma, v.doubtful || n.Doubtful || dotted
 	if v.readings[0].broken && v.readings[1].broken || n.Currency != "" && n.Currency != v.currency {
 		v.join(text, cell)
 	} else {
@@ -167,7 +169,7 @@ func (v *Value) reading() *numbers {
 	}
 	var onlyPoint, onlyComma bool
 	for _, other := range v.row.Fields {
-		if other.family == number {
+		if other.family == number && (!other.doubtful || other.readings[0].pointed || other.readings[1].pointed) {
 			onlyPoint, onlyComma = onlyPoint || other.readings[1].broken, onlyComma || other.readings[0].broken
 		}
 	}
