@@ -33,6 +33,7 @@ func (r relays) Lookup(ctx context.Context, name string) (*direct.Relay, error) 
 	return &direct.Relay{
 		Name: s.Name, ID: s.id, Revision: s.revision, Schema: s.Schema, SchemaID: s.schemaID, Shards: s.shards, Intake: s.intake,
 		Changelog: s.Changelog, OpColumn: s.OpColumn, KafkaFormat: s.kafkaFormat, Compress: s.compress, ReadOnly: s.readOnly,
+		Dynamic: s.layout != nil && s.layout.Dynamic,
 		Splitter: func(ctx context.Context, schema uint32) (direct.Splitter, error) {
 			c, err := rows.fromID(ctx, schema)
 			d := delivery{conversion: c}

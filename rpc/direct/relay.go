@@ -18,7 +18,7 @@ type Relay struct {
 	Shards              []uint64
 	Changelog, OpColumn string
 	KafkaFormat         string
-	Compress            bool
+	Compress, Dynamic   bool
 	ReadOnly            *pb.Error
 	Intake
 

@@ -28,7 +28,7 @@ func TestValuesAsPeopleWriteThem(t *testing.T) {
 		{"DOUBLE", "\t", "0.5|1.5|2.5|1,5|2,5|3.5", "", `|3.5`, ""},
 		{"DATE", ",", "13/02/2026|02/14/2026|02/15/2026", "", `final: line 4: column "v": "02/15/2026" is no date`, ""},
 		{"DECIMAL", "\t", "$ -|$2", "", "0.000|2.000", ""},
-		{"STRING", ",", "CAF\xc9\x92S Jos\xe9!", "", "CAFÉ’S José!", "read as Windows-1252"},
+		{"STRING", ",", "Jos\xe9 CAF\xc9\x92S", "", "José CAFÉ’S", "read as Windows-1252"},
 		{"DECIMAL", "\t", "$1,234.50|€3", "", `1234.500|"1\t€3" line 3: column "v": "€3" is in another currency`, ""},
 		{"DATE", ",", "03/04/2026|13/04/2026", "", "2026-04-03|2026-04-13", `(day first, going by "13/04/2026")`},
 		{"DATE", ",", "03/04/2026|4/13/2026|13/4/2026", "", `2026-03-04|2026-04-13|"1,13/4/2026" line 4: column "v": "13/4/2026" is no date with the month first`, ""},

@@ -216,7 +216,11 @@ func (w *write) putAll(ctx context.Context, parts map[uint64]rows, assigned bool
 	for i, shard := range shards {
 		sequence := w.lane.sequenceIn(shard)
 		calls.Go(func() error {
-			_, errs[i] = w.put(ctx, shard, parts[shard], sequence)
+			receipt, err := w.put(ctx, shard, parts[shard], sequence)
+			// What an earlier attempt stored in a home may have been only the keys that live there.
+			if errs[i] = err; err == nil && receipt == nil && w.topic.Dynamic && !assigned {
+				*sequence, errs[i] = 0, pb.Refuse(pb.Code_CODE_KEYS_ELSEWHERE, "the table may have grown")
+			}
 			return nil
 		})
 	}
@@ -233,7 +237,7 @@ func (w *write) putAll(ctx context.Context, parts map[uint64]rows, assigned bool
 }
 
 // put stores a shard's part of a batch once, under the lane's second producer. That has gaps in
-// Kafka's sequences, so its digest names the last batch that it took part in.
+// Kafka's sequences, so its digest names the last batch that it took part in. There is no receipt for a part that was there already.
 func (w *write) put(ctx context.Context, shard uint64, part rows, sequence *uint64) (*pb.ProduceResponse, error) {
 	l := w.lane
 	h := batch.Header{Producer: l.id, Digest: w.batch.Checksum}
