@@ -36,7 +36,7 @@ func Main(m *testing.M, buildFlags ...string) error {
 	}
 	quickBinary = filepath.Join(dir, "tarn")
 	Binary, err = quickBinary, Build(quickBinary, buildFlags...)
-	if info, _ := debug.ReadBuildInfo(); err == nil && info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if err == nil && testedWithRace() {
 		Binary = filepath.Join(dir, "race", "tarn")
 		err = Build(Binary, append(buildFlags, "-race")...)
 	}
@@ -46,10 +46,18 @@ func Main(m *testing.M, buildFlags ...string) error {
 	return errors.Join(err, os.RemoveAll(dir))
 }
 
-// Build compiles the tarn command.
+func testedWithRace() bool {
+	info, _ := debug.ReadBuildInfo()
+	return info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// Build compiles the tarn command, without the debugger's tables, which are slow to link.
 func Build(path string, flags ...string) error {
-	output, err := exec.Command("go", slices.Concat([]string{"build", "-o", path}, flags, []string{"github.com/tarnstore/tarn/cmd/tarn"})...).CombinedOutput()
-	if err != nil {
+	cmd := exec.Command("go", slices.Concat([]string{"build", "-ldflags=-w", "-o", path}, flags, []string{"github.com/tarnstore/tarn/cmd/tarn"})...)
+	if testedWithRace() && !slices.Contains(flags, "-race") { // only the detector needs cgo
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	}
+	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("building tarn: %w\n%s", err, output)
 	}
 	return nil

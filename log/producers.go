@@ -36,6 +36,7 @@ type Receipt struct {
 	Sequence uint64
 	Count    uint32
 	Checksum uint32
+	Digest   uint32
 	Offset   Offset
 	Time     Micros
 }
@@ -57,6 +58,9 @@ func (p Producer) Next() uint64 {
 	last := p.receipts[len(p.receipts)-1]
 	return last.Sequence + uint64(last.Count)
 }
+
+// Receipts are those of its latest batches, oldest first.
+func (p Producer) Receipts() []Receipt { return slices.Clone(p.receipts) }
 
 // Judge returns nil for the batch that comes next, the first answer for a
 // repeated one, and an error for any other.
@@ -82,7 +86,7 @@ func (p Producer) Judge(h batch.Header) (*Receipt, error) {
 // After returns the producer once h is stored at the given place.
 func (p Producer) After(h batch.Header, offset Offset, at Micros) Producer {
 	recent := p.receipts[max(0, len(p.receipts)+1-ReceiptsMax):]
-	latest := []Receipt{{h.Sequence, h.Count, h.Checksum, offset, at}}
+	latest := []Receipt{{h.Sequence, h.Count, h.Checksum, h.Digest, offset, at}}
 	return Producer{Spread: h.Spread, Digest: h.Digest, Schema: h.Schema, receipts: slices.Concat(recent, latest)}
 }
 
@@ -162,7 +166,7 @@ func appendProducers(dst []byte, queue *list.List, receiptsMax int) []byte {
 		dst = disk.AppendBytes(dst, p.id[:])
 		dst = disk.AppendUints(dst, uint64(p.Spread), uint64(p.Digest), uint64(p.Schema), uint64(len(receipts)))
 		for _, r := range receipts {
-			dst = disk.AppendUints(dst, r.Sequence, uint64(r.Count), uint64(r.Checksum), uint64(r.Offset), uint64(r.Time))
+			dst = disk.AppendUints(dst, r.Sequence, uint64(r.Count), uint64(r.Checksum), uint64(r.Digest), uint64(r.Offset), uint64(r.Time))
 		}
 	}
 	return dst
@@ -208,7 +212,7 @@ func DecodeProducers(data []byte) (*Producers, error) {
 		id := f.Bytes()
 		p := Producer{Spread: uint16(f.Uint()), Digest: uint32(f.Uint()), Schema: uint32(f.Uint()), receipts: make([]Receipt, f.Count())}
 		for i := range p.receipts {
-			p.receipts[i] = Receipt{f.Uint(), uint32(f.Uint()), uint32(f.Uint()), Offset(f.Uint()), Micros(f.Uint())}
+			p.receipts[i] = Receipt{f.Uint(), uint32(f.Uint()), uint32(f.Uint()), uint32(f.Uint()), Offset(f.Uint()), Micros(f.Uint())}
 		}
 		if len(id) != len(batch.ProducerID{}) || len(p.receipts) == 0 {
 			return nil, disk.Corruptf("a producer's record is malformed")

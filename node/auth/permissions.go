@@ -58,6 +58,7 @@ var permissions = map[string]permission{
 	pb.Tarn_Settle_FullMethodName:         nodes,
 
 	peerpb.Kafka_Mark_FullMethodName:       {relayed: true, check: each((*call).produce).check},
+	peerpb.Kafka_Recall_FullMethodName:     {relayed: true, check: each((*call).lookupProducer).check},
 	peerpb.Kafka_Fetch_FullMethodName:      relayed,
 	peerpb.Kafka_Coordinate_FullMethodName: relayed,
 	peerpb.Kafka_Enlist_FullMethodName:     relayed,

@@ -112,8 +112,16 @@ func TestASecureGatewayKeepsToTheGrants(t *testing.T) {
 	s.equal(s.sql("SELECT n FROM t"), []int{1})
 	s.refused(s.produce(as(reader), "s", `{"n":2}`), kerr.TopicAuthorizationFailed)
 	s.refused(s.produce(as(reader), "hidden", `{"n":2}`), kerr.UnknownTopicOrPartition)
+	intrude := func(topic string) int16 {
+		joined, err := joinRequest("g", 0, topic).RequestWith(s.ctx, as(stranger))
+		s.check(err)
+		return joined.ErrorCode
+	}
+	s.code(intrude("s"), nil) // which to that user is a topic yet to be made
 	r := as(reader, member()...)
 	s.check(r.CommitRecords(s.ctx, s.poll(r, 1)...))
+	s.code(intrude("s"), kerr.GroupAuthorizationFailed)
+	s.code(intrude("nothing"), kerr.GroupAuthorizationFailed)
 
 	admin, outsider := kadm.NewClient(as(reader)), kadm.NewClient(as(stranger))
 	topics, err := admin.ListTopics(s.ctx)

@@ -118,3 +118,14 @@ func (s *Service) Fetch(ctx context.Context, request *peerpb.FetchRequest) (*pee
 func (s *Service) Mark(ctx context.Context, request *pb.ProduceRequest) (*pb.ProduceResponse, error) {
 	return s.Streams.Mark(ctx, request)
 }
+
+// Recall implements the Kafka service.
+func (s *Service) Recall(ctx context.Context, request *pb.LookupProducerRequest) (*peerpb.RecallResponse, error) {
+	p, err := s.Streams.Producer(ctx, request)
+	response := new(peerpb.RecallResponse)
+	for _, r := range p.Receipts() {
+		receipt := &pb.ProduceResponse{Offset: int64(r.Offset), Count: r.Count, TimeMicros: int64(r.Time)}
+		response.Batches = append(response.Batches, &peerpb.Recalled{Sequence: r.Sequence, Digest: r.Digest, Receipt: receipt})
+	}
+	return response, err
+}

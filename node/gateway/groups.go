@@ -15,12 +15,12 @@ import (
 )
 
 // withRoster runs work, until it is done, on a group that the caller may use.
-func (c *call) withRoster(name string, work func(*roster.Roster) (done bool, err error)) error {
+func (c *call) withRoster(name string, may func(*roster.Roster) bool, work func(*roster.Roster) (done bool, err error)) error {
 	if name == "" || len(name) > group.NameBytesMax || !utf8.ValidString(name) {
 		return kerr.InvalidGroupID
 	}
 	return c.Groups.WithRoster(c.ctx, c.leader, name, func(r *roster.Roster) (bool, error) {
-		if !c.holds(func() bool { return c.mayUse(r) }) {
+		if !c.holds(func() bool { return may(r) }) {
 			return true, kerr.GroupAuthorizationFailed
 		}
 		return work(r)
@@ -28,38 +28,18 @@ func (c *call) withRoster(name string, work func(*roster.Roster) (done bool, err
 }
 
 func (c *call) onRoster(name string, work func(*roster.Roster) error) error {
-	return c.withRoster(name, func(r *roster.Roster) (bool, error) { return true, work(r) })
-}
-
-// mayUse lets a user into other users' group only as a viewer of all that they read. A group's name is the whole cluster's.
-func (c *call) mayUse(r *roster.Roster) bool {
-	own := func(m *roster.Member) bool { return m.User == c.from.User }
-	if c.rights.On(catalog.Scope{}) == catalog.Owner || slices.ContainsFunc(r.Members, own) {
-		return true
-	}
-	return !slices.ContainsFunc(r.Members, func(m *roster.Member) bool {
-		return !c.views(r.Topics(m))
-	})
-}
-
-// views reports whether the caller may read all of some topics, as far as they exist, and at least one does.
-func (c *call) views(topics []string) (some bool) {
-	for _, topic := range topics {
-		if d := c.named(topic); d != nil && c.visible(d) == nil {
-			return false
-		} else if d != nil {
-			some = true
-		}
-	}
-	return some
+	return c.withRoster(name, c.mayUse, func(r *roster.Roster) (bool, error) { return true, work(r) })
 }
 
 func (c *call) join(request *kmsg.JoinGroupRequest, response *kmsg.JoinGroupResponse) (err error) {
 	var id string
-	err = c.withRoster(request.Group, func(r *roster.Roster) (bool, error) {
+	topics := roster.Subscribed(request.ProtocolType, request.Protocols)
+	may := func(r *roster.Roster) bool { return id != "" || c.mayJoin(r, topics) }
+	err = c.withRoster(request.Group, may, func(r *roster.Roster) (bool, error) {
 		var refusal *kerr.Error
 		if id == "" {
-			if err := c.Groups.CheckRoom(c.leader); err != nil && r.Vacant() {
+			r.Remove(time.Now(), func(m *roster.Member) bool { return c.displaces(r, m, topics) })
+			if err := c.Groups.CheckJoin(c.leader, r.Vacant(), r.Growth(request, c.from)); err != nil {
 				return true, err
 			}
 			id, refusal = r.Join(request, c.from, time.Now())
@@ -83,7 +63,14 @@ func (c *call) join(request *kmsg.JoinGroupRequest, response *kmsg.JoinGroupResp
 }
 
 func (c *call) sync(request *kmsg.SyncGroupRequest, response *kmsg.SyncGroupResponse) (err error) {
-	response.ErrorCode, err = codeOf(c.withRoster(request.Group, func(r *roster.Roster) (bool, error) {
+	size := 0
+	for _, a := range request.GroupAssignment {
+		size += len(a.MemberAssignment)
+	}
+	response.ErrorCode, err = codeOf(c.withRoster(request.Group, c.mayUse, func(r *roster.Roster) (bool, error) {
+		if err := c.Groups.CheckAssignment(c.leader, size); err != nil {
+			return true, err
+		}
 		answer, refusal := r.Sync(request, time.Now())
 		if answer != nil {
 			response.ProtocolType, response.Protocol, response.MemberAssignment = answer.ProtocolType, answer.Protocol, answer.MemberAssignment

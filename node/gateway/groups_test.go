@@ -2,6 +2,8 @@ package gateway_test
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/tarnstore/tarn/node"
 	"github.com/tarnstore/tarn/rpc/client"
 )
 
@@ -131,10 +134,9 @@ func TestATransactionCommitsRowsAndPositionsTogether(t *testing.T) {
 		// As Flink does after a restart.
 		s.code(s.dial().end(p, commit), nil)
 		s.code(s.dial().end(p, commit), nil)
-		if !commit {
-			s.code(w.end(p, true), kerr.InvalidTxnState)
-		}
+		s.code(w.end(p, !commit), kerr.InvalidTxnState)
 	}
+	s.code(w.end(sender{id: 1, txnID: new("forgotten")}, true), kerr.InvalidTxnState)
 	s.equal([]any{s.sql("SELECT n, _offset FROM s"), s.sql("SELECT n FROM t ORDER BY n"), w.position().Offset}, "[[1 0 11 1] [1 11] 6]")
 }
 
@@ -163,4 +165,71 @@ func TestALaterProducerOrTheTimeoutEndsATransaction(t *testing.T) {
 	s.code(w.store(p, "s", 0, `{"n":4}`).ErrorCode, nil)
 	s.code(w.end(p, true), nil)
 	s.equal([]any{s.sql("SELECT n FROM s"), w.position().Offset}, "[[4] -1]")
+}
+
+func TestWhatAnAbortedTransactionStagedCountsForNoLaterOne(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.addNode(node.Config{Kafka: "127.0.0.1:0"})
+	s.addNode(node.Config{})
+	s.connect()
+	s.sql("CREATE TABLE t (n INT PRIMARY KEY) WITH ('bucket' = '2', 'replicas' = '1')")
+	s.until("each node has a bucket", func() bool {
+		buckets := strings.Join(s.sql("SHOW BUCKETS FROM t"), " ")
+		return strings.Count(buckets, s.nodes[0].Address()) == 2 && strings.Count(buckets, s.nodes[1].Address()) == 2
+	})
+	var rows []string
+	for n := range 30 {
+		rows = append(rows, fmt.Sprintf(`{"n":%d}`, n))
+	}
+	w := s.dial()
+	p := w.initProducer("partly", time.Minute)
+	s.code(w.begin(p), nil)
+	resume := s.stopNode(1)
+	request := p.request("t", 0, rows...)
+	request.TimeoutMillis = 1000
+	s.code(ask[*kmsg.ProduceResponse](w, 9, request).Topics[0].Partitions[0].ErrorCode, kerr.RequestTimedOut)
+	resume()
+	s.code(w.end(p, false), nil)
+	s.code(w.begin(p), nil)
+	s.code(w.store(p, "t", 0, rows...).ErrorCode, nil)
+	s.code(w.end(p, true), nil)
+	s.equal(s.sql("SELECT count(*) FROM t"), []int{30})
+}
+
+func joinRequest(group string, padding int, topics ...string) *kmsg.JoinGroupRequest {
+	subscription := kmsg.ConsumerMemberMetadata{Topics: topics, UserData: make([]byte, padding)}
+	return &kmsg.JoinGroupRequest{
+		Group: group, InstanceID: new(fmt.Sprint(topics)), SessionTimeoutMillis: 600_000, ProtocolType: "consumer",
+		Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "cooperative-sticky", Metadata: subscription.AppendTo(nil)}},
+	}
+}
+
+func TestGroupsAndAnswersAreBounded(t *testing.T) {
+	s := start(t, "CREATE STREAM s (n INT)")
+	w := s.dial()
+	join := func(group int) int16 {
+		return ask[*kmsg.JoinGroupResponse](w, 7, joinRequest(fmt.Sprint(group), 2_000_000, "s")).ErrorCode
+	}
+	for group := range 16 {
+		s.code(join(group), nil)
+	}
+	s.code(join(16), kerr.PolicyViolation)
+	s.code(join(0), nil)
+	leaving := []kmsg.LeaveGroupRequestMember{{InstanceID: new("[s]")}}
+	s.code(ask[*kmsg.LeaveGroupResponse](w, 4, &kmsg.LeaveGroupRequest{Group: "1", Members: leaving}).Members[0].ErrorCode, nil)
+	s.code(join(16), nil)
+
+	noted := []kmsg.OffsetCommitRequestTopicPartition{{Metadata: new(strings.Repeat("n", 4096))}}
+	commit := &kmsg.OffsetCommitRequest{Group: "g", Generation: -1, Topics: []kmsg.OffsetCommitRequestTopic{{Topic: "s", Partitions: noted}}}
+	s.code(ask[*kmsg.OffsetCommitResponse](w, 7, commit).Topics[0].Partitions[0].ErrorCode, nil)
+	again := slices.Repeat([]kmsg.OffsetFetchRequestTopic{{Topic: "s", Partitions: []int32{0}}}, 10_000)
+	fetched := ask[*kmsg.OffsetFetchResponse](w, 7, &kmsg.OffsetFetchRequest{Group: "g", Topics: again}).Topics
+	s.code(fetched[0].Partitions[0].ErrorCode, nil)
+	s.code(fetched[len(again)-1].Partitions[0].ErrorCode, kerr.OffsetMetadataTooLarge)
+
+	w.send(4, &kmsg.DescribeConfigsRequest{Resources: make([]kmsg.DescribeConfigsRequestResource, 20_000)})
+	if _, err := w.readFrame(); err == nil {
+		t.Error("a request with too many names was answered")
+	}
 }

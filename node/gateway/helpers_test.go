@@ -31,6 +31,7 @@ type scene struct {
 	testing.TB
 	ctx     context.Context
 	nodes   []*node.Node
+	configs []node.Config
 	dir     string // the first node's
 	sdk     *client.Client
 	options []kgo.Opt
@@ -58,11 +59,25 @@ func (s *scene) addNode(config node.Config) {
 	} else {
 		config.Join = []string{s.nodes[0].Address()}
 	}
-	n, err := node.Start(s.ctx, config)
+	i := len(s.nodes)
+	s.nodes, s.configs = append(s.nodes, nil), append(s.configs, config)
+	s.Cleanup(func() { s.stopNode(i) })
+	s.startNode(i)
+}
+
+func (s *scene) startNode(i int) {
+	n, err := node.Start(s.ctx, s.configs[i])
 	s.check(err)
-	s.Cleanup(func() { s.check(n.Close()) })
+	s.nodes[i] = n
 	s.check(n.WaitReady(s.ctx))
-	s.nodes = append(s.nodes, n)
+}
+
+func (s *scene) stopNode(i int) (resume func()) {
+	if n := s.nodes[i]; n != nil {
+		s.nodes[i] = nil
+		s.check(n.Close())
+	}
+	return func() { s.startNode(i) }
 }
 
 func (s *scene) connect(options ...client.Option) {

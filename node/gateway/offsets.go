@@ -15,6 +15,9 @@ import (
 // noteBytesMax is Kafka's default for what goes with an offset.
 const noteBytesMax = 4096
 
+// notesBytesMax bounds those of one answer, whose request may name a partition over and over.
+const notesBytesMax = 8 << 20
+
 // commit gathers a request's positions. Those that are sound share one outcome.
 type commit struct {
 	positions group.Positions
@@ -89,7 +92,7 @@ func (c *call) fetchOffsets(request *kmsg.OffsetFetchRequest, response *kmsg.Off
 			topics = append(topics, kmsg.OffsetFetchRequestTopic{Topic: c.state.Datasets[id].FullName()})
 		}
 	}
-	read := map[catalog.DatasetID][]group.Position{}
+	read, room := map[catalog.DatasetID][]group.Position{}, notesBytesMax
 	for _, t := range topics {
 		var positions []group.Position
 		if d, refusal := c.partition(t.Topic, 0, catalog.Viewer); refusal == nil {
@@ -107,7 +110,13 @@ func (c *call) fetchOffsets(request *kmsg.OffsetFetchRequest, response *kmsg.Off
 				t.Partitions = append(t.Partitions, int32(p.Partition))
 			}
 		}
-		response.Topics = append(response.Topics, kmsg.OffsetFetchResponseTopic{Topic: t.Topic, Partitions: offsetsOf(t.Partitions, positions, request.RequireStable)})
+		answers := offsetsOf(t.Partitions, positions, request.RequireStable)
+		for i := range answers {
+			if room -= len(*answers[i].Metadata); room < 0 {
+				answers[i].ErrorCode, answers[i].Metadata = kerr.OffsetMetadataTooLarge.Code, nil
+			}
+		}
+		response.Topics = append(response.Topics, kmsg.OffsetFetchResponseTopic{Topic: t.Topic, Partitions: answers})
 	}
 	return nil
 }

@@ -81,6 +81,21 @@ func TestATypedStreamTakesAndGivesJSON(t *testing.T) {
 	}
 }
 
+func TestARecordIsReadAlikeInAnyBatch(t *testing.T) {
+	s := start(t, "CREATE STREAM s (d DATE, e DATE)")
+	for _, before := range []string{`{}`, `{"d":"13/04/2026"}`, `{"e":"04/13/2026"}`} {
+		s.code(s.dial().store(sender{id: -1}, "s", 0, before, `{"d":"03/04/2026"}`).ErrorCode, kerr.InvalidRecord)
+	}
+	s.code(s.dial().store(sender{id: -1}, "s", 0, `{"d":"13/04/2026"}`, `{"d":"04/13/2026"}`).ErrorCode, nil)
+	s.equal(s.sql("SELECT count(*) FROM s WHERE d = DATE '2026-04-13'"), []int{2})
+}
+
+func TestADeleteInConnectsEnvelopeIsRefused(t *testing.T) {
+	s := start(t, "CREATE TABLE t (id STRING PRIMARY KEY)")
+	record := &kgo.Record{Topic: "t", Key: []byte(`{"schema":{"type":"struct"},"payload":{"id":"b"}}`)}
+	s.refused(s.client().ProduceSync(s.ctx, record).FirstErr(), kerr.InvalidRecord)
+}
+
 func TestATableTakesUpsertsThroughAnyPartition(t *testing.T) {
 	for _, buckets := range []string{"'bucket' = '3'", "'dynamic-bucket.target-row-num' = '10'"} {
 		t.Run(buckets, func(t *testing.T) {
@@ -143,6 +158,8 @@ func TestABatchIsStoredOnceThroughAnyConnection(t *testing.T) {
 		for _, w := range []wire{a, b, s.dial()} { // the first still takes this batch for the next
 			s.equal(w.store(p, topic, 3, rows(4, 5, 6, 1)...), first)
 			s.code(w.store(p, topic, 0, rows(1, 2, 3)...).ErrorCode, nil)
+			s.code(w.store(p, topic, 0, rows(8)...).ErrorCode, kerr.OutOfOrderSequenceNumber)
+			s.code(w.store(p, topic, 4, rows(8, 8, 8)...).ErrorCode, kerr.OutOfOrderSequenceNumber)
 			s.code(w.store(p, topic, 10, rows(1)...).ErrorCode, kerr.OutOfOrderSequenceNumber)
 		}
 		s.code(a.store(p, topic, 9, rows(7)...).ErrorCode, nil)
@@ -161,6 +178,19 @@ func TestASequenceThatATableRefusedCanBringOtherRows(t *testing.T) {
 	s.code(w.store(p, "t", 0, append(others, `{"k":0,"n":100}`, `{"k":0,"n":100}`)...).ErrorCode, kerr.InvalidRecord)
 	s.code(w.store(p, "t", 0, strings.Split(strings.ReplaceAll(strings.Join(others, " "), `"n":0`, `"n":1`), " ")...).ErrorCode, nil)
 	s.equal(s.sql("SELECT sum(n) FROM t"), []string{"20"})
+}
+
+func TestARetryFinishesABatchThatAGrownTableStoredInPart(t *testing.T) {
+	s := start(t, `CREATE TABLE t (k INT PRIMARY KEY, n TINYINT)
+		WITH ('dynamic-bucket.target-row-num' = '1', 'merge-engine' = 'aggregation', 'fields.n.aggregate-function' = 'sum')`)
+	w, p := s.dial(), sender{id: 1}
+	s.code(w.store(p, "t", 0, `{"k":0,"n":1}`).ErrorCode, nil)
+	s.sql("INSERT INTO t VALUES (1, 100)") // opens a second bucket
+	batch := []string{`{"k":0,"n":1}`, `{"k":1,"n":100}`}
+	s.code(s.dial().store(p, "t", 1, batch...).ErrorCode, kerr.InvalidRecord)
+	s.sql("UPDATE t SET n = 0 WHERE k = 1")
+	s.code(w.store(p, "t", 1, batch...).ErrorCode, nil)
+	s.equal(s.sql("SELECT * FROM t ORDER BY k"), []string{"0 2", "1 100"})
 }
 
 func TestTheSDKPutsAKeyWhereKafkaDoes(t *testing.T) {

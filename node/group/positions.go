@@ -61,6 +61,18 @@ func (r *record) takeIntent(owner [16]byte) (taken intent, found bool) {
 	return taken, found
 }
 
+func (r *record) noteBytes() (size int) {
+	for _, p := range r.partitions {
+		size += len(p.note)
+	}
+	for _, i := range r.intents {
+		for _, p := range i.positions {
+			size += len(p.Note)
+		}
+	}
+	return size
+}
+
 func (r *record) blank() bool {
 	return len(r.members) == 0 && len(r.intents) == 0 && !slices.ContainsFunc(r.partitions, func(p partition) bool { return p.offset != Unset })
 }
@@ -82,13 +94,14 @@ func (c *Coordinator) edit(ctx context.Context, leader *raft.Leader, keys []stri
 				return false, pb.Refuse(pb.Code_CODE_INTERNAL, "%v", err)
 			}
 		}
+		notes := r.noteBytes()
 		if !change(k, r) {
 			return false, nil
 		}
 		after := r.encode()
 		if r.blank() {
 			after = nil
-		} else if before == nil {
+		} else if before == nil || r.noteBytes() > notes {
 			if err := c.admit(ctx, store); err != nil {
 				return false, err
 			}

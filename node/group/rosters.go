@@ -21,23 +21,28 @@ const rosterPrefix = "\xff\xff\xff\xff\xff\xff\xff\xff"
 // rosterTick is how late a deadline can be noticed by a member that waits.
 const rosterTick = 100 * time.Millisecond
 
+// rostersBytesMax bounds what all members have said of themselves. Their assignments get as much again.
+const rostersBytesMax = 32 << 20
+
 // rosters are the Kafka groups under one leadership.
 type rosters struct {
 	leader *raft.Leader
 	byName map[string]*heldRoster // guarded by Coordinator.mu
+	bytes  int                    // likewise: the sum of their sizes
 }
 
 type heldRoster struct {
 	mu      sync.Mutex     // comes before a transactor's lock, and a group's
 	roster  *roster.Roster // nil until it is loaded
 	stored  bool
+	size    int           // as counted in rosters.bytes
 	gone    bool          // it has left the map
 	changed chan struct{} // closed when it moves on
 }
 
 func (c *Coordinator) rostersLocked(leader *raft.Leader) map[string]*heldRoster {
 	if c.rosters.leader != leader {
-		c.rosters = rosters{leader, map[string]*heldRoster{}}
+		c.rosters = rosters{leader: leader, byName: map[string]*heldRoster{}}
 	}
 	return c.rosters.byName
 }
@@ -73,13 +78,7 @@ func (c *Coordinator) WithRoster(ctx context.Context, leader *raft.Leader, name 
 		}
 		done, err := c.stepRoster(ctx, leader, name, h, work)
 		changed := h.changed
-		if h.gone = h.roster == nil || h.roster.Vacant(); h.gone {
-			c.mu.Lock()
-			if c.rosters.leader == leader {
-				delete(c.rosters.byName, name)
-			}
-			c.mu.Unlock()
-		}
+		c.account(leader, name, h)
 		if h.mu.Unlock(); done || err != nil {
 			return err
 		}
@@ -89,6 +88,21 @@ func (c *Coordinator) WithRoster(ctx context.Context, leader *raft.Leader, name 
 		case <-ctx.Done():
 			return ctx.Err()
 		}
+	}
+}
+
+// account counts a roster's size, and forgets it if it is vacant.
+func (c *Coordinator) account(leader *raft.Leader, name string, h *heldRoster) {
+	before := h.size
+	if h.size, h.gone = 0, h.roster == nil || h.roster.Vacant(); !h.gone {
+		h.size = h.roster.Size()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.rosters.leader != leader {
+		return
+	} else if c.rosters.bytes += h.size - before; h.gone {
+		delete(c.rosters.byName, name)
 	}
 }
 
@@ -107,8 +121,9 @@ func (c *Coordinator) stepRoster(ctx context.Context, leader *raft.Leader, name 
 	state, generation := r.State, r.Generation
 	r.Tick(time.Now())
 	done, err := work(r)
-	if record := []byte(nil); r.Unsaved {
-		if record, r.Unsaved = r.Encode(), false; record != nil || h.stored {
+	if r.Unsaved {
+		record := r.Encode()
+		if r.Unsaved = false; record != nil || h.stored {
 			if failure := c.put(ctx, leader, map[string][]byte{rosterPrefix + name: record}); failure != nil {
 				h.roster = nil
 				return false, failure
@@ -123,11 +138,20 @@ func (c *Coordinator) stepRoster(ctx context.Context, leader *raft.Leader, name 
 	return done, err
 }
 
-// CheckRoom refuses a new Kafka group in a cluster that has too many.
-func (c *Coordinator) CheckRoom(leader *raft.Leader) error {
+// CheckJoin refuses a member that would add some bytes, or a new group, to a cluster that has too many.
+func (c *Coordinator) CheckJoin(leader *raft.Leader, newGroup bool, bytes int) error {
+	return c.checkRoom(leader, newGroup, bytes, rostersBytesMax)
+}
+
+// CheckAssignment is CheckJoin for the assignments of members that were let in.
+func (c *Coordinator) CheckAssignment(leader *raft.Leader, bytes int) error {
+	return c.checkRoom(leader, false, bytes, 2*rostersBytesMax)
+}
+
+func (c *Coordinator) checkRoom(leader *raft.Leader, newGroup bool, bytes, bytesMax int) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.rosters.leader == leader && len(c.rosters.byName) > groupsMax {
+	if all := c.rosters; all.leader == leader && (newGroup && len(all.byName) > groupsMax || bytes > 0 && all.bytes+bytes > bytesMax) {
 		return errFull()
 	}
 	return nil

@@ -154,16 +154,24 @@ func (s *Service) forgetDroppedLocked() {
 
 // LookupProducer implements the Tarn service.
 func (s *Service) LookupProducer(ctx context.Context, request *pb.LookupProducerRequest) (*pb.LookupProducerResponse, error) {
-	if len(request.Producer) != len(batch.ProducerID{}) {
-		return nil, pb.Refuse(pb.Code_CODE_INVALID, "a producer's ID has 16 bytes, not %d", len(request.Producer))
-	}
-	leader, _, err := s.Open(request.Shard)
+	p, err := s.Producer(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	p, err := leader.Producer(ctx, batch.ProducerID(request.Producer))
-	if err != nil {
-		return nil, s.cluster.Redirect(leader.Shard().ID())
-	}
 	return &pb.LookupProducerResponse{NextSequence: p.Next(), Digest: p.Digest, Spread: uint32(p.Spread), SchemaId: p.Schema}, nil
+}
+
+// Producer returns what a shard remembers of a writer. Its error is for the client.
+func (s *Service) Producer(ctx context.Context, request *pb.LookupProducerRequest) (p log.Producer, _ error) {
+	if len(request.Producer) != len(batch.ProducerID{}) {
+		return p, pb.Refuse(pb.Code_CODE_INVALID, "a producer's ID has 16 bytes, not %d", len(request.Producer))
+	}
+	leader, _, err := s.Open(request.Shard)
+	if err != nil {
+		return p, err
+	}
+	if p, err = leader.Producer(ctx, batch.ProducerID(request.Producer)); err != nil {
+		return p, s.cluster.Redirect(leader.Shard().ID())
+	}
+	return p, nil
 }

@@ -157,13 +157,15 @@ func (p Producer) Intend(ctx context.Context, groupName string, positions group.
 
 // End can be repeated. allow may refuse a commit for the shards that it would write to.
 func (p Producer) End(ctx context.Context, commit bool, allow func(shards []uint64) error) error {
-	return p.holdCurrent(ctx, func(n *name) error {
+	err := p.holdCurrent(ctx, func(n *name) error {
 		k := n.kafka
 		switch committed := n.ended.Number > 0 && n.committed == n.ended; {
+		case k.open == 0 && committed && commit:
+			return nil
+		case k.open == 0 && committed:
+			return kerr.InvalidTxnState
 		case !commit:
 			return n.abortKafka(ctx)
-		case k.open == 0 && committed:
-			return nil
 		}
 		if err := n.checkOpen(ctx); err != nil {
 			return err
@@ -182,6 +184,11 @@ func (p Producer) End(ctx context.Context, commit bool, allow func(shards []uint
 		k.deadline = 0
 		return n.checkOpen(ctx)
 	})
+	// Flink commits again when it restores, by when the name may be forgotten. It goes on only after this error.
+	if err == kerr.InvalidProducerIDMapping {
+		return kerr.InvalidTxnState
+	}
+	return err
 }
 
 func (k *kafkaState) closed() *kafkaState {

@@ -52,19 +52,16 @@ func (k *keeper) tendAll(ctx context.Context, leader *raft.Leader) error {
 	if err != nil {
 		return err
 	}
-	keys, _, err := store.Size(ctx)
-	if err != nil {
-		return err
-	}
-	crowded := keys > namesCrowded
 	var unfinished, idle [][16]byte
+	names := 0
 	err = eachRecord(ctx, store, func(r *record) {
-		if len(r.unfinished) > 0 {
+		if names++; len(r.unfinished) > 0 {
 			unfinished = append(unfinished, r.ended.Owner)
-		} else if r.idle(k.tendedAt, crowded) {
+		} else if r.idle(k.tendedAt, true) {
 			idle = append(idle, r.ended.Owner)
 		}
 	})
+	crowded := names > namesCrowded
 	var calls errgroup.Group
 	calls.SetLimit(callsMax)
 	for _, owner := range unfinished {

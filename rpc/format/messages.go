@@ -15,8 +15,8 @@ import (
 	"github.com/tarnstore/tarn/rpc/format/internal/jsontext"
 )
 
-// Messages reads JSON rows, or Debezium's events, that each come framed by themselves. It guesses
-// from those that it has been given so far.
+// Messages reads JSON rows, or Debezium's events, that each come framed by themselves. None bears on
+// how another is read, since their batching is chance.
 type Messages struct {
 	target  *target
 	decode  func(string) error
@@ -62,6 +62,7 @@ func (m *Messages) Read(value []byte) ([]Change, error) {
 func (m *Messages) changes(decode func(string) error, text string) ([]Change, error) {
 	t := m.target
 	t.changes, t.buffer = t.changes[:0], t.buffer[:0]
+	t.habits.Forget()
 	err := decode(text)
 	return t.changes, err
 }
@@ -89,11 +90,19 @@ func (m *Messages) Delete(key []byte) ([]Change, error) {
 func (m *Messages) keyObject(key []byte) (string, error) {
 	t, object := m.target, strings.TrimSpace(string(key))
 	first, named := t.Columns[t.Key[0]], false
+	var schema, payload string
 	if strings.HasPrefix(object, "{") && utf8.ValidString(object) && json.Valid(key) {
-		_ = jsontext.Each(object, func(name, _ string) error { // it is valid
-			named = named || strings.EqualFold(name, first.Name)
+		_ = jsontext.Each(object, func(name, value string) error { // it is valid
+			if named = named || strings.EqualFold(name, first.Name); name == "schema" {
+				schema = value
+			} else if name == "payload" {
+				payload = value
+			}
 			return nil
 		})
+	}
+	if !named && schema != "" && payload != "" {
+		return "", errors.New("the value is null, and the key is in Kafka Connect's envelope; set key.converter.schemas.enable=false")
 	}
 	text := string(key)
 	switch {

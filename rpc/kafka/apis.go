@@ -66,7 +66,7 @@ func simply[Request kmsg.Request, Response kmsg.Response](fill func(*conn, Reque
 	return func(c *conn, r *request) (reply, error) {
 		response := r.ResponseKind().(Response)
 		fill(c, r.Request.(Request), response)
-		return reply{body: response.AppendTo}, nil
+		return c.answer(response.AppendTo(nil))
 	}
 }
 

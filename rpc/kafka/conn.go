@@ -127,11 +127,12 @@ func (c *conn) next(deadline time.Time) (reply, error) {
 	} else if kmsg.Key(binary.BigEndian.Uint16(start[4:])) == kmsg.Produce {
 		limit, budget = produceFrameMax, c.produced
 	}
-	if start[0] == tlsStart {
+	switch {
+	case start[0] == tlsStart:
 		return reply{}, faultf("the client speaks TLS, and the cluster is open")
-	} else if size > limit {
+	case size > limit:
 		return reply{}, faultf("a request has %d bytes, and the limit is %d", size, limit)
-	} else if size > smallFrameMax {
+	case size > smallFrameMax:
 		share, err := acquire(c.ctx, budget, size)
 		if err != nil {
 			return reply{}, err
@@ -165,6 +166,17 @@ func (c *conn) handle(frame []byte) (reply, error) {
 	answer, err := r.api.handle(c, &r)
 	answer.header = r.appendHeader(nil)
 	return answer, err
+}
+
+// answer counts a large body against the node's budget, for as long as the client has not taken it.
+func (c *conn) answer(body []byte) (reply, error) {
+	r := reply{body: func(dst []byte) []byte { return append(dst, body...) }}
+	if len(body) <= smallFrameMax {
+		return r, nil
+	}
+	memory, err := acquire(c.ctx, c.fetched, min(2*len(body), fetchedBytesMax))
+	r.size, r.done = len(body), memory.release
+	return r, err
 }
 
 func (c *conn) connect() (err error) {

@@ -48,7 +48,10 @@ func (c *conn) coordinate(r *request) (reply, error) {
 		}
 		return err
 	})
-	return reply{body: func(dst []byte) []byte { return append(dst, body...) }}, err
+	if err != nil {
+		return reply{}, err
+	}
+	return c.answer(body)
 }
 
 // whileConnected ends a context if the client hangs up, so that its request is not tried again long after.

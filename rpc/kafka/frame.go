@@ -17,6 +17,8 @@ const (
 
 	// itemsMax bounds the topics and partitions of one request that brings records.
 	itemsMax = 1 << 16
+	// namesMax bounds the names in a request whose answer says much about each.
+	namesMax = 1 << 14
 )
 
 // fault ends a connection.
@@ -60,8 +62,36 @@ func parseRequest(frame []byte) (r request, _ error) {
 	}
 	if r.body = in.Src; err != nil || !in.Ok() {
 		return r, faultf("a request %s is malformed: %w", kmsg.NameForKey(key), errors.Join(in.Complete(), err))
+	} else if count := namesIn(r.Request); count > namesMax {
+		return r, faultf("a request %s has %d names, and the limit is %d", kmsg.NameForKey(key), count, namesMax)
 	}
 	return r, nil
+}
+
+func namesIn(request kmsg.Request) int {
+	switch r := request.(type) {
+	case *kmsg.DescribeConfigsRequest:
+		return len(r.Resources)
+	case *kmsg.IncrementalAlterConfigsRequest:
+		return len(r.Resources)
+	case *kmsg.CreateTopicsRequest:
+		return len(r.Topics)
+	case *kmsg.DeleteTopicsRequest:
+		return len(r.Topics) + len(r.TopicNames)
+	case *kmsg.CreatePartitionsRequest:
+		return len(r.Topics)
+	case *kmsg.MetadataRequest:
+		return len(r.Topics)
+	case *kmsg.FindCoordinatorRequest:
+		return len(r.CoordinatorKeys)
+	case *kmsg.DescribeGroupsRequest:
+		return len(r.Groups)
+	case *kmsg.DeleteGroupsRequest:
+		return len(r.Groups)
+	case *kmsg.OffsetFetchRequest:
+		return len(r.Topics)
+	}
+	return 0
 }
 
 func skipTags(in *kbin.Reader) {

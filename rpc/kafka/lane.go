@@ -13,6 +13,7 @@ import (
 	"github.com/tarnstore/tarn/log/batch"
 	"github.com/tarnstore/tarn/rpc/direct"
 	"github.com/tarnstore/tarn/rpc/pb"
+	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
 )
 
 const (
@@ -93,18 +94,34 @@ func (w *write) lookUpProducer(ctx context.Context, shard uint64, id batch.Produ
 	return known, err
 }
 
-// locate asks the partition where the producer is. It returns nil only if the batch comes next.
+// locate asks the partition where the producer is. It returns nil only if the batch comes next. As in
+// Kafka, a repeat is a batch with the first and last sequence of a recent one.
 func (w *write) locate(ctx context.Context) error {
-	l := w.lane
-	known, err := w.lookUpProducer(ctx, w.shard, l.id)
+	l, relays := w.lane, w.conn.relays
+	var recent *peerpb.RecallResponse
+	err := relays.Call(ctx, w.shard, func(a direct.Attempt) (err error) {
+		recent, err = peerpb.NewKafkaClient(a).Recall(a.Ctx, &pb.LookupProducerRequest{Shard: relays.Ref(w.shard), Producer: l.id[:]})
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	l.next, l.expect = known.NextSequence, known.Digest
-	switch behind := (l.expect - w.batch.Sequence) & sequenceMask; {
-	case behind == 0:
+	var first *pb.ProduceResponse
+	l.next, l.expect = 0, 0
+	for _, b := range recent.Batches {
+		// The start of the oldest is known only if it is the lane's first.
+		if b.Sequence == l.next && l.expect == w.batch.Sequence && b.Digest == w.end() {
+			first = b.Receipt
+		}
+		l.next, l.expect = b.Sequence+uint64(b.Receipt.GetCount()), b.Digest
+	}
+	switch {
+	case l.expect == w.batch.Sequence:
 		return nil
-	case l.next > 0 && behind < sequenceMask/2 && behind >= uint32(w.batch.Count):
+	case first != nil:
+		if !w.batch.Transactional && int(first.Count) == w.batch.Count {
+			w.receipt = first
+		}
 		return errStored
 	case l.next == 0 && !l.refused:
 		return refuse(kerr.UnknownProducerID, "the partition does not remember producer %d", w.batch.Producer)

@@ -18,6 +18,8 @@ const (
 	callsMax = 16
 	// A client's timeout is kept within these.
 	produceTimeMin, produceTimeMax = time.Second, 2 * time.Minute
+
+	unfitLogEvery = 10 * time.Second
 )
 
 // write is one partition's batch.
@@ -140,10 +142,14 @@ func finishWrites(ctx context.Context, writes []*write, response *kmsg.ProduceRe
 			w, p := writes[0], &t.Partitions[i]
 			if writes, p.BaseOffset = writes[1:], -1; w.err == nil && w.wait != nil {
 				w.receipt, w.err = w.wait(ctx)
+				w.err = inDoubt(w.err)
 			}
 			p.ErrorCode, p.ErrorMessage = explain(w.err, kerr.InvalidRecord)
 			if culprit, ok := errors.AsType[*records.Error](w.err); ok && p.ErrorCode == kerr.InvalidRecord.Code {
 				p.ErrorRecords = []kmsg.ProduceResponseTopicPartitionErrorRecord{{RelativeOffset: int32(culprit.Record), ErrorMessage: p.ErrorMessage}}
+			}
+			if p.ErrorCode == kerr.InvalidRecord.Code {
+				w.conn.logUnfit(t.Topic, *p.ErrorMessage)
 			}
 			if w.err != nil && silent {
 				failure = w.err
@@ -155,6 +161,14 @@ func finishWrites(ctx context.Context, writes []*write, response *kmsg.ProduceRe
 		}
 	}
 	return failure
+}
+
+// logUnfit is for clients that do not show the reason, as librdkafka does not.
+func (s *Server) logUnfit(topic, reason string) {
+	now, last := time.Now().UnixNano(), s.unfitLogged.Load()
+	if now-last >= int64(unfitLogEvery) && s.unfitLogged.CompareAndSwap(last, now) {
+		s.Logger.Warn("refusing a Kafka client's records", "topic", topic, "reason", reason)
+	}
 }
 
 // keepsOffsets reports whether each record becomes one row of its partition.

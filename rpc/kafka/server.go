@@ -20,7 +20,7 @@ const (
 	producedBytesMax = 128 << 20 // of requests that bring records
 	requestBytesMax  = 64 << 20  // of other requests
 	decodedBytesMax  = 256 << 20 // of rows on their way to a shard
-	fetchedBytesMax  = 256 << 20 // of answers that bring records
+	fetchedBytesMax  = 256 << 20 // of large answers
 )
 
 // Config describes a gateway.
@@ -39,6 +39,8 @@ type Server struct {
 	Connections, Requests, Faults atomic.Int64
 
 	produced, requested, decoded, fetched *semaphore.Weighted
+
+	unfitLogged atomic.Int64 // when, in Unix nanoseconds
 }
 
 // NewServer serves nothing yet.
@@ -55,12 +57,12 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 	defer conns.Wait()
 	context.AfterFunc(ctx, func() { _ = listener.Close() }) // nothing was written to it
 	for ctx.Err() == nil {
-		socket, err := listener.Accept()
-		if err != nil { // out of descriptors, most likely, which passes
+		switch socket, err := listener.Accept(); {
+		case err != nil: // out of descriptors, most likely, which passes
 			pause(ctx, acceptRetry)
-		} else if s.Connections.Load() >= connectionsMax {
+		case s.Connections.Load() >= connectionsMax:
 			_ = socket.Close()
-		} else {
+		default:
 			s.Connections.Add(1)
 			conns.Go(func() {
 				defer s.Connections.Add(-1)

@@ -42,6 +42,15 @@ func (w *write) store(ctx context.Context, here bool) (err error) {
 	if err != nil { // its sequences are past the parts that were stored, where a retry would store them again
 		l.refused, l.scattered = true, nil
 	}
+	return inDoubt(err)
+}
+
+// inDoubt is for a batch that may have been stored. A client would take NOT_LEADER to mean that it was
+// not, and could give its sequence to other records.
+func inDoubt(err error) error {
+	if errorCode(err, kerr.InvalidRecord) == kerr.NotLeaderForPartition.Code {
+		return &refusal{kerr.RequestTimedOut, err}
+	}
 	return err
 }
 
@@ -67,7 +76,7 @@ func (w *write) storeInOrder(ctx context.Context, here bool) (err error) {
 	}
 	if err == errStored {
 		l.scattered = nil
-		return w.recall(ctx)
+		return nil
 	}
 	return err
 }
@@ -88,20 +97,6 @@ func (w *write) advance(ctx context.Context, here bool) (err error) {
 	}
 	if err == nil {
 		l.next, l.expect = l.next+uint64(count), w.end()
-	}
-	return err
-}
-
-// recall gets the first answer to a repeated batch, if the shard still has that.
-func (w *write) recall(ctx context.Context) error {
-	l := w.lane
-	behind := uint64((l.expect - w.batch.Sequence) & sequenceMask)
-	if !w.topic.keepsOffsets() || w.batch.Transactional || behind > l.next {
-		return nil
-	}
-	err := w.send(ctx, false, w.stamp(w.shard, w.rows, batch.Header{Producer: l.id, Sequence: l.next - behind, Digest: w.end()}))
-	if misplaced(err) {
-		return nil
 	}
 	return err
 }
@@ -237,10 +232,11 @@ func (w *write) putAll(ctx context.Context, parts map[uint64]rows, assigned bool
 }
 
 // put stores a shard's part of a batch once, under the lane's second producer. That has gaps in
-// Kafka's sequences, so its digest names the last batch that it took part in. There is no receipt for a part that was there already.
+// Kafka's sequences, so its digest names the last batch that it took part in, and that batch's transaction.
+// There is no receipt for a part that was there already.
 func (w *write) put(ctx context.Context, shard uint64, part rows, sequence *uint64) (*pb.ProduceResponse, error) {
 	l := w.lane
-	h := batch.Header{Producer: l.id, Digest: w.batch.Checksum}
+	h := batch.Header{Producer: l.id, Digest: w.batch.Checksum + uint32(w.txn.GetNumber())}
 	if h.Producer[0] ^= 1; !l.idempotent {
 		h.Digest = l.expect
 	}

@@ -7,6 +7,7 @@
 package roster
 
 import (
+	"cmp"
 	"crypto/rand"
 	"maps"
 	"slices"
@@ -66,6 +67,17 @@ func (m *Member) Metadata(protocol string) []byte {
 	return nil
 }
 
+// overhead stands for what a member or an invitation takes beside its texts.
+const overhead = 256
+
+func (m *Member) size() int {
+	size := overhead + len(m.ID) + len(m.Instance)
+	for _, p := range m.Protocols {
+		size += len(p.Name) + len(p.Metadata) + 2
+	}
+	return size
+}
+
 func (m *Member) speaks(protocol string) bool {
 	return slices.ContainsFunc(m.Protocols, func(p kmsg.JoinGroupRequestProtocol) bool { return p.Name == protocol })
 }
@@ -88,6 +100,24 @@ func New() *Roster { return &Roster{State: Empty, invited: map[string]time.Time{
 
 // Vacant reports whether there is nothing to remember.
 func (r *Roster) Vacant() bool { return len(r.Members) == 0 && len(r.invited) == 0 }
+
+// Size is about how many bytes it holds.
+func (r *Roster) Size() int {
+	size := len(r.ProtocolType) + overhead*len(r.invited)
+	for _, m := range r.Members {
+		size += m.size() + len(m.Assignment)
+	}
+	return size
+}
+
+// Growth is about what a join would add to that.
+func (r *Roster) Growth(request *kmsg.JoinGroupRequest, from Client) int {
+	joiner := Member{Client: from, Protocols: request.Protocols}
+	if former := cmp.Or(r.holder(request.InstanceID), r.find(func(m *Member) bool { return m.MemberID == request.MemberID })); former != nil {
+		return joiner.size() - former.size()
+	}
+	return joiner.size()
+}
 
 func (r *Roster) find(matches func(*Member) bool) *Member {
 	if at := slices.IndexFunc(r.Members, matches); at >= 0 {
@@ -161,10 +191,7 @@ func (r *Roster) admit(m, former *Member, protocolType string) *kerr.Error {
 	others := slices.DeleteFunc(slices.Clone(r.Members), func(other *Member) bool { return other == former })
 	size := 0
 	for _, each := range append(others, m) {
-		size += len(each.ID) + len(each.Instance)
-		for _, p := range each.Protocols {
-			size += len(p.Name) + len(p.Metadata) + 2
-		}
+		size += each.size()
 	}
 	switch _, invited := r.invited[m.MemberID]; {
 	case m.session < sessionMin || m.session > sessionMax:
@@ -233,19 +260,20 @@ func (r *Roster) startStep(now time.Time) {
 func (r *Roster) Tick(now time.Time) {
 	maps.DeleteFunc(r.invited, func(_ string, until time.Time) bool { return now.After(until) })
 	late := now.After(r.deadline)
-	r.remove(now, func(m *Member) bool {
+	r.Remove(now, func(m *Member) bool {
 		return !m.joined && (now.Sub(m.heard) > m.session || late && r.State == Preparing)
 	})
 	if late && r.State == Completing {
 		leader := r.Members[0]
-		r.remove(now, func(m *Member) bool { return m == leader })
+		r.Remove(now, func(m *Member) bool { return m == leader })
 	}
 	if r.State == Preparing && r.find(func(m *Member) bool { return !m.joined }) == nil {
 		r.complete(now)
 	}
 }
 
-func (r *Roster) remove(now time.Time, matches func(*Member) bool) {
+// Remove takes out some members, who find out at their next request.
+func (r *Roster) Remove(now time.Time, matches func(*Member) bool) {
 	before := len(r.Members)
 	if r.Members = slices.DeleteFunc(r.Members, matches); len(r.Members) < before {
 		r.prepare(now)
@@ -316,7 +344,7 @@ func (r *Roster) Leave(id string, instance *string, now time.Time) *kerr.Error {
 		return nil
 	}
 	leaving, refusal := r.member(id, instance)
-	r.remove(now, func(m *Member) bool { return m == leaving })
+	r.Remove(now, func(m *Member) bool { return m == leaving })
 	r.Tick(now)
 	return refusal
 }

@@ -63,7 +63,7 @@ func (s *story) pass(seconds int, beating ...string) {
 	for range seconds {
 		s.now = s.now.Add(time.Second)
 		for _, id := range beating {
-			s.Hear(id, nil, s.Generation, s.now)
+			_ = s.Hear(id, nil, s.Generation, s.now) // the story checks who is left
 		}
 		s.Tick(s.now)
 	}

@@ -67,11 +67,12 @@ type Record struct {
 
 // Parse checks all but the records.
 func Parse(data []byte) (b Batch, _ error) {
-	if len(data) > 16 && data[16] < magic {
+	switch {
+	case len(data) > 16 && data[16] < magic:
 		return b, ErrOldFormat
-	} else if len(data) < headerSize || data[16] != magic || int64(be.Uint32(data[8:])) > int64(len(data)-12) {
+	case len(data) < headerSize || data[16] != magic || int64(be.Uint32(data[8:])) > int64(len(data)-12):
 		return b, ErrCorrupt
-	} else if int(be.Uint32(data[8:])) < len(data)-12 {
+	case int(be.Uint32(data[8:])) < len(data)-12:
 		return b, errors.New("a request has one batch for each partition")
 	}
 	attributes, count := be.Uint16(data[21:]), int32(be.Uint32(data[57:]))

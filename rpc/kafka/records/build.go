@@ -28,7 +28,8 @@ func (b *Builder) Add(offset int64, r *Record) {
 	data := append(binary.AppendVarint(b.Data, int64(size)), 0)
 	data = binary.AppendVarint(binary.AppendVarint(data, delta), int64(b.count))
 	data = binary.AppendVarint(appendBytes(appendBytes(data, r.Key), r.Value), int64(r.HeaderCount))
-	b.Data, b.count, b.greatest = append(data, r.Headers...), b.count+1, max(b.greatest, r.Time)
+	data = append(data, r.Headers...)
+	b.Data, b.count, b.greatest = data, b.count+1, max(b.greatest, r.Time)
 }
 
 // End completes the open batch, if there is one.

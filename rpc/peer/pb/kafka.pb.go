@@ -318,6 +318,111 @@ func (x *PlacedBatch) GetData() []byte {
 	return nil
 }
 
+type RecallResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Oldest first.
+	Batches       []*Recalled `protobuf:"bytes,1,rep,name=batches,proto3" json:"batches,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecallResponse) Reset() {
+	*x = RecallResponse{}
+	mi := &file_rpc_peer_pb_kafka_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecallResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecallResponse) ProtoMessage() {}
+
+func (x *RecallResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_peer_pb_kafka_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecallResponse.ProtoReflect.Descriptor instead.
+func (*RecallResponse) Descriptor() ([]byte, []int) {
+	return file_rpc_peer_pb_kafka_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *RecallResponse) GetBatches() []*Recalled {
+	if x != nil {
+		return x.Batches
+	}
+	return nil
+}
+
+type Recalled struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Sequence      uint64                 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	Digest        uint32                 `protobuf:"varint,2,opt,name=digest,proto3" json:"digest,omitempty"`
+	Receipt       *pb.ProduceResponse    `protobuf:"bytes,3,opt,name=receipt,proto3" json:"receipt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Recalled) Reset() {
+	*x = Recalled{}
+	mi := &file_rpc_peer_pb_kafka_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Recalled) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Recalled) ProtoMessage() {}
+
+func (x *Recalled) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_peer_pb_kafka_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Recalled.ProtoReflect.Descriptor instead.
+func (*Recalled) Descriptor() ([]byte, []int) {
+	return file_rpc_peer_pb_kafka_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Recalled) GetSequence() uint64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *Recalled) GetDigest() uint32 {
+	if x != nil {
+		return x.Digest
+	}
+	return 0
+}
+
+func (x *Recalled) GetReceipt() *pb.ProduceResponse {
+	if x != nil {
+		return x.Receipt
+	}
+	return nil
+}
+
 type CoordinateRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Shard *pb.ShardRef           `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
@@ -333,7 +438,7 @@ type CoordinateRequest struct {
 
 func (x *CoordinateRequest) Reset() {
 	*x = CoordinateRequest{}
-	mi := &file_rpc_peer_pb_kafka_proto_msgTypes[5]
+	mi := &file_rpc_peer_pb_kafka_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -345,7 +450,7 @@ func (x *CoordinateRequest) String() string {
 func (*CoordinateRequest) ProtoMessage() {}
 
 func (x *CoordinateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_kafka_proto_msgTypes[5]
+	mi := &file_rpc_peer_pb_kafka_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -358,7 +463,7 @@ func (x *CoordinateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CoordinateRequest.ProtoReflect.Descriptor instead.
 func (*CoordinateRequest) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_kafka_proto_rawDescGZIP(), []int{5}
+	return file_rpc_peer_pb_kafka_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CoordinateRequest) GetShard() *pb.ShardRef {
@@ -413,7 +518,7 @@ type CoordinateResponse struct {
 
 func (x *CoordinateResponse) Reset() {
 	*x = CoordinateResponse{}
-	mi := &file_rpc_peer_pb_kafka_proto_msgTypes[6]
+	mi := &file_rpc_peer_pb_kafka_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -425,7 +530,7 @@ func (x *CoordinateResponse) String() string {
 func (*CoordinateResponse) ProtoMessage() {}
 
 func (x *CoordinateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_kafka_proto_msgTypes[6]
+	mi := &file_rpc_peer_pb_kafka_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -438,7 +543,7 @@ func (x *CoordinateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CoordinateResponse.ProtoReflect.Descriptor instead.
 func (*CoordinateResponse) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_kafka_proto_rawDescGZIP(), []int{6}
+	return file_rpc_peer_pb_kafka_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CoordinateResponse) GetBody() []byte {
@@ -461,7 +566,7 @@ type EnlistRequest struct {
 
 func (x *EnlistRequest) Reset() {
 	*x = EnlistRequest{}
-	mi := &file_rpc_peer_pb_kafka_proto_msgTypes[7]
+	mi := &file_rpc_peer_pb_kafka_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -473,7 +578,7 @@ func (x *EnlistRequest) String() string {
 func (*EnlistRequest) ProtoMessage() {}
 
 func (x *EnlistRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_kafka_proto_msgTypes[7]
+	mi := &file_rpc_peer_pb_kafka_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -486,7 +591,7 @@ func (x *EnlistRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EnlistRequest.ProtoReflect.Descriptor instead.
 func (*EnlistRequest) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_kafka_proto_rawDescGZIP(), []int{7}
+	return file_rpc_peer_pb_kafka_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *EnlistRequest) GetShard() *pb.ShardRef {
@@ -535,7 +640,7 @@ type EnlistResponse struct {
 
 func (x *EnlistResponse) Reset() {
 	*x = EnlistResponse{}
-	mi := &file_rpc_peer_pb_kafka_proto_msgTypes[8]
+	mi := &file_rpc_peer_pb_kafka_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -547,7 +652,7 @@ func (x *EnlistResponse) String() string {
 func (*EnlistResponse) ProtoMessage() {}
 
 func (x *EnlistResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peer_pb_kafka_proto_msgTypes[8]
+	mi := &file_rpc_peer_pb_kafka_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -560,7 +665,7 @@ func (x *EnlistResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EnlistResponse.ProtoReflect.Descriptor instead.
 func (*EnlistResponse) Descriptor() ([]byte, []int) {
-	return file_rpc_peer_pb_kafka_proto_rawDescGZIP(), []int{8}
+	return file_rpc_peer_pb_kafka_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *EnlistResponse) GetErrorCode() int32 {
@@ -602,7 +707,13 @@ const file_rpc_peer_pb_kafka_proto_rawDesc = "" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x1f\n" +
 	"\vtime_micros\x18\x02 \x01(\x03R\n" +
 	"timeMicros\x12\x12\n" +
-	"\x04data\x18\x03 \x01(\fR\x04data\"\xba\x01\n" +
+	"\x04data\x18\x03 \x01(\fR\x04data\"B\n" +
+	"\x0eRecallResponse\x120\n" +
+	"\abatches\x18\x01 \x03(\v2\x16.tarn.peer.v1.RecalledR\abatches\"r\n" +
+	"\bRecalled\x12\x1a\n" +
+	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x16\n" +
+	"\x06digest\x18\x02 \x01(\rR\x06digest\x122\n" +
+	"\areceipt\x18\x03 \x01(\v2\x18.tarn.v1.ProduceResponseR\areceipt\"\xba\x01\n" +
 	"\x11CoordinateRequest\x12'\n" +
 	"\x05shard\x18\x01 \x01(\v2\x11.tarn.v1.ShardRefR\x05shard\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\x05R\x03key\x12\x18\n" +
@@ -622,10 +733,11 @@ const file_rpc_peer_pb_kafka_proto_rawDesc = "" +
 	"\x0eEnlistResponse\x12\x1d\n" +
 	"\n" +
 	"error_code\x18\x01 \x01(\x05R\terrorCode\x126\n" +
-	"\vtransaction\x18\x02 \x01(\v2\x14.tarn.v1.TransactionR\vtransaction2\x9c\x02\n" +
+	"\vtransaction\x18\x02 \x01(\v2\x14.tarn.v1.TransactionR\vtransaction2\xe4\x02\n" +
 	"\x05Kafka\x12@\n" +
 	"\x05Fetch\x12\x1a.tarn.peer.v1.FetchRequest\x1a\x1b.tarn.peer.v1.FetchResponse\x129\n" +
-	"\x04Mark\x12\x17.tarn.v1.ProduceRequest\x1a\x18.tarn.v1.ProduceResponse\x12Q\n" +
+	"\x04Mark\x12\x17.tarn.v1.ProduceRequest\x1a\x18.tarn.v1.ProduceResponse\x12F\n" +
+	"\x06Recall\x12\x1e.tarn.v1.LookupProducerRequest\x1a\x1c.tarn.peer.v1.RecallResponse\x12Q\n" +
 	"\n" +
 	"Coordinate\x12\x1f.tarn.peer.v1.CoordinateRequest\x1a .tarn.peer.v1.CoordinateResponse0\x01\x12C\n" +
 	"\x06Enlist\x12\x1b.tarn.peer.v1.EnlistRequest\x1a\x1c.tarn.peer.v1.EnlistResponseB.Z,github.com/tarnstore/tarn/rpc/peer/pb;peerpbb\x06proto3"
@@ -642,45 +754,52 @@ func file_rpc_peer_pb_kafka_proto_rawDescGZIP() []byte {
 	return file_rpc_peer_pb_kafka_proto_rawDescData
 }
 
-var file_rpc_peer_pb_kafka_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_rpc_peer_pb_kafka_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_rpc_peer_pb_kafka_proto_goTypes = []any{
-	(*FetchRequest)(nil),       // 0: tarn.peer.v1.FetchRequest
-	(*FetchCursor)(nil),        // 1: tarn.peer.v1.FetchCursor
-	(*FetchResponse)(nil),      // 2: tarn.peer.v1.FetchResponse
-	(*Fetched)(nil),            // 3: tarn.peer.v1.Fetched
-	(*PlacedBatch)(nil),        // 4: tarn.peer.v1.PlacedBatch
-	(*CoordinateRequest)(nil),  // 5: tarn.peer.v1.CoordinateRequest
-	(*CoordinateResponse)(nil), // 6: tarn.peer.v1.CoordinateResponse
-	(*EnlistRequest)(nil),      // 7: tarn.peer.v1.EnlistRequest
-	(*EnlistResponse)(nil),     // 8: tarn.peer.v1.EnlistResponse
-	(*pb.ShardRef)(nil),        // 9: tarn.v1.ShardRef
-	(*pb.Error)(nil),           // 10: tarn.v1.Error
-	(*pb.Transaction)(nil),     // 11: tarn.v1.Transaction
-	(*pb.ProduceRequest)(nil),  // 12: tarn.v1.ProduceRequest
-	(*pb.ProduceResponse)(nil), // 13: tarn.v1.ProduceResponse
+	(*FetchRequest)(nil),             // 0: tarn.peer.v1.FetchRequest
+	(*FetchCursor)(nil),              // 1: tarn.peer.v1.FetchCursor
+	(*FetchResponse)(nil),            // 2: tarn.peer.v1.FetchResponse
+	(*Fetched)(nil),                  // 3: tarn.peer.v1.Fetched
+	(*PlacedBatch)(nil),              // 4: tarn.peer.v1.PlacedBatch
+	(*RecallResponse)(nil),           // 5: tarn.peer.v1.RecallResponse
+	(*Recalled)(nil),                 // 6: tarn.peer.v1.Recalled
+	(*CoordinateRequest)(nil),        // 7: tarn.peer.v1.CoordinateRequest
+	(*CoordinateResponse)(nil),       // 8: tarn.peer.v1.CoordinateResponse
+	(*EnlistRequest)(nil),            // 9: tarn.peer.v1.EnlistRequest
+	(*EnlistResponse)(nil),           // 10: tarn.peer.v1.EnlistResponse
+	(*pb.ShardRef)(nil),              // 11: tarn.v1.ShardRef
+	(*pb.Error)(nil),                 // 12: tarn.v1.Error
+	(*pb.ProduceResponse)(nil),       // 13: tarn.v1.ProduceResponse
+	(*pb.Transaction)(nil),           // 14: tarn.v1.Transaction
+	(*pb.ProduceRequest)(nil),        // 15: tarn.v1.ProduceRequest
+	(*pb.LookupProducerRequest)(nil), // 16: tarn.v1.LookupProducerRequest
 }
 var file_rpc_peer_pb_kafka_proto_depIdxs = []int32{
 	1,  // 0: tarn.peer.v1.FetchRequest.cursors:type_name -> tarn.peer.v1.FetchCursor
-	9,  // 1: tarn.peer.v1.FetchCursor.shard:type_name -> tarn.v1.ShardRef
+	11, // 1: tarn.peer.v1.FetchCursor.shard:type_name -> tarn.v1.ShardRef
 	3,  // 2: tarn.peer.v1.FetchResponse.fetched:type_name -> tarn.peer.v1.Fetched
-	10, // 3: tarn.peer.v1.Fetched.error:type_name -> tarn.v1.Error
+	12, // 3: tarn.peer.v1.Fetched.error:type_name -> tarn.v1.Error
 	4,  // 4: tarn.peer.v1.Fetched.batches:type_name -> tarn.peer.v1.PlacedBatch
-	9,  // 5: tarn.peer.v1.CoordinateRequest.shard:type_name -> tarn.v1.ShardRef
-	9,  // 6: tarn.peer.v1.EnlistRequest.shard:type_name -> tarn.v1.ShardRef
-	11, // 7: tarn.peer.v1.EnlistResponse.transaction:type_name -> tarn.v1.Transaction
-	0,  // 8: tarn.peer.v1.Kafka.Fetch:input_type -> tarn.peer.v1.FetchRequest
-	12, // 9: tarn.peer.v1.Kafka.Mark:input_type -> tarn.v1.ProduceRequest
-	5,  // 10: tarn.peer.v1.Kafka.Coordinate:input_type -> tarn.peer.v1.CoordinateRequest
-	7,  // 11: tarn.peer.v1.Kafka.Enlist:input_type -> tarn.peer.v1.EnlistRequest
-	2,  // 12: tarn.peer.v1.Kafka.Fetch:output_type -> tarn.peer.v1.FetchResponse
-	13, // 13: tarn.peer.v1.Kafka.Mark:output_type -> tarn.v1.ProduceResponse
-	6,  // 14: tarn.peer.v1.Kafka.Coordinate:output_type -> tarn.peer.v1.CoordinateResponse
-	8,  // 15: tarn.peer.v1.Kafka.Enlist:output_type -> tarn.peer.v1.EnlistResponse
-	12, // [12:16] is the sub-list for method output_type
-	8,  // [8:12] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	6,  // 5: tarn.peer.v1.RecallResponse.batches:type_name -> tarn.peer.v1.Recalled
+	13, // 6: tarn.peer.v1.Recalled.receipt:type_name -> tarn.v1.ProduceResponse
+	11, // 7: tarn.peer.v1.CoordinateRequest.shard:type_name -> tarn.v1.ShardRef
+	11, // 8: tarn.peer.v1.EnlistRequest.shard:type_name -> tarn.v1.ShardRef
+	14, // 9: tarn.peer.v1.EnlistResponse.transaction:type_name -> tarn.v1.Transaction
+	0,  // 10: tarn.peer.v1.Kafka.Fetch:input_type -> tarn.peer.v1.FetchRequest
+	15, // 11: tarn.peer.v1.Kafka.Mark:input_type -> tarn.v1.ProduceRequest
+	16, // 12: tarn.peer.v1.Kafka.Recall:input_type -> tarn.v1.LookupProducerRequest
+	7,  // 13: tarn.peer.v1.Kafka.Coordinate:input_type -> tarn.peer.v1.CoordinateRequest
+	9,  // 14: tarn.peer.v1.Kafka.Enlist:input_type -> tarn.peer.v1.EnlistRequest
+	2,  // 15: tarn.peer.v1.Kafka.Fetch:output_type -> tarn.peer.v1.FetchResponse
+	13, // 16: tarn.peer.v1.Kafka.Mark:output_type -> tarn.v1.ProduceResponse
+	5,  // 17: tarn.peer.v1.Kafka.Recall:output_type -> tarn.peer.v1.RecallResponse
+	8,  // 18: tarn.peer.v1.Kafka.Coordinate:output_type -> tarn.peer.v1.CoordinateResponse
+	10, // 19: tarn.peer.v1.Kafka.Enlist:output_type -> tarn.peer.v1.EnlistResponse
+	15, // [15:20] is the sub-list for method output_type
+	10, // [10:15] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_rpc_peer_pb_kafka_proto_init() }
@@ -694,7 +813,7 @@ func file_rpc_peer_pb_kafka_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rpc_peer_pb_kafka_proto_rawDesc), len(file_rpc_peer_pb_kafka_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,6 +22,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	Kafka_Fetch_FullMethodName      = "/tarn.peer.v1.Kafka/Fetch"
 	Kafka_Mark_FullMethodName       = "/tarn.peer.v1.Kafka/Mark"
+	Kafka_Recall_FullMethodName     = "/tarn.peer.v1.Kafka/Recall"
 	Kafka_Coordinate_FullMethodName = "/tarn.peer.v1.Kafka/Coordinate"
 	Kafka_Enlist_FullMethodName     = "/tarn.peer.v1.Kafka/Enlist"
 )
@@ -37,6 +38,8 @@ type KafkaClient interface {
 	Fetch(ctx context.Context, in *FetchRequest, opts ...grpc.CallOption) (*FetchResponse, error)
 	// Mark moves a producer on as its batch would, and stores no row. The batch has one byte.
 	Mark(ctx context.Context, in *pb.ProduceRequest, opts ...grpc.CallOption) (*pb.ProduceResponse, error)
+	// Recall lists a producer's latest batches.
+	Recall(ctx context.Context, in *pb.LookupProducerRequest, opts ...grpc.CallOption) (*RecallResponse, error)
 	// Coordinate answers one of Kafka's requests about groups or transactions. It goes to the
 	// leader of the group shard, as does Enlist. Its last answer is the result.
 	Coordinate(ctx context.Context, in *CoordinateRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[CoordinateResponse], error)
@@ -66,6 +69,16 @@ func (c *kafkaClient) Mark(ctx context.Context, in *pb.ProduceRequest, opts ...g
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(pb.ProduceResponse)
 	err := c.cc.Invoke(ctx, Kafka_Mark_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *kafkaClient) Recall(ctx context.Context, in *pb.LookupProducerRequest, opts ...grpc.CallOption) (*RecallResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RecallResponse)
+	err := c.cc.Invoke(ctx, Kafka_Recall_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -112,6 +125,8 @@ type KafkaServer interface {
 	Fetch(context.Context, *FetchRequest) (*FetchResponse, error)
 	// Mark moves a producer on as its batch would, and stores no row. The batch has one byte.
 	Mark(context.Context, *pb.ProduceRequest) (*pb.ProduceResponse, error)
+	// Recall lists a producer's latest batches.
+	Recall(context.Context, *pb.LookupProducerRequest) (*RecallResponse, error)
 	// Coordinate answers one of Kafka's requests about groups or transactions. It goes to the
 	// leader of the group shard, as does Enlist. Its last answer is the result.
 	Coordinate(*CoordinateRequest, grpc.ServerStreamingServer[CoordinateResponse]) error
@@ -132,6 +147,9 @@ func (UnimplementedKafkaServer) Fetch(context.Context, *FetchRequest) (*FetchRes
 }
 func (UnimplementedKafkaServer) Mark(context.Context, *pb.ProduceRequest) (*pb.ProduceResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Mark not implemented")
+}
+func (UnimplementedKafkaServer) Recall(context.Context, *pb.LookupProducerRequest) (*RecallResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Recall not implemented")
 }
 func (UnimplementedKafkaServer) Coordinate(*CoordinateRequest, grpc.ServerStreamingServer[CoordinateResponse]) error {
 	return status.Error(codes.Unimplemented, "method Coordinate not implemented")
@@ -196,6 +214,24 @@ func _Kafka_Mark_Handler(srv interface{}, ctx context.Context, dec func(interfac
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Kafka_Recall_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(pb.LookupProducerRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(KafkaServer).Recall(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Kafka_Recall_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(KafkaServer).Recall(ctx, req.(*pb.LookupProducerRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Kafka_Coordinate_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(CoordinateRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -239,6 +275,10 @@ var Kafka_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Mark",
 			Handler:    _Kafka_Mark_Handler,
+		},
+		{
+			MethodName: "Recall",
+			Handler:    _Kafka_Recall_Handler,
 		},
 		{
 			MethodName: "Enlist",

@@ -53,6 +53,7 @@ type Habits struct {
 	Look func(answered func() bool, patient bool) error
 
 	looking   bool
+	learned   bool // an answer, since Forget
 	questions map[topic]*Question
 }
 
@@ -61,6 +62,7 @@ type topic struct{ column, about string }
 // Question is something that is done one way throughout.
 type Question struct {
 	Answer  string
+	habits  *Habits
 	ground  string    // for it, as a message gives that
 	shared  *Question // the same of all columns
 	split   bool      // the columns disagree
@@ -76,7 +78,7 @@ func (e *AmbiguityError) Error() string { return e.message }
 func (h *Habits) Question(column, about string) *Question {
 	q := h.questions[topic{column, about}]
 	if q == nil {
-		if q = new(Question); h.questions == nil {
+		if q = (&Question{habits: h}); h.questions == nil {
 			h.questions = map[topic]*Question{}
 		}
 		if h.questions[topic{column, about}] = q; column != "" {
@@ -86,12 +88,24 @@ func (h *Habits) Question(column, about string) *Question {
 	return q
 }
 
+// Forget drops the answers that values have given, for an input whose rows each stand alone.
+func (h *Habits) Forget() {
+	if h.learned {
+		for _, q := range h.questions {
+			if !q.ordered {
+				q.Answer, q.split = "", false
+			}
+		}
+	}
+	h.learned = false
+}
+
 // Witness takes a value that allows only one answer. The first counts.
 func (q *Question) Witness(answer, value string) {
 	if q.Answer != "" {
 		return
 	}
-	q.Answer, q.ground = answer, fmt.Sprintf("going by %.80q", value)
+	q.Answer, q.ground, q.habits.learned = answer, fmt.Sprintf("going by %.80q", value), true
 	if q.shared != nil {
 		q.shared.split = q.shared.split || q.shared.Answer != "" && q.shared.Answer != answer
 		q.shared.Witness(answer, value)
@@ -115,7 +129,7 @@ func (h *Habits) Settle(q *Question, usual string) (string, error) {
 	} else if h.looking {
 		return "", errLooking
 	}
-	h.looking = true
+	h.looking, h.learned = true, true
 	err := h.Look(func() bool { return q.Answer != "" }, cmp.Or(q.borrowed(), usual) == "")
 	if h.looking = false; err != nil || q.Answer != "" {
 		return q.Answer, err
