@@ -29,3 +29,16 @@ install_jars() {
     org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
   stamp "$dir" "${@:2}"
 }
+
+# install_conda takes a directory's name, and what goes in it as package=version.
+install_conda() {
+  local dir=$tools/$1 conda
+  holds "$dir" "${@:2}" && return
+  conda=$(command -v micromamba || command -v mamba || command -v conda) || {
+    echo "installing ${*:2} needs micromamba, mamba or conda on the PATH" >&2
+    exit 1
+  }
+  rm -rf "$dir"
+  "$conda" create --yes --quiet --prefix "$dir" --override-channels --channel conda-forge "${@:2}"
+  stamp "$dir" "${@:2}"
+}

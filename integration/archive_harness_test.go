@@ -425,3 +425,36 @@ func describeRecords(records []client.Record) (lines []string) {
 	}
 	return lines
 }
+
+// createBoth makes a stream s and a table t. The table sums, so that it shows a repeat.
+func (a *archiving) createBoth(options string) {
+	a.Helper()
+	a.sql(`CREATE STREAM s (k INT, n INT) WITH (%s);
+		CREATE TABLE t (k INT, n INT, PRIMARY KEY (k)) WITH ('bucket' = '1', 'merge-engine' = 'aggregation', 'fields.n.aggregate-function' = 'sum', %[1]s)`, options)
+}
+
+// without is the cluster for a client that never starts at one node.
+func (a *archiving) without(n *Node) *archiving {
+	others := &Cluster{TB: a.TB, Nodes: slices.DeleteFunc(slices.Clone(a.Nodes), func(other *Node) bool { return other == n })}
+	return &archiving{others, a.s3, others.Connect(client.WithTimeout(patience))}
+}
+
+// settled repeats statements that do no harm twice, until an election no longer cuts them off.
+func (a *archiving) settled(sql string) {
+	a.Helper()
+	a.Until(sql+" succeeds", func() bool { _, err := a.try(sql); return err == nil })
+}
+
+func (a *archiving) position(name string, offsets ...int64) client.Position {
+	a.Helper()
+	sub, err := a.sdk.Subscribe(a.Context(), name, client.FromEnd())
+	a.Check(err)
+	a.Check(sub.Close(a.Context()))
+	return client.Position{Stream: sub.Position().Stream, Offsets: offsets}
+}
+
+func (a *archiving) insertBoth(from, to int) {
+	a.Helper()
+	a.insert("s", from, to)
+	a.insert("t", from, to)
+}

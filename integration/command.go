@@ -24,8 +24,8 @@ var Binary string
 // quickBinary never has the race detector, which takes longer to start than most commands to run.
 var quickBinary string
 
-// Main builds tarn with some flags, and with the race detector if the tests have it, and runs them.
-func Main(m *testing.M, buildFlags ...string) error {
+// Main builds tarn with some tags, and with the race detector if the tests have it, and runs them.
+func Main(m *testing.M, tags ...string) error {
 	// The tests mostly wait, so more of them than there are cores run at once.
 	if err := flag.Set("test.parallel", fmt.Sprint(2*runtime.GOMAXPROCS(0))); err != nil {
 		return err
@@ -35,10 +35,10 @@ func Main(m *testing.M, buildFlags ...string) error {
 		return err
 	}
 	quickBinary = filepath.Join(dir, "tarn")
-	Binary, err = quickBinary, Build(quickBinary, buildFlags...)
+	Binary, err = quickBinary, Build(quickBinary, "-tags", strings.Join(tags, ","))
 	if err == nil && testedWithRace() {
 		Binary = filepath.Join(dir, "race", "tarn")
-		err = Build(Binary, append(buildFlags, "-race")...)
+		err = Build(Binary, "-race", "-tags", strings.Join(append(tags, "pebblegozstd"), ",")) // the zstd that Pebble has without cgo
 	}
 	if err == nil {
 		m.Run()

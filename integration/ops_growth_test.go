@@ -1,3 +1,5 @@
+//go:build faults
+
 package integration
 
 import (
@@ -10,9 +12,6 @@ import (
 	"testing"
 	"time"
 )
-
-const createSums = `CREATE TABLE t (k INT PRIMARY KEY, n BIGINT)
-	WITH ('bucket' = '2', 'merge-engine' = 'aggregation', 'fields.n.aggregate-function' = 'sum')`
 
 // startLoads writes to the stream events and the table t. The function that it returns ends that,
 // and expects every write to have counted once.

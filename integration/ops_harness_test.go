@@ -105,3 +105,6 @@ func (n *Node) expectRefusedStart(dir, why string) {
 	defer watchdog.Stop()
 	c.expect(serve.End(), 1, why)
 }
+
+const createSums = `CREATE TABLE t (k INT PRIMARY KEY, n BIGINT)
+	WITH ('bucket' = '2', 'merge-engine' = 'aggregation', 'fields.n.aggregate-function' = 'sum')`

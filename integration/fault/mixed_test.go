@@ -24,7 +24,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	if err := integration.Main(m, "-tags", "faults"); err != nil {
+	if err := integration.Main(m, "faults"); err != nil {
 		fmt.Println(err)
 		os.Exit(1)
 	}
