@@ -64,7 +64,8 @@ func run(ctx context.Context) int {
 
 func newRoot() *cobra.Command {
 	root := parent("tarn", "Tarn is a replicated store of typed streams and primary-key tables",
-		newServe(), newDemo(), newSQL(), newWrite(), newRead(), newChanges(), newGet(), newStatus(), newNode(), newScrub(), newBench())
+		newServe(), newDemo(), newSQL(), newWrite(), newRead(), newChanges(), newGet(), newStatus(), newNode(), newScrub(), newBench(), newVersion())
+	addCompletions(root)
 	root.Example = `  tarn demo
   tarn serve
   tarn sql "CREATE STREAM clicks (ts TIMESTAMP, page STRING)"
@@ -73,6 +74,7 @@ func newRoot() *cobra.Command {
   tarn sql "CREATE TABLE users (id INT PRIMARY KEY, name STRING)"
   tarn get users 7`
 	root.Version, root.SilenceErrors, root.SilenceUsage = node.Version(), true, true
+	root.SetVersionTemplate(versionLine())
 	root.SetFlagErrorFunc(flagError)
 	// These may also come before the command's name; those that are no clients refuse them.
 	root.PersistentFlags().StringVar(&server.addresses, "server", "", "`ADDR,…` of any nodes (default $TARN_SERVER, or 127.0.0.1:7400)")

@@ -32,7 +32,9 @@ node writes ca.pem, admin.token and join.token into --data. Clients need the fir
 nodes the last. Restarting an open node with --secure converts it, for good.
 
 The one port serves clients, other nodes, the HTTP API and the console. Kafka's clients need
-another, which --kafka opens.`,
+another, which --kafka opens.
+
+Each flag can also be a variable, as TARN_JOIN_TOKEN_FILE is for --join-token-file. The flag wins.`,
 		Example: `  tarn serve
   tarn serve --data n2 --listen 127.0.0.1:7401 --join 127.0.0.1:7400
   tarn serve --listen 0.0.0.0:7400 --advertise 10.0.0.5:7400 --join 10.0.0.4:7400 --join-token-file join.token
@@ -62,7 +64,9 @@ another, which --kafka opens.`,
 	logFormat := addChoice(cmd, "log-format", "text", "of the log on standard error", "text", "json")
 	logLevel := addChoice(cmd, "log-level", "info", "the least that is logged", "debug", "info", "warn", "error")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := checkServe(cmd, config); err != nil {
+		if err := takeEnvironment(cmd); err != nil {
+			return err
+		} else if err := checkServe(cmd, config); err != nil {
 			return err
 		}
 		var level slog.Level

@@ -38,21 +38,26 @@ func (n *catalogNames) list(ctx context.Context, statement string) []string {
 	if known {
 		return names
 	}
-	results, err := n.client.Exec(ctx, statement)
-	if err != nil {
+	names, answered := columnOf(ctx, n.client, statement, "name")
+	if !answered {
 		return nil
-	}
-	for _, result := range results {
-		for _, r := range result.Rows {
-			value, _ := r.Get("name")
-			if name, ok := value.(string); ok {
-				names = append(names, name)
-			}
-		}
 	}
 	if n.known == nil {
 		n.known = map[string][]string{}
 	}
 	n.known[statement] = names
 	return names
+}
+
+func columnOf(ctx context.Context, c *client.Client, statement, column string) (texts []string, answered bool) {
+	results, err := c.Exec(ctx, statement)
+	for _, result := range results {
+		for _, r := range result.Rows {
+			value, _ := r.Get(column)
+			if text, ok := value.(string); ok {
+				texts = append(texts, text)
+			}
+		}
+	}
+	return texts, err == nil
 }
