@@ -95,7 +95,8 @@ type nemesis struct {
 	*rig
 	load    *load
 	random  *rand.Rand
-	damaged *member // a second one must wait for its repair, or a majority could be lost
+	choose  func(fault string) *member // its victim; if nil, any
+	damaged *member                    // a second one must wait for its repair, or a majority could be lost
 	drained []*member
 	leaving *member
 	left    chan error
@@ -107,6 +108,9 @@ func (n *nemesis) run(steps []step) {
 		n.random = rand.New(rand.NewPCG(s.seed, 0))
 		for _, name := range s.faults {
 			victim := pick(n.random, n.members)
+			if n.choose != nil {
+				victim = n.choose(name)
+			}
 			details := faults[name](n, victim)
 			if n.Logf("%v: %s on %s %s", n.load.now().Round(time.Millisecond), name, victim.Address, details); details != leftOut {
 				n.load.Faults = append(n.load.Faults, name)
