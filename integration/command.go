@@ -38,7 +38,7 @@ func Main(m *testing.M, tags ...string) error {
 	Binary, err = quickBinary, Build(quickBinary, "-tags", strings.Join(tags, ","))
 	if err == nil && testedWithRace() {
 		Binary = filepath.Join(dir, "race", "tarn")
-		err = Build(Binary, "-race", "-tags", strings.Join(append(tags, "pebblegozstd"), ",")) // the zstd that Pebble has without cgo
+		err = Build(Binary, "-race", "-tags", strings.Join(append(tags, buildSetting("-tags")), ",")) // to share what is compiled
 	}
 	if err == nil {
 		m.Run()
@@ -46,9 +46,15 @@ func Main(m *testing.M, tags ...string) error {
 	return errors.Join(err, os.RemoveAll(dir))
 }
 
-func testedWithRace() bool {
-	info, _ := debug.ReadBuildInfo()
-	return info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+func testedWithRace() bool { return buildSetting("-race") == "true" }
+
+func buildSetting(key string) string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		if at := slices.IndexFunc(info.Settings, func(s debug.BuildSetting) bool { return s.Key == key }); at >= 0 {
+			return info.Settings[at].Value
+		}
+	}
+	return ""
 }
 
 // Build compiles the tarn command, without the debugger's tables, which are slow to link.

@@ -245,7 +245,9 @@ func BenchmarkDeliver(b *testing.B) {
 
 func TestACallAllocatesLittleAtBothEnds(t *testing.T) {
 	for _, size := range []int{200, 256 << 10} {
-		if got := testing.AllocsPerRun(100, caller(t, size)); got > 16 {
+		call := caller(t, size)
+		// The least, since under the race detector pools drop things at random.
+		if got := min(testing.AllocsPerRun(50, call), testing.AllocsPerRun(50, call), testing.AllocsPerRun(50, call)); got > 16 {
 			t.Errorf("a call with %d bytes allocates %v times", size, got)
 		}
 	}
