@@ -31,7 +31,8 @@ type plainClient struct {
 
 func startPlain(t *testing.T) plainClient {
 	t.Parallel()
-	n := tarntest.Start(t, "CREATE STREAM s (text STRING NOT NULL)")
+	// A plain client does not wait out elections, so the SDK first reaches the leaders of both shards.
+	n := tarntest.Start(t, "CREATE STREAM s (text STRING NOT NULL); SELECT * FROM s; SHOW GROUPS")
 	channel, err := grpc.NewClient(n.Address, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err != nil {
 		t.Fatal(err)
