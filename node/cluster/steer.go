@@ -3,6 +3,8 @@ package cluster
 import (
 	"context"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -22,10 +24,20 @@ const (
 // steerShards brings each shard that this node leads to the settings, members and leader
 // that the catalog gives it.
 func (c *Cluster) steerShards() {
+	// A release waits its turn at the catalog, which can take long, and no step must wait with it.
+	releases := make(chan []*catalog.Shard)
+	var releaser sync.WaitGroup
+	defer releaser.Wait()
+	defer close(releases)
+	releaser.Go(func() {
+		for released := range releases {
+			c.warn("cannot record a finished move yet", c.release(released))
+		}
+	})
 	for wait := steerBusy; ; {
 		state, changed := c.WatchCatalog()
 		// A long wait for a replica to catch up or return need not be a busy one.
-		if pending, moved := c.steer(state); !pending {
+		if pending, moved := c.steer(state, releases); !pending {
 			wait = steerIdle
 		} else if wait = min(2*wait, steerIdle/4); moved {
 			wait = steerBusy
@@ -41,7 +53,7 @@ func (c *Cluster) steerShards() {
 }
 
 // steer reports whether any shard was not as it should be, and whether any got closer.
-func (c *Cluster) steer(state *catalog.State) (pending, moved bool) {
+func (c *Cluster) steer(state *catalog.State, releases chan<- []*catalog.Shard) (pending, moved bool) {
 	ctx, cancel := context.WithTimeout(c.ctx, steerTimeout)
 	defer cancel()
 	var configures errgroup.Group
@@ -74,31 +86,43 @@ func (c *Cluster) steer(state *catalog.State) (pending, moved bool) {
 			handOvers = append(handOvers, handOver{leader, heir})
 		}
 	}
-	failed := configures.Wait() != nil || c.release(ctx, released) != nil
-	moved = len(astray) > 0 && c.stepMembers(ctx, astray)
-	return failed || len(astray)+len(handOvers) > 0, c.handOverSome(ctx, handOvers) || moved
+	if len(released) > 0 {
+		select {
+		case releases <- released:
+		default: // a later round finds them again
+		}
+	}
+	failed := configures.Wait() != nil
+	moved = len(astray) > 0 && c.stepMembers(astray)
+	moved = c.handOverSome(c.ctx, handOvers) || moved
+	return failed || len(astray)+len(handOvers)+len(released) > 0, moved
 }
 
-// stepMembers works from a current catalog, or it could undo an earlier leader's steps.
-func (c *Cluster) stepMembers(ctx context.Context, leaders []*raft.Leader) (moved bool) {
-	state, err := c.Sync(ctx)
+// stepMembers works from a current catalog, or it could undo an earlier leader's steps. They are
+// taken at once, since one that hands over can take seconds.
+func (c *Cluster) stepMembers(leaders []*raft.Leader) bool {
+	state, err := c.Sync(c.ctx)
 	if err != nil {
 		return false
 	}
+	var moved atomic.Bool
+	var steps errgroup.Group
+	steps.SetLimit(steersMax)
 	for _, leader := range leaders {
-		if want := state.Shards[leader.Shard().ID()]; want != nil && ctx.Err() == nil && leader.StepToward(want.Replicas) {
-			moved = true
-		}
+		steps.Go(func() error {
+			if want := state.Shards[leader.Shard().ID()]; want != nil && c.ctx.Err() == nil && leader.StepToward(want.Replicas) {
+				moved.Store(true)
+			}
+			return nil
+		})
 	}
-	return moved
+	_ = steps.Wait() // none fails
+	return moved.Load()
 }
 
 // release passes over a shard that has changed since its group was found to be as wanted.
-func (c *Cluster) release(ctx context.Context, released []*catalog.Shard) error {
-	if len(released) == 0 {
-		return nil
-	}
-	_, err := c.Update(ctx, func(draft *catalog.State) error {
+func (c *Cluster) release(released []*catalog.Shard) error {
+	_, err := c.Update(c.ctx, func(draft *catalog.State) error {
 		placer := placement.New(draft, c)
 		for _, shard := range released {
 			if draft.Shards[shard.ID] == shard {

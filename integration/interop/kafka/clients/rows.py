@@ -75,7 +75,7 @@ def read(leader: Any, shard: Any) -> Iterator[Any]:
 
 
 me = os.urandom(16)
-first = [{"page": "/é", "n": 1}, {"page": "/b", "n": None}]
+first: list[dict[str, Any]] = [{"page": "/é", "n": 1}, {"page": "/b", "n": None}]
 for number in range(len(dataset.partitions)):
     print([write(number, me, 0, first), write(number, me, 0, first), write(number, me, 2, [{"page": "/c", "n": number}])])
     print(json.dumps(on_leader(number, lambda leader, shard: list(read(leader, shard))), ensure_ascii=False))
