@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -69,6 +71,14 @@ func Build(path string, flags ...string) error {
 	return nil
 }
 
+// listSources makes Go's test cache depend on them. It notes what a running test opens, and knows nothing of Build.
+var listSources = sync.OnceFunc(func() {
+	_, self, _, _ := runtime.Caller(0)
+	for _, root := range []string{"cmd", "node", "rpc", "archive", "bucket", "raft", "log"} {
+		_ = filepath.WalkDir(filepath.Join(self, "..", "..", root), func(string, fs.DirEntry, error) error { return nil }) // never fails
+	}
+})
+
 // Outcome is how a command ended.
 type Outcome struct {
 	Out, Err string
@@ -77,6 +87,7 @@ type Outcome struct {
 
 // Command prepares tarn as a client of the cluster.
 func (c *Cluster) Command(args ...string) *exec.Cmd {
+	listSources()
 	ctx, cancel := context.WithTimeout(c.Context(), 10*patience)
 	c.Cleanup(cancel)
 	binary := Binary
