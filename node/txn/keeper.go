@@ -52,16 +52,21 @@ func (k *keeper) tendAll(ctx context.Context, leader *raft.Leader) error {
 	if err != nil {
 		return err
 	}
-	var unfinished, idle [][16]byte
+	var unfinished, idle, idleIfCrowded [][16]byte
 	names := 0
 	err = eachRecord(ctx, store, func(r *record) {
 		if names++; len(r.unfinished) > 0 {
 			unfinished = append(unfinished, r.ended.Owner)
-		} else if r.idle(k.tendedAt, true) {
+		} else if r.idle(k.tendedAt, false) {
 			idle = append(idle, r.ended.Owner)
+		} else if r.idle(k.tendedAt, true) {
+			idleIfCrowded = append(idleIfCrowded, r.ended.Owner)
 		}
 	})
 	crowded := names > namesCrowded
+	if crowded {
+		idle = append(idle, idleIfCrowded...)
+	}
 	var calls errgroup.Group
 	calls.SetLimit(callsMax)
 	for _, owner := range unfinished {
