@@ -27,8 +27,6 @@ func (c *Cluster) bench(args ...string) benchFigures {
 	return Decode[benchFigures](c, c.Must(slices.Concat([]string{"bench", "--for", benchFor.String()}, args)...))[0]
 }
 
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
-
 // It needs 40 GB of disk, and Linux for the peak.
 func BenchmarkMemoryWithAStalledReader(b *testing.B) {
 	c := StartCluster(b, 3)

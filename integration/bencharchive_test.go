@@ -3,7 +3,6 @@ package integration
 import (
 	"crypto/rand"
 	"io"
-	"io/fs"
 	mathrand "math/rand/v2"
 	"path/filepath"
 	"slices"
@@ -56,16 +55,7 @@ func (c *Cluster) readRate(stream string, rows int) float64 {
 // fullestMB is the size of the largest data directory.
 func (c *Cluster) fullestMB() (most float64) {
 	for _, n := range c.Nodes {
-		var bytes int64
-		_ = filepath.WalkDir(n.Dir, func(_ string, entry fs.DirEntry, err error) error {
-			if err != nil {
-				return nil // it was trimmed meanwhile
-			} else if info, err := entry.Info(); err == nil {
-				bytes += info.Size()
-			}
-			return nil
-		})
-		most = max(most, float64(bytes)/1e6)
+		most = max(most, BytesUnder(n.Dir)/1e6)
 	}
 	return most
 }
@@ -118,7 +108,7 @@ func BenchmarkWritesWhileArchiving(b *testing.B) {
 				})
 			}
 			b.Logf("MB/s: alone %.1f, archived %.1f; catching up, s: %.1f", alone, archived, catchUp)
-			b.ReportMetric(median(archived)/median(alone), "archived/alone")
+			b.ReportMetric(Median(archived)/Median(alone), "archived/alone")
 			b.ReportMetric(slices.Max(catchUp), "catch-up-s")
 		})
 	}

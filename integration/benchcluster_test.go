@@ -35,7 +35,7 @@ func BenchmarkFailover(b *testing.B) {
 				leader.Start()
 				c.WaitHealthy()
 			}
-			b.ReportMetric(median(pauses), "median-s")
+			b.ReportMetric(Median(pauses), "median-s")
 			b.ReportMetric(slices.Max(pauses), "worst-s")
 		})
 	}

@@ -64,8 +64,8 @@ func BenchmarkWindowedCount(b *testing.B) {
 			b.ReportMetric(time.Since(ended).Seconds(), "caught-up-s")
 			b.ReportMetric(float64(rows)/lasts.Seconds(), "live-rows/s")
 			b.ReportMetric(slices.Max(durations), "checkpoint-max-ms")
-			b.ReportMetric(median(durations), "checkpoint-p50-ms")
-			b.ReportMetric(median(publishes), "publish-p50-ms")
+			b.ReportMetric(Median(durations), "checkpoint-p50-ms")
+			b.ReportMetric(Median(publishes), "publish-p50-ms")
 			create("live", "WITH ('until' = 'now')")
 			c.awaitJob("live", "finished")
 
@@ -114,7 +114,7 @@ func BenchmarkThroughAJob(b *testing.B) {
 	}
 	for _, w := range ways {
 		slices.Sort(w.millis)
-		b.ReportMetric(median(w.millis), w.name+"-p50-ms")
+		b.ReportMetric(Median(w.millis), w.name+"-p50-ms")
 		b.ReportMetric(w.millis[len(w.millis)*99/100], w.name+"-p99-ms")
 	}
 }

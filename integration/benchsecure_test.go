@@ -17,6 +17,6 @@ func BenchmarkWhatTLSCosts(b *testing.B) {
 			}
 			open, ratios = append(open, rates[0]), append(ratios, rates[1]/rates[0])
 		}
-		b.Logf("%s: open %.0f a second; secure %.2f of that, of %.2f", work, median(open), median(ratios), ratios)
+		b.Logf("%s: open %.0f a second; secure %.2f of that, of %.2f", work, Median(open), Median(ratios), ratios)
 	}
 }

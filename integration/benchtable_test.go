@@ -25,7 +25,7 @@ func BenchmarkKeyLookupInSQL(b *testing.B) {
 			millis[i] = append(millis[i], time.Since(asked).Seconds()*1000)
 		}
 	}
-	b.ReportMetric(median(millis[0]), "1M-p50-ms")
-	b.ReportMetric(median(millis[1]), "10M-p50-ms")
-	b.ReportMetric(median(millis[1])/median(millis[0]), "10M/1M")
+	b.ReportMetric(Median(millis[0]), "1M-p50-ms")
+	b.ReportMetric(Median(millis[1]), "10M-p50-ms")
+	b.ReportMetric(Median(millis[1])/Median(millis[0]), "10M/1M")
 }

@@ -1,4 +1,4 @@
-// Package integration tests real tarn processes, on loopback. This file and command.go are
+// Package integration tests real tarn processes, on loopback. The files that are not tests are
 // the harness; nothing here is public API.
 package integration
 

@@ -71,10 +71,13 @@ func Build(path string, flags ...string) error {
 	return nil
 }
 
+// A root may import only itself and those after it.
+var roots = []string{"integration", "cmd", "node", "rpc", "archive", "bucket", "raft", "log"}
+
 // listSources makes Go's test cache depend on them. It notes what a running test opens, and knows nothing of Build.
 var listSources = sync.OnceFunc(func() {
 	_, self, _, _ := runtime.Caller(0)
-	for _, root := range []string{"cmd", "node", "rpc", "archive", "bucket", "raft", "log"} {
+	for _, root := range roots[1:] { // those of the binary
 		_ = filepath.WalkDir(filepath.Join(self, "..", "..", root), func(string, fs.DirEntry, error) error { return nil }) // never fails
 	}
 })

@@ -9,9 +9,6 @@ import (
 
 const module = "github.com/tarnstore/tarn/"
 
-// A root may import only itself and those after it.
-var roots = []string{"integration", "cmd", "node", "rpc", "archive", "bucket", "raft", "log"}
-
 func goList(t *testing.T, args ...string) string {
 	t.Helper()
 	out, err := exec.Command("go", append([]string{"list"}, args...)...).Output()

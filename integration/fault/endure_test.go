@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
-	"io/fs"
 	"maps"
 	"math/rand/v2"
 	"path/filepath"
@@ -15,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tarnstore/tarn/integration"
 	"github.com/tarnstore/tarn/rpc/client"
 )
 
@@ -52,18 +52,6 @@ func (l *load) churn(c *client.Client, random *rand.Rand) error {
 	return nil
 }
 
-func bytesUnder(dir string) (sum float64) {
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			if info, err := entry.Info(); err == nil {
-				sum += float64(info.Size())
-			}
-		}
-		return nil // a running node deletes files
-	})
-	return sum
-}
-
 // gauges each come with how far they may rise and still be level, beside a quarter.
 var gauges = map[string]struct {
 	read  func(*member) float64
@@ -72,11 +60,11 @@ var gauges = map[string]struct {
 	"resident MiB": {func(m *member) float64 { return m.metric("tarn_process_resident_memory_bytes") / (1 << 20) }, 30},
 	"goroutines":   {func(m *member) float64 { return m.metric("tarn_go_goroutines") }, 50},
 	"open files":   {func(m *member) float64 { return m.metric("tarn_process_open_fds") }, 30},
-	"disk MiB":     {func(m *member) float64 { return bytesUnder(m.Dir) / (1 << 20) }, 30},
-	"archive MiB":  {func(m *member) float64 { return bytesUnder(filepath.Join(m.rig.Archive, "passing.db")) / (1 << 20) }, 30},
+	"disk MiB":     {func(m *member) float64 { return integration.BytesUnder(m.Dir) / (1 << 20) }, 30},
+	"archive MiB": {func(m *member) float64 {
+		return integration.BytesUnder(filepath.Join(m.rig.Archive, "passing.db")) / (1 << 20)
+	}, 30},
 }
-
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 func TestOneClusterEnduresEverything(t *testing.T) {
 	if *endure == 0 {
@@ -110,10 +98,10 @@ func TestOneClusterEnduresEverything(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(gauges)) {
 		all, sixths := samples[name], []string{}
 		for part := range slices.Chunk(all, cmp.Or((len(all)+5)/6, 1)) {
-			sixths = append(sixths, fmt.Sprintf("%.0f", median(part)))
+			sixths = append(sixths, fmt.Sprintf("%.0f", integration.Median(part)))
 		}
 		t.Logf("%s, by sixths of the run: %s", name, strings.Join(sixths, " "))
-		if middle, last := median(all[len(all)/3:2*len(all)/3+1]), median(all[2*len(all)/3:]); last > 1.25*middle+gauges[name].slack || last == 0 {
+		if middle, last := integration.Median(all[len(all)/3:2*len(all)/3+1]), integration.Median(all[2*len(all)/3:]); last > 1.25*middle+gauges[name].slack || last == 0 {
 			t.Errorf("%s rose from %.0f to %.0f", name, middle, last)
 		}
 	}
