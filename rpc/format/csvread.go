@@ -141,7 +141,9 @@ func (d *csvDecoder) decode() (err error) {
 		d.bareCell.Witness(convert.Yes, "")
 	}
 	if d.file.layout.Names[0] == rejectedName {
-		t.habits.Recall(d.Cells[0].Text)
+		if err := t.habits.Recall(d.Cells[0].Text); err != nil {
+			return err
+		}
 	}
 	op, dst := row.Insert, t.buffer
 	if d.op >= 0 {

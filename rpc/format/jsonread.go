@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tarnstore/tarn/log/cell"
 	"github.com/tarnstore/tarn/rpc/format/internal/chars"
@@ -65,9 +64,10 @@ func (j *jsonRecords) decoder(t *target) (func() error, error) {
 		decode = newEventDecoder(t, &j.schemas).decode
 	}
 	return func() error {
-		if strings.HasPrefix(j.Raw, rejectedStart) {
-			reason, _ := jsontext.Unquote(jsontext.Member(j.Raw, rejectedName))
-			t.habits.Recall(reason)
+		if reason, _, rejected := cutReason(j.Raw); rejected {
+			if err := t.habits.Recall(reason); err != nil {
+				return err
+			}
 		}
 		err := decode(j.Raw)
 		if err != nil && j.Reconsider() {

@@ -41,7 +41,7 @@ var ReadOptions = []Option{
 	{Name: "date-order", Usage: "how to read a date such as 03/04/2026", Choices: []string{"dmy", "mdy", "ymd"}},
 	{Name: "epoch-unit", Usage: "what a number for a date or time counts", Choices: spelling.EpochUnits},
 	{Name: "decimal-mark", Usage: "how to read a number such as 1,234", Choices: []string{convert.Point, convert.Comma}},
-	{Name: "first-year", Usage: "a year of two digits is one of the hundred from `YEAR` on (default 1969)", check: between(1, 9900)},
+	{Name: "first-year", Usage: "a year of two digits is one of the hundred from `YEAR` on (default 1969)", check: between(1, convert.FirstYearMax)},
 	{Name: "null", Usage: "only `WORD` means null, and it does so in text too", formats: []string{formatCSV, formatJSONL}},
 	{Name: "separator", Usage: "the `CHARACTER` between cells, or tab (default guessed)", formats: []string{formatCSV},
 		check: func(value string) error { _, err := separatorOf(value); return err }},

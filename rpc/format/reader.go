@@ -127,10 +127,7 @@ func (r *Reader) fault(err error) error {
 	return r.final
 }
 
-const (
-	opName       = "_op"
-	rejectedName = "_rejected"
-)
+const opName = "_op"
 
 // ignoredNames are what Tarn's own output has besides a dataset's columns.
 var ignoredNames = []string{"_partition", "_offset", "_timestamp", rejectedName}

@@ -8,27 +8,49 @@ import (
 	"github.com/tarnstore/tarn/rpc/format/internal/jsontext"
 )
 
-const rejectedStart = `{"` + rejectedName + `":`
+// rejectedName is the first column of a rejected row. It has the reason, and a memo of the load's guesses.
+const rejectedName = "_rejected"
 
-// AppendReject appends a bad row for a file of them that can be mended and read again. That has the
-// input's own format, or JSON lines for a binary one, with the reason in a first column, of which readers take only the guesses.
+// cutReason takes that column off a JSON object, however the program that mended it has spaced it.
+func cutReason(object string) (reason, others string, found bool) {
+	rest := object
+	for _, token := range [...]string{"{", `"` + rejectedName + `"`, ":"} {
+		if rest, found = strings.CutPrefix(strings.TrimSpace(rest), token); !found {
+			return "", object, false
+		}
+	}
+	value := jsontext.Member(object, rejectedName)
+	rest, found = strings.CutPrefix(strings.TrimSpace(rest), value)
+	if !found || value == "" {
+		return "", object, false
+	}
+	reason, _ = jsontext.Unquote(value) // a replacement character in it does no harm
+	return reason, "{" + strings.TrimPrefix(strings.TrimSpace(rest), ","), true
+}
+
+// AppendReject appends a bad row to a file of them, which can be mended and read again. That file has
+// the input's own format, or JSON lines for a binary one.
 func (f *File) AppendReject(dst []byte, bad *RowError) []byte {
 	reason := bad.Error() + f.habits.Memo()
 	if f.format == formatCSV {
 		return append(f.appendCSVReject(dst, reason, bad.Raw), '\n')
 	}
-	dst = jsontext.AppendString(append(dst, rejectedStart...), strings.ToValidUTF8(reason, "\uFFFD"))
-	raw := string(bad.Raw)
-	if strings.HasPrefix(raw, rejectedStart) { // rejected once more
-		raw = "{" + strings.TrimPrefix(raw[len(rejectedStart)+len(jsontext.Member(raw, rejectedName)):], ",")
-	}
-	members, isObject := strings.CutPrefix(strings.Join(strings.FieldsFunc(raw, func(r rune) bool { return r == '\n' || r == '\r' }), " "), "{")
+	return append(appendJSONReject(dst, reason, string(bad.Raw)), '\n')
+}
+
+func appendJSONReject(dst []byte, reason, raw string) []byte {
+	dst = append(dst, `{"`+rejectedName+`":`...)
+	dst = jsontext.AppendString(dst, strings.ToValidUTF8(reason, "\uFFFD"))
+	_, raw, _ = cutReason(raw) // it may have been rejected before
+	lines := strings.FieldsFunc(raw, func(r rune) bool { return r == '\n' || r == '\r' })
+	members, isObject := strings.CutPrefix(strings.Join(lines, " "), "{")
 	if !isObject {
-		return append(jsontext.AppendString(append(dst, `,"_text":`...), raw), "}\n"...)
+		dst = append(dst, `,"_text":`...)
+		return append(jsontext.AppendString(dst, raw), '}')
 	} else if !strings.HasPrefix(strings.TrimSpace(members), "}") {
 		dst = append(dst, ',')
 	}
-	return append(append(dst, members...), '\n')
+	return append(dst, members...)
 }
 
 func (f *File) appendCSVReject(dst []byte, reason string, raw []byte) []byte {

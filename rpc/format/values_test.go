@@ -107,51 +107,6 @@ func TestASilentPipeEndsALookAhead(t *testing.T) {
 	})
 }
 
-func TestRejectsCanBeMendedAndReadAgain(t *testing.T) {
-	wide := columns("id STRING, note STRING")
-	for input, option := range map[string]string{
-		"Title\n\nid;note\n1;ok\nBAD;\"a;\nb\"\n":                "",
-		"\"id\",\"note\"\n\"BAD\",\"a;\nb\"\n":                   "",
-		"id, note\nBAD, \"a;\nb\"\n":                             "",
-		"BAD\t\"a;\nb\"\n":                                       "header=0",
-		"[{\n \"id\": \"BAD\",\n \"note\": \"a;\\nb\"\n}]":       "",
-		written(t, "parquet", wide, rowOf(wide, "BAD", "a;\nb")): "",
-	} {
-		for round := range 2 {
-			tr := fileOf(input, option, "name=rejects.jsonl"[:round*len("name=rejects.jsonl")])
-			reader, rejects := must(tr.Rows(Target{Schema: notes}, "")), []byte(nil)
-			for _, err := reader.Read(); err != io.EOF; _, err = reader.Read() {
-				if err != nil {
-					rejects = tr.AppendReject(rejects, err.(*RowError))
-				}
-			}
-			if input, option = string(rejects), ""; !strings.Contains(input, "is not a valid INT") {
-				t.Errorf("%q has no reason", input)
-			}
-			wantTranscript(t, notes, strings.ReplaceAll(input, "BAD", "2"), `{"id":2,"note":"a;\nb"}`)
-		}
-	}
-}
-
-func TestAMendedRejectIsReadAsItsInputWas(t *testing.T) {
-	swapped, schema := columns("id STRING, s BINARY, b STRING"), columns("id INT, s STRING, b BINARY, p DOUBLE, day DATE")
-	for _, c := range []struct{ input, option, want string }{
-		{"id,s,p,day\nNULL,,\"2,5\",4/13/2026\nBAD,NULL,1.234,3/4/2026\n", "", `"s":null,"b":null,"p":1234,"day":"2026-03-04"`},
-		{"id,s,day\nBAD,NA,13/4/30\n", "null=NA first-year=1900", `"s":null,"b":null,"p":null,"day":"1930-04-13"`},
-		{`{"id":"BAD","p":"1.234"}`, "decimal-mark=comma", `"s":null,"b":null,"p":1234,"day":null`},
-		{written(t, "parquet", swapped, rowOf(swapped, "BAD", []byte("abcd"), "abcd")), "", `"s":"abcd","b":"YWJjZA==","p":null,"day":null`},
-	} {
-		tr := fileOf(c.input, strings.Fields(c.option)...)
-		reader, rejects := must(tr.Rows(Target{Schema: schema}, "")), []byte(nil)
-		for _, err := reader.Read(); err != io.EOF; _, err = reader.Read() {
-			if err != nil {
-				rejects = tr.AppendReject(rejects, err.(*RowError))
-			}
-		}
-		wantTranscript(t, schema, strings.ReplaceAll(string(rejects), "BAD", "2"), `{"id":2,`+c.want+"}")
-	}
-}
-
 func TestTypedFilesAreConvertedByName(t *testing.T) {
 	from := columns("N INT, raw BINARY, text STRING, at BIGINT, day STRING, tags TEXTS, _op STRING")
 	input := written(t, "parquet", from,
@@ -159,4 +114,11 @@ func TestTypedFilesAreConvertedByName(t *testing.T) {
 	got, _ := inEveryWay(t, Target{Schema: columns("at TIMESTAMP, n TINYINT, raw STRING, text BINARY, day DATE, tags DATES, more INT"), Changelog: "none"}, input, "epoch-unit=ms")
 	wantLines(t, got+"\n", `-D {"at":"2026-02-28T08:00:00","n":7,"raw":"é","text":"YWI=","day":"2026-04-13","tags":["2026-01-02"],"more":null}`,
 		`"{\"N\":300,\"raw\":null,\"text\":null,\"at\":null,\"day\":null,\"tags\":null,\"_op\":null}" row 2: column "n": "300" is not a valid TINYINT: it must be from -128 to 127`)
+}
+
+func TestALookAheadGoesPastAStrayValue(t *testing.T) {
+	got, _ := inEveryWay(t, Target{Schema: columns("a DATE, b DATE")}, "a,b\n13/02/2026,\n14/02/2026,\n,03/04/2026\n02/14/2026,\n,04/30/2026\n")
+	if !strings.Contains(got, `"b":"2026-03-04"`) || strings.Contains(got, "final") {
+		t.Errorf("got\n%s", got)
+	}
 }

@@ -13,6 +13,9 @@ import (
 // FirstYear starts the hundred years that two digits usually mean, as in POSIX.
 const FirstYear = 1969
 
+// FirstYearMax starts the last hundred years that a date can be in.
+const FirstYearMax = 9900
+
 var orderNames = map[spelling.Order]string{spelling.DMY: "day first", spelling.MDY: "month first", spelling.YMD: "year first"}
 
 var rivals = map[spelling.Order]spelling.Order{spelling.DMY: spelling.MDY, spelling.MDY: spelling.DMY, spelling.YMD: spelling.DMY}

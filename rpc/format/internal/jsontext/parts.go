@@ -107,7 +107,7 @@ func valueEnd(text string, at int) int {
 
 // Unquote takes a value that Each gave. It fails unless that is a string that reads without loss.
 func Unquote(value string) (text string, ok bool) {
-	if value[0] != '"' {
+	if value == "" || value[0] != '"' {
 		return "", false
 	} else if strings.IndexByte(value, '\\') < 0 {
 		return value[1 : len(value)-1], true
