@@ -106,3 +106,23 @@ func TestEventsAreRecognizedUnlessTheDatasetIsForThem(t *testing.T) {
 	wantTranscript(t, columns("city_name STRING"), "null\n"+event, `{"city_name":"Oslo"}`)
 	wantTranscript(t, columns("op STRING, after PLACE"), event, event)
 }
+
+func TestRowsAreNotTakenForEventsThatSayNothing(t *testing.T) {
+	const message = `{"id":1,"op":"m"}`
+	wantTranscript(t, columns("id INT, op STRING"), message, message)
+	growing := Target{Schema: onlyID}
+	growing.AddColumns = true
+	for _, input := range []string{`{"id":1,"status":"END"}`, `{"id":1,"ddl":"DROP TABLE t","source":"web"}`} {
+		if got, _ := inEveryWay(t, growing, input); got != "final: "+ErrNewColumn.Error() {
+			t.Errorf("%s gave %q", input, got)
+		}
+	}
+	for _, idle := range []string{
+		`{"ts_ms":1}`, `{"schema":{},"payload":{"ts_ms":1}}`, `{"status":"BEGIN","id":"7","event_count":null}`, `{"op":"m","source":{}}`, `{"ddl":"","source":{}}`,
+	} {
+		if got, _ := inEveryWay(t, growing, idle); got != "" {
+			t.Errorf("%s gave %q", idle, got)
+		}
+	}
+	wantTranscript(t, onlyID, `{"status":"BEGIN"}`+"\n"+`{"op":"c","after":{"id":1}}`, `{"id":1}`)
+}

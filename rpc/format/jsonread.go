@@ -3,7 +3,6 @@ package format
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/tarnstore/tarn/log/cell"
 	"github.com/tarnstore/tarn/rpc/format/internal/chars"
@@ -153,19 +152,21 @@ func (d *objectDecoder) decode(object string) (err error) {
 
 // resemblesEvents goes by the first value that says anything, unless the target has an event's own fields.
 func resemblesEvents(at chars.Cursor, t *target) bool {
-	if t != nil && (t.Exactly("after") >= 0 || t.Exactly("payload") >= 0 && t.Exactly("schema") >= 0) {
+	has := func(name string) bool { return t != nil && t.Exactly(name) >= 0 }
+	if has("after") || has("payload") && has("schema") {
 		return false
 	}
+	idleIsRow := has("ts_ms") || has("status") || has("ddl")
 	first := jsontext.Scanner{Cursor: at.Ahead(chars.Reach{Offset: lookBytes})}
-	idleIsRow := t != nil && slices.ContainsFunc([]string{"ts_ms", "status", "ddl"}, func(name string) bool { return t.Exactly(name) >= 0 })
 	for first.Next() == nil {
 		first.Reconsider()
-		tombstone := slices.Contains([]string{jsontext.Null, `{"schema":null,"payload":null}`}, first.Raw)
-		if e, err := debezium.Parse(first.Raw); !tombstone && (err != nil || e.Op != debezium.Idle || idleIsRow) {
+		switch e, err := debezium.Parse(first.Raw); {
+		case first.Raw == jsontext.Null, first.Raw == `{"schema":null,"payload":null}`: // a tombstone
+		case err != nil || e.Op != debezium.Idle || idleIsRow:
 			return debezium.Resembles(first.Raw)
-		} else if !tombstone && t != nil {
+		case t != nil && debezium.SurelyIdle(first.Raw):
 			return true
-		} else if !tombstone {
+		default:
 			first.Cursor = first.Ahead(reachFrom(0, true))
 		}
 	}

@@ -219,9 +219,10 @@ func (c *Column) errorf(text, format string, args ...any) error {
 }
 
 // against takes the error of a value that goes against a guess. Once most do that ends the input,
-// since to skip them would keep the rows that were misread.
+// since to skip them would keep the rows that were misread. A look ahead has not seen the earlier
+// rows, so it cannot tell.
 func (c *Column) against(q *Question, option string, err error) error {
-	if c.support--; c.support >= 0 || q.ordered {
+	if c.support--; c.support >= 0 || q.ordered || c.habits.looking {
 		return err
 	}
 	return &AmbiguityError{fmt.Sprintf("%v; most of the column so far is like that, so say which is right with %s", err, c.habits.Flag(option, ""))}

@@ -23,14 +23,29 @@ type Event struct {
 	source        string
 }
 
-// Resembles reports whether an object is likely to be an event.
-func Resembles(object string) bool {
+// unwrapped takes off the schema envelope, if there is one.
+func unwrapped(object string) string {
 	if payload := jsontext.Member(object, "payload"); payload != "" && jsontext.Member(object, "schema") != "" {
-		object = payload
+		return payload
 	}
+	return object
+}
+
+// Resembles reports whether an object is likely to be an event that changes rows.
+func Resembles(object string) bool {
+	object = unwrapped(object)
+	has := func(name string) bool { return jsontext.Member(object, name) != "" }
 	op := jsontext.Member(object, "op")
-	return len(op) == len(`"c"`) && jsontext.Member(object, "before")+jsontext.Member(object, "after")+jsontext.Member(object, "source") != "" &&
-		(op == `"t"` || jsontext.Member(object, "before")+jsontext.Member(object, "after") != "")
+	return len(op) == len(`"c"`) && (has("before") || has("after") || op == `"t"` && has("source"))
+}
+
+// SurelyIdle takes an object that Parse finds Idle. It is false for one that could as well be an
+// ordinary row, with a column called op, status or ddl.
+func SurelyIdle(object string) bool {
+	object = unwrapped(object)
+	has := func(name string) bool { return jsontext.Member(object, name) != "" }
+	heartbeat := !has("op") && !has("status") && !has("ddl") && !has("tableChanges")
+	return heartbeat || has("event_count") || strings.HasPrefix(jsontext.Member(object, "source"), "{")
 }
 
 // Parse takes an event with or without its schema envelope.
