@@ -10,7 +10,7 @@ import (
 	"github.com/tarnstore/tarn/rpc/format/internal/chars"
 	"github.com/tarnstore/tarn/rpc/format/internal/convert"
 	"github.com/tarnstore/tarn/rpc/format/internal/csvtext"
-	"github.com/tarnstore/tarn/rpc/format/spelling"
+	"github.com/tarnstore/tarn/rpc/format/internal/spelling"
 )
 
 var separatorNames = map[byte]string{';': "semicolons", '\t': "tabs", '|': "bars"}
@@ -58,11 +58,7 @@ func (f *File) findLayout(start *chars.Cursor, t *target) (err error) {
 	}
 	l, err := search.Find(start)
 	if unsure, ok := errors.AsType[*csvtext.UnsureError](err); ok {
-		if unsure.Above > 0 {
-			err = fmt.Errorf("%w; for a header on line %d give %s", err, unsure.Above, f.Flag("header", fmt.Sprint(unsure.Above)))
-			return fmt.Errorf("%w, on line %d give %s, and for none %s", err, unsure.Line, f.Flag("header", fmt.Sprint(unsure.Line)), f.Flag("header", "0"))
-		}
-		return fmt.Errorf("%w; if it is the header give %s, and if there is none %s", err, f.Flag("header", fmt.Sprint(unsure.Line)), f.Flag("header", "0"))
+		return f.askForHeader(unsure)
 	} else if err != nil {
 		return err
 	}
@@ -84,6 +80,14 @@ func (f *File) findLayout(start *chars.Cursor, t *target) (err error) {
 		nameColumns(l, t)
 	}
 	return nil
+}
+
+func (f *File) askForHeader(e *csvtext.UnsureError) error {
+	flag := func(line int) string { return f.Flag("header", fmt.Sprint(line)) }
+	if e.Above > 0 {
+		return fmt.Errorf("%w; for a header on line %d give %s, on line %d give %s, and for none %s", e, e.Above, flag(e.Above), e.Line, flag(e.Line), flag(0))
+	}
+	return fmt.Errorf("%w; if it is the header give %s, and if there is none %s", e, flag(e.Line), flag(0))
 }
 
 // nameColumns takes the cells of a file without a header for the columns in order.

@@ -11,7 +11,7 @@ import (
 	"github.com/tarnstore/tarn/rpc/format/internal/convert"
 	"github.com/tarnstore/tarn/rpc/format/internal/csvtext"
 	"github.com/tarnstore/tarn/rpc/format/internal/guess"
-	"github.com/tarnstore/tarn/rpc/format/spelling"
+	"github.com/tarnstore/tarn/rpc/format/internal/spelling"
 )
 
 // endOfFile is what DOS programs end a text with.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/rpc/format/internal/jsontext"
-	"github.com/tarnstore/tarn/rpc/format/spelling"
+	"github.com/tarnstore/tarn/rpc/format/internal/spelling"
 )
 
 // csvWriter puts in quotes whatever a reader might take for more than it says.

@@ -8,6 +8,13 @@
 //     that it returns only to settle a guess, and then not for long.
 //  4. Every pass over a File gives the same rows.
 //
-// Reading has three layers. open.go unpacks an input and decides what it is; one file for each format
-// cuts it into records; and internal/convert turns their values into a row's.
+// Reading has three layers. sniff.go and open.go unpack an input and decide what it is. Each format cuts
+// it into records (records.go). internal/convert turns their values into a row's, and where one can be
+// read in two ways, asks lookahead.go for later records.
+//
+// A file of rejects has its input's rows after a first column, _rejected. That is the reason, and then
+// the load's guesses as [column, topic, answer], with no column for what holds throughout. There is no
+// version: a reader ignores topics that it does not know.
+//
+//	line 3: column "id": "x" is not a valid INT; read with [["","null","NA"],["day","date-order","mdy"]]
 package format

@@ -2,16 +2,12 @@ package format
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
-	"github.com/tarnstore/tarn/rpc/format/internal/chars"
 	"github.com/tarnstore/tarn/rpc/format/internal/convert"
 	"github.com/tarnstore/tarn/rpc/format/internal/csvtext"
-	"github.com/tarnstore/tarn/rpc/format/internal/guess"
 )
 
 // Input is rows in any of the formats.
@@ -76,37 +72,6 @@ func (f *File) notef(format string, args ...any) {
 	f.Notify(notice)
 }
 
-// records is a format's way to cut up its input.
-type records interface {
-	// next moves to the next record, or returns io.EOF. Any error is final.
-	next() error
-	// again makes the current record the next.
-	again()
-	place() Place
-	raw() []byte
-	// ahead returns records whose next is this one's current, or nil if the format cannot.
-	ahead(reach chars.Reach) records
-	// decoder returns what gives the current record's changes. Its errors are that record's alone, unless fatal.
-	decoder(t *target) (func() error, error)
-	// describe adds the columns that the input names, and reports whether their values have more to say.
-	describe(g *guess.Row) (bool, error)
-	observe(g *guess.Row) error
-}
-
-// Place is where a record starts.
-type Place struct {
-	Line   int  // from 1
-	Binary bool // the input has no lines, so Line counts its rows
-	offset int64
-}
-
-func (p Place) String() string {
-	if p.Binary {
-		return fmt.Sprintf("row %d", p.Line)
-	}
-	return fmt.Sprintf("line %d", p.Line)
-}
-
 // fatal is a record's error that ends the input, even if bad rows are skipped.
 type fatal struct{ error }
 
@@ -124,72 +89,6 @@ func (f *File) begin(activity string, t *target) (_ records, err error) {
 }
 
 func (f *File) rereadable() bool { return f.Size >= 0 || f.spool != nil }
-
-// How far a guess looks ahead in a pipe, which must be held in memory. In a file a brief look goes
-// as far, and a patient one to the end.
-const (
-	lookBytes       = 8 << 20
-	briefPatience   = 20 * time.Millisecond
-	patientPatience = 2 * time.Second
-)
-
-func reachFrom(offset int64, patient bool) chars.Reach {
-	if patient {
-		return chars.Reach{Offset: offset + lookBytes, Patience: patientPatience}
-	}
-	return chars.Reach{Offset: offset + lookBytes, Patience: briefPatience}
-}
-
-// look decodes the records after a reader's current one, for what they show of the input's habits.
-func (f *File) look(r *Reader, answered func() bool, patient bool) error {
-	from := r.records.place().offset
-	scout, err := f.scoutFor(r, patient)
-	for scout != nil && err == nil && !answered() && (patient || scout.records.place().offset < from+lookBytes) {
-		if _, err = scout.Read(); errors.As(err, new(*RowError)) {
-			err = nil
-		}
-	}
-	if scout != nil && err != nil && !f.rereadable() {
-		f.scouted = scout.records.place().offset
-	}
-	if err == nil || answered() || !patient || endsLook(err) {
-		return nil // whatever stopped it, the reader will come to that
-	}
-	return fatal{err}
-}
-
-func endsLook(err error) bool {
-	return err == io.EOF || errors.Is(err, chars.ErrFar) || errors.Is(err, ErrNewColumn)
-}
-
-// scoutFor returns nil if there is nothing new to see.
-func (f *File) scoutFor(r *Reader, patient bool) (*Reader, error) {
-	if at := r.records.place().offset; !f.rereadable() {
-		ahead := r.records.ahead(reachFrom(at, patient))
-		if ahead == nil || at < f.scouted && !patient {
-			return nil, nil
-		}
-		return f.newReader(ahead, r.target.Target)
-	} else if f.scout == nil {
-		p, err := f.open("", r.target)
-		if err == nil {
-			f.scout, err = f.newReader(p.records, r.target.Target)
-		}
-		if err != nil {
-			p.close()
-			return nil, err
-		}
-		f.scout.owned = p
-	}
-	return f.scout, nil
-}
-
-func (f *File) dropScout() {
-	if f.scout != nil {
-		f.scout.owned.close()
-		f.scout = nil
-	}
-}
 
 // CommandFlag is an Input's Flag for a command line.
 func CommandFlag(name, value string) string { return strings.TrimSpace("--" + name + " " + value) }

@@ -57,11 +57,16 @@ func observeObject(g *guess.Row, object string) (failure error) {
 	})
 }
 
-func (j *jsonRecords) decoder(t *target) (func() error, error) {
-	decode := (&objectDecoder{members: newMembers(t), literal: t.habits.Literal()}).decode
-	if j.events {
-		decode = newEventDecoder(t, &j.schemas).decode
+// newJSONDecoder returns what adds the changes of one row, or one event, to the target's.
+func newJSONDecoder(t *target, events bool, schemas *debezium.Schemas) func(text string) error {
+	if events {
+		return newEventDecoder(t, schemas).decode
 	}
+	return (&objectDecoder{members: newMembers(t), literal: t.habits.Literal()}).decode
+}
+
+func (j *jsonRecords) decoder(t *target) (func() error, error) {
+	decode := newJSONDecoder(t, j.events, &j.schemas)
 	return func() error {
 		if reason, _, rejected := cutReason(j.Raw); rejected {
 			if err := t.habits.Recall(reason); err != nil {

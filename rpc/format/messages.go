@@ -35,13 +35,12 @@ func messageInput(events bool) Input {
 // NewMessages is cheap enough to call for each batch.
 func NewMessages(t Target, events bool) *Messages {
 	f := NewFile(messageInput(events))
-	if f.habits.Look = func(func() bool, bool) error { return nil }; events {
+	f.habits.Look = func(func() bool, bool) error { return nil } // no other message may be looked at
+	if events {
 		f.habits.Origin = convert.Events
 	}
 	m := &Messages{target: f.aim(t)}
-	if m.decode = (&objectDecoder{members: newMembers(m.target), literal: f.habits.Literal()}).decode; events {
-		m.decode = newEventDecoder(m.target, new(debezium.Schemas)).decode
-	}
+	m.decode = newJSONDecoder(m.target, events, new(debezium.Schemas))
 	return m
 }
 

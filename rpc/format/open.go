@@ -94,8 +94,9 @@ func (f *File) openText(p *pass, in sniffed, t *target) error {
 		config.Encoding, _ = chars.Encoding(name) // Set has checked it
 	}
 	// JSON is UTF-8 by its standard, so bad bytes in it are damage.
-	if asked := f.Options["format"]; asked == formatCSV || asked == formatTSV ||
-		asked == "" && !strings.Contains(f.extension(), formatJSON) && bytes.IndexAny(bytes.TrimSpace(in.start), "{[") != 0 {
+	asked := f.Options["format"]
+	likelyJSON := strings.Contains(f.extension(), formatJSON) || bytes.IndexAny(bytes.TrimSpace(in.start), "{[") == 0
+	if asked == formatCSV || asked == formatTSV || asked == "" && !likelyJSON {
 		config.Western = func() { f.notef("the text is not UTF-8, and is read as Windows-1252; see %s", f.Flag("encoding", "")) }
 	}
 	source := chars.NewSource(in, config)

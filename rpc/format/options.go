@@ -10,7 +10,7 @@ import (
 	"github.com/tarnstore/tarn/log/suggest"
 	"github.com/tarnstore/tarn/rpc/format/internal/chars"
 	"github.com/tarnstore/tarn/rpc/format/internal/convert"
-	"github.com/tarnstore/tarn/rpc/format/spelling"
+	"github.com/tarnstore/tarn/rpc/format/internal/spelling"
 )
 
 const (

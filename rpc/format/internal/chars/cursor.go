@@ -1,5 +1,5 @@
 // Package chars turns an input's bytes into UTF-8, and lets several readers move through it, so that
-// one can look ahead of another in a pipe.
+// one can look ahead of another in a pipe. It is not public API.
 //
 // Invariants:
 //  1. Text is kept only from the hindmost cursor on, and never changes, so a part of it can be kept as a string.

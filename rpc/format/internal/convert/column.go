@@ -9,7 +9,7 @@ import (
 	"github.com/tarnstore/tarn/log/cell"
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/rpc/format/internal/csvtext"
-	"github.com/tarnstore/tarn/rpc/format/spelling"
+	"github.com/tarnstore/tarn/rpc/format/internal/spelling"
 )
 
 // ErrNewColumn is for a field that the dataset lacks, and is to be given.

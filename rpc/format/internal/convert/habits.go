@@ -1,4 +1,4 @@
-// Package convert encodes values as people and other programs write them.
+// Package convert encodes values as people and other programs write them. It is not public API.
 //
 // Invariants:
 //  1. A value that can be read in two ways is read as its whole column is: each Question has one answer.
@@ -12,7 +12,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tarnstore/tarn/rpc/format/spelling"
+	"github.com/tarnstore/tarn/rpc/format/internal/spelling"
 )
 
 // Answers to the questions about numbers.

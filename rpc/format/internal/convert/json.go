@@ -8,7 +8,7 @@ import (
 
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/rpc/format/internal/jsontext"
-	"github.com/tarnstore/tarn/rpc/format/spelling"
+	"github.com/tarnstore/tarn/rpc/format/internal/spelling"
 )
 
 // Meaning is what a JSON value stands for, where a schema says so.

@@ -2,10 +2,9 @@ package convert
 
 import (
 	"encoding/base64"
-	"math/big"
 	"strings"
 
-	"github.com/tarnstore/tarn/rpc/format/spelling"
+	"github.com/tarnstore/tarn/rpc/format/internal/spelling"
 )
 
 func (c *Column) number(text string) (string, error) {
@@ -83,16 +82,7 @@ func unpackDecimal(packed string, scale int) (string, bool) {
 	if err != nil || len(bytes) == 0 || len(bytes) > unscaledBytesMax || scale < -scaleMax || scale > scaleMax {
 		return "", false
 	}
-	n, sign := new(big.Int).SetBytes(bytes), ""
-	if bytes[0] >= 0x80 {
-		n, sign = n.Sub(new(big.Int).Lsh(big.NewInt(1), uint(8*len(bytes))), n), "-"
-	}
-	digits := n.String()
-	if scale <= 0 {
-		return sign + digits + strings.Repeat("0", -scale), true
-	}
-	digits = strings.Repeat("0", max(scale+1-len(digits), 0)) + digits
-	return sign + digits[:len(digits)-scale] + "." + digits[len(digits)-scale:], true
+	return spelling.Unscaled(bytes, scale), true
 }
 
 // bareDecimal reads the string that an event without a schema has for a DECIMAL.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/tarnstore/tarn/log/row"
-	"github.com/tarnstore/tarn/rpc/format/spelling"
+	"github.com/tarnstore/tarn/rpc/format/internal/spelling"
 )
 
 // FirstYear starts the hundred years that two digits usually mean, as in POSIX.

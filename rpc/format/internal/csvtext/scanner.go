@@ -1,4 +1,5 @@
-// Package csvtext cuts CSV and its relatives into records and cells, and finds their header.
+// Package csvtext cuts CSV and its relatives into records and cells, and finds their header. It is not public API.
+//
 // encoding/csv will not do: it does not tell "" from an empty cell, changes CRLF inside quotes, and has no limit.
 package csvtext
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/tarnstore/tarn/rpc/format/internal/chars"
-	"github.com/tarnstore/tarn/rpc/format/spelling"
+	"github.com/tarnstore/tarn/rpc/format/internal/spelling"
 )
 
 const (

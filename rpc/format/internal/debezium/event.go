@@ -1,4 +1,5 @@
 // Package debezium takes apart the change events that Debezium writes through Kafka Connect's JSON converter.
+// It is not public API.
 package debezium
 
 import (

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"math"
 	"math/big"
-	"strings"
 
 	"github.com/tarnstore/tarn/log/cell"
 	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/rpc/format/internal/spelling"
 )
 
 const (
@@ -64,28 +64,16 @@ func exactDecimal(t row.Type) func(dst, v []byte) ([]byte, error) {
 			limit, inside = below, 1
 		}
 		if len(v) > len(limit) || len(v) == len(limit) && bytes.Compare(v, limit) != inside {
-			return nil, refuse(t, decimalText(v, t.Scale), fmt.Sprintf("it has more than %d digits", t.Precision))
+			return nil, refuse(t, spelling.Unscaled(v, t.Scale), fmt.Sprintf("it has more than %d digits", t.Precision))
 		}
 		return appendSized(dst, v), nil
 	}
 }
 
 func textDecimal(t row.Type) func(dst, v []byte) ([]byte, error) {
-	return func(dst, v []byte) ([]byte, error) { return appendSized(dst, []byte(decimalText(v, t.Scale))), nil }
-}
-
-func decimalText(v []byte, scale int) string {
-	number, sign := new(big.Int).SetBytes(v), ""
-	if v[0] >= 0x80 {
-		sign = "-"
-		number.Sub(new(big.Int).Lsh(big.NewInt(1), uint(8*len(v))), number)
+	return func(dst, v []byte) ([]byte, error) {
+		return appendSized(dst, []byte(spelling.Unscaled(v, t.Scale))), nil
 	}
-	digits := number.String()
-	if scale == 0 {
-		return sign + digits
-	}
-	digits = strings.Repeat("0", max(0, scale+1-len(digits))) + digits
-	return sign + digits[:len(digits)-scale] + "." + digits[len(digits)-scale:]
 }
 
 // Unsigned64 takes an integer's 64 bits as a number without a sign.

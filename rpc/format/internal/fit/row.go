@@ -1,5 +1,5 @@
 // Package fit puts the values of users' files into Tarn's rows, which are Avro records. It serves
-// packages avrofile and parquetfile, and is not public API.
+// packages avrofile and parquetfile. It is not public API.
 //
 // Invariants:
 //  1. Every type is nullable but a MAP's key, and every value has its shortest encoding.

@@ -1,5 +1,5 @@
 // Package guess infers columns from their values. A type is chosen only if it holds every value
-// without loss, so where there is doubt it is STRING.
+// without loss, so where there is doubt it is STRING. It is not public API.
 package guess
 
 import (

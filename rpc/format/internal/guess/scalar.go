@@ -8,7 +8,7 @@ import (
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/rpc/format/internal/convert"
 	"github.com/tarnstore/tarn/rpc/format/internal/jsontext"
-	"github.com/tarnstore/tarn/rpc/format/spelling"
+	"github.com/tarnstore/tarn/rpc/format/internal/spelling"
 )
 
 type scalars struct {

@@ -1,5 +1,6 @@
 // Package jsontext finds the rows in JSON of any layout, and the parts of a value, as text. It
 // checks only what it must to do that: the reader of each part checks the rest.
+// It is not public API.
 package jsontext
 
 import (

@@ -1,5 +1,5 @@
 // Package unpack decompresses untrusted data into a buffer or file of a given size. It serves
-// packages avrofile and parquetfile, and is not public API.
+// packages avrofile and parquetfile. It is not public API.
 //
 // Whatever the data claims, a codec writes only there and to a window of about 16 MiB at most.
 package unpack

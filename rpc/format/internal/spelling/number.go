@@ -1,6 +1,7 @@
 package spelling
 
 import (
+	"math/big"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -142,4 +143,19 @@ func Infinity(text string) string {
 		return "-Infinity"
 	}
 	return text
+}
+
+// Unscaled spells a decimal that is given times 10^scale, in at least one byte of big-endian two's complement.
+func Unscaled(v []byte, scale int) string {
+	n, sign := new(big.Int).SetBytes(v), ""
+	if v[0] >= 0x80 {
+		sign = "-"
+		n.Sub(new(big.Int).Lsh(big.NewInt(1), uint(8*len(v))), n)
+	}
+	digits := n.String()
+	if scale <= 0 {
+		return sign + digits + strings.Repeat("0", -scale)
+	}
+	digits = strings.Repeat("0", max(0, scale+1-len(digits))) + digits
+	return sign + digits[:len(digits)-scale] + "." + digits[len(digits)-scale:]
 }
