@@ -153,13 +153,16 @@ func (u *Upload) grow() error {
 	u.producer, u.checked = nil, false // another writer may have added a column first, with another type
 	if err := producer.Close(u.reading); err != nil {
 		return err
-	} else if err := u.define(AddColumns(u.plan.Dataset, u.target, missing)); err != nil {
+	}
+	if err := u.define(AddColumns(u.plan.Dataset, u.target, missing)); err != nil {
 		return err
-	} else if err := u.connect(); err != nil {
+	}
+	if err := u.connect(); err != nil {
 		return err
-	} else if u.target.Schema.HighestID() > before.HighestID() {
+	}
+	if u.target.Schema.HighestID() > before.HighestID() {
 		return nil
-	} else if direct.Replaying(u.producer) {
+	} else if direct.Replaying(u.producer) { // the key has kept its old schema
 		return fmt.Errorf("idempotency key %q was already used for rows with other columns: %w", u.plan.IdempotencyKey, client.ErrConflict)
 	}
 	u.target.AddColumns = false

@@ -138,7 +138,8 @@ func (d *Download) subscribe(ctx context.Context, c *client.Client, name string,
 }
 
 func parseTime(text string) (t time.Time, err error) {
-	if age, err := time.ParseDuration(text); err == nil {
+	// ParseDuration takes 0 without a unit, but whoever gives that means an offset, and not the present.
+	if age, err := time.ParseDuration(text); err == nil && !strings.HasSuffix(text, "0") {
 		return time.Now().Add(-age.Abs()), nil
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", "2006-01-02T15:04Z07:00", "2006-01-02T15:04", time.DateOnly} {

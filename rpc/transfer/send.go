@@ -93,12 +93,14 @@ func (u *Upload) send() error {
 	}
 	table, unplaced := u.isTable(), func(r client.Result) { u.note(r, format.Place{}) }
 	return u.each(u.target, "writing", u.skip, func(s *step) error {
-		done := unplaced // a stream refuses no row that fits
-		if at := s.at; s.Action != format.Store {
+		if s.Action != format.Store {
 			return u.sideStep(s)
-		} else if s.marker {
+		}
+		done := unplaced // a stream refuses no row that fits
+		if s.marker {
 			done = nil
 		} else if table {
+			at := s.at
 			done = func(r client.Result) { u.note(r, at) }
 		}
 		u.given++

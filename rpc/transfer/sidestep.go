@@ -95,7 +95,9 @@ func (u *Upload) overlay(s *step, schema *row.Schema, op row.Op) func(row.Row) c
 // becomeMarker turns a truncation that ends an input into the delete of a key of zeros, which the
 // table then lacks anyway. That tells a later run with the same key not to truncate what has come since.
 func (u *Upload) becomeMarker(s *step) bool {
-	if s.marker = s.Action == format.Truncate && u.plan.IdempotencyKey != "" && u.target.Engine != "aggregation" && u.target.OpColumn == ""; s.marker {
+	takesPlainDeletes := u.target.Engine != "aggregation" && u.target.OpColumn == ""
+	s.marker = s.Action == format.Truncate && u.plan.IdempotencyKey != "" && takesPlainDeletes
+	if s.marker {
 		s.Action, s.Kept = format.Store, nil
 	}
 	return s.marker

@@ -1,5 +1,3 @@
-// Package transfer moves rows between a dataset and a file or connection, for the command and the
-// HTTP API alike. It is not public API.
 package transfer
 
 import (
@@ -37,7 +35,7 @@ type Plan struct {
 	Options []client.ProducerOption
 }
 
-// Upload stores one input. What it stores is a prefix of that, in each partition or bucket.
+// Upload stores one input.
 type Upload struct {
 	client *client.Client
 	plan   Plan
@@ -177,7 +175,11 @@ func (u *Upload) Describe(t Tally, err error, key string) string {
 		text += fmt.Sprintf(", and perhaps %d more", t.InDoubt)
 	}
 	if errors.Is(err, client.ErrRefused) && t.InDoubt == 0 {
-		text += fmt.Sprintf(": all before line %d, and none from there on that belongs in that line's bucket", t.FirstFailed)
+		unit := "line"
+		if bad, ok := errors.AsType[*format.RowError](err); ok && bad.Binary {
+			unit = "row"
+		}
+		text += fmt.Sprintf(": all before %s %d, and none from there on that belongs in that %[1]s's bucket", unit, t.FirstFailed)
 	}
 	switch {
 	case errors.Is(err, client.ErrConflict):
