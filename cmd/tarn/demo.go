@@ -110,10 +110,9 @@ func demo(ctx context.Context, duration time.Duration) (err error) {
 
 // startDemoNode takes the usual port if it is free, so that commands need no --server.
 func startDemoNode(ctx context.Context, dir string, i int, join []string) (*node.Node, error) {
-	logger := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
 	config := node.Config{
 		Dir: filepath.Join(dir, fmt.Sprint(i)), Archive: filepath.Join(dir, "archive"),
-		Listen: fmt.Sprintf("127.0.0.1:%d", demoFirstPort+i), Join: join, Logger: logger,
+		Listen: fmt.Sprintf("127.0.0.1:%d", demoFirstPort+i), Join: join, Logger: newLogger("text", slog.LevelError),
 	}
 	if n, err := node.Start(ctx, config); !errors.Is(err, port.ErrAddressInUse) {
 		return n, err

@@ -2,52 +2,16 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"os"
-	"slices"
 	"strings"
-	"sync/atomic"
-	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"github.com/tarnstore/tarn/log/row"
-	"github.com/tarnstore/tarn/log/suggest"
 	"github.com/tarnstore/tarn/rpc/format"
 )
-
-// blockedOutputMax is how long, after an interrupt, output may block before it is abandoned.
-const blockedOutputMax = time.Second
-
-// choice is a flag with a few possible values.
-type choice struct {
-	value   string
-	allowed []string
-	refused map[string]string // reasons, for values that other commands take
-}
-
-func addChoice(cmd *cobra.Command, name, initial, usage string, allowed ...string) *choice {
-	c := &choice{value: initial, allowed: allowed}
-	cmd.Flags().Var(c, name, usage)
-	return c
-}
-
-func (c *choice) String() string { return c.value }
-func (c *choice) Type() string   { return strings.Join(c.allowed, "|") }
-
-func (c *choice) Set(value string) error {
-	if value = strings.ToLower(value); c.refused[value] != "" {
-		return errors.New(c.refused[value])
-	} else if !slices.Contains(c.allowed, value) {
-		return fmt.Errorf("it must be one of %s%s", strings.Join(c.allowed, ", "), suggest.Hint(value, c.allowed))
-	}
-	c.value = value
-	return nil
-}
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
@@ -144,69 +108,7 @@ func (o output) printFigures(figures ...figure) error {
 	return o.print(schema, r)
 }
 
-var errOutputStalled = errors.New("interrupted while nothing was reading the output")
-
-// interruptible lets an interrupt end a command whose reader has stalled. After its error
-// nothing more may be written.
-type interruptible struct {
-	ctx context.Context
-	io.Writer
-}
-
-// IsTerminal has CSV escape its control characters.
-func (w interruptible) IsTerminal() bool {
-	file, ok := w.Writer.(*os.File)
-	return ok && isTerminal(file)
-}
-
-func (w interruptible) Write(p []byte) (int, error) {
-	done := make(chan error, 1)
-	var written atomic.Int64
-	go func() {
-		// In pieces that a pipe can hold, to tell a slow reader from one that has stalled.
-		var err error
-		for piece := range slices.Chunk(p, 64<<10) {
-			if _, err = w.Writer.Write(piece); err != nil {
-				break
-			}
-			written.Add(int64(len(piece)))
-		}
-		done <- err
-	}()
-	var giveUp <-chan time.Time
-	var seen int64
-	for interrupted := w.ctx.Done(); ; {
-		select {
-		case err := <-done:
-			if err != nil {
-				return 0, err
-			}
-			return len(p), nil
-		case <-interrupted:
-			interrupted, giveUp, seen = nil, time.After(blockedOutputMax), written.Load()
-		case <-giveUp:
-			if written.Load() == seen {
-				return 0, errOutputStalled
-			}
-			giveUp, seen = time.After(blockedOutputMax), written.Load()
-		}
-	}
-}
-
-// untilUnread also ends once standard output is a pipe that nobody reads, which an idle
-// command would otherwise not find out.
-func untilUnread(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, stop := context.WithCancel(ctx)
-	go func() {
-		for stdout := []unix.PollFd{{Fd: 1}}; ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
-			if _, err := unix.Poll(stdout, 0); err == nil && stdout[0].Revents&(unix.POLLERR|unix.POLLHUP) != 0 {
-				stop()
-			}
-		}
-	}()
-	return ctx, stop
-}
-
+// count spells a number of things, such as "1 row" or "2 rows".
 func count(n int64, noun string) string {
 	if n == 1 {
 		return "1 " + noun

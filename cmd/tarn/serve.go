@@ -69,20 +69,23 @@ Each flag can also be a variable, as TARN_JOIN_TOKEN_FILE is for --join-token-fi
 		} else if err := checkServe(cmd, config); err != nil {
 			return err
 		}
-		var level slog.Level
-		if err := level.UnmarshalText([]byte(logLevel.value)); err != nil {
-			return err
-		}
-		options := &slog.HandlerOptions{Level: level}
-		if config.Logger = slog.New(slog.NewTextHandler(os.Stderr, options)); logFormat.value == "json" {
-			config.Logger = slog.New(slog.NewJSONHandler(os.Stderr, options))
-		}
+		config.Logger = newLogger(logFormat.value, logLevels[logLevel.value])
 		if err := serve(cmd.Context(), config); err != nil {
 			return errors.New(strings.ReplaceAll(err.Error(), "\n", "; "))
 		}
 		return nil
 	}
 	return notAClient(cmd)
+}
+
+var logLevels = map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
+
+func newLogger(format string, least slog.Level) *slog.Logger {
+	options := &slog.HandlerOptions{Level: least}
+	if format == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
 }
 
 func checkServe(cmd *cobra.Command, config node.Config) error {

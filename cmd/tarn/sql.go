@@ -83,18 +83,6 @@ func openInput(path string) (*os.File, error) {
 	return os.Open(path)
 }
 
-// untilInterrupted abandons work that is stuck reading its input. The process ends soon after.
-func untilInterrupted(ctx context.Context, work func() error) error {
-	done := make(chan error, 1)
-	go func() { done <- work() }()
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
 // executeScript sends a script whole, so that a syntax error anywhere stops all of it. One
 // too long for that goes in parts, cut after a statement.
 func executeScript(ctx context.Context, c *client.Client, out output, in io.Reader) error {

@@ -25,7 +25,7 @@ type source struct {
 	name    string
 	options format.Options
 	// A regular file is read several times, always from start and for size bytes, even if it grows.
-	start, size int64 // -1 for any other
+	start, size int64 // size is -1 for any other
 
 	skip    bool
 	skipped int64
@@ -93,7 +93,7 @@ func (s *source) input() transfer.Input {
 // notify keeps its line clear of the progress bar.
 func (s *source) notify(notice string) {
 	if bar := s.bar.Load(); bar != nil {
-		_ = bar.Clear() // as in progress
+		_ = bar.Clear() // a bar's errors are no reason to stop a write
 	}
 	notef("%s", notice)
 }
@@ -103,24 +103,12 @@ func (s *source) open(ctx context.Context, activity string) (io.Reader, error) {
 	if activity != "" && isTerminal(os.Stderr) && !isTerminal(s.file) {
 		counted.bar = s.startProgress(activity)
 	}
-	if counted.Reader = (interruptibleInput{ctx, s.file}); s.size >= 0 {
+	if s.size >= 0 {
 		counted.Reader = io.NewSectionReader(s.file, s.start, s.size)
+	} else {
+		counted.Reader = interruptibleInput{ctx, s.file}
 	}
 	return counted, nil
-}
-
-// interruptibleInput is for a pipe or terminal, whose reads nothing else ends. After an error nothing more may be read.
-type interruptibleInput struct {
-	ctx  context.Context
-	file *os.File
-}
-
-func (in interruptibleInput) Read(p []byte) (int, error) {
-	var n int
-	if err := untilInterrupted(in.ctx, func() (err error) { n, err = in.file.Read(p); return err }); err != nil {
-		return 0, err
-	}
-	return n, nil
 }
 
 func (s *source) reject(file *format.File, bad *format.RowError) error {
