@@ -72,15 +72,17 @@ acknowledgement, for get the time of one call, and for read the wait for the nex
 	size := 1024
 	if table {
 		size = 100
-		cmd.Flags().Int64Var(&b.keys, "keys", 1_000_000, "in the table")
+		cmd.Flags().Int64Var(&b.keys, "keys", 1_000_000, "fill the table with `N` keys")
 	} else {
-		cmd.Flags().IntVar(&b.partitions, "partitions", 1, "of the stream")
+		cmd.Flags().IntVar(&b.partitions, "partitions", 1, "give the stream `N` partitions")
 	}
 	cmd.Flags().IntVar(&b.size, "size", size, "random `BYTES` in each row")
 	cmd.Flags().DurationVar(&b.duration, "for", 10*time.Second, "how long to measure")
 	keep := cmd.Flags().String("keep", "", "create the stream or table as `NAME`, and keep it")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if b.size < 1 || b.size > row.SizeMax-16 || b.duration <= 0 || b.keys < 1 {
+		if err := refuseEmpty(cmd, "keep"); err != nil {
+			return err
+		} else if b.size < 1 || b.size > row.SizeMax-16 || b.duration <= 0 || b.keys < 1 {
 			return usagef("--size must be at least 1 and within a row's limit of 8 MiB, and --for and --keys positive")
 		}
 		return withClient(cmd.Context(), func(c *client.Client) error {

@@ -56,7 +56,7 @@ func newVacate(action nodeAction, name, short, more string) (*cobra.Command, *cl
 	}
 	out, options := addOutput(cmd), new(client.NodeOptions)
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "say what would happen, and change nothing")
-	wait := cmd.Flags().Bool("wait", false, "show progress until it is done; it goes on without this too")
+	wait := cmd.Flags().Bool("wait", false, "show progress until it is done; without this the cluster goes on in the background")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return withClient(cmd.Context(), func(c *client.Client) error {
 			first, err := action(c, cmd.Context(), args[0], *options)

@@ -19,7 +19,7 @@ func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 type output struct{ flag *choice }
 
 func addOutput(cmd *cobra.Command) output {
-	flag := addChoice(cmd, "format", "", "of the output (default table on a terminal, else jsonl)", "table", "csv", "jsonl")
+	flag := addChoice(cmd, "format", "", "format of the output (default table on a terminal, else jsonl)", "table", "csv", "jsonl")
 	flag.refused = map[string]string{"parquet": "only read, changes and get write Parquet; choose table, csv or jsonl"}
 	return output{flag}
 }

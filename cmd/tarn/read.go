@@ -58,17 +58,17 @@ the changes from exactly that point. Under full-compaction that is the last peri
 func withDownload(cmd *cobra.Command, d *transfer.Download, starts string) *cobra.Command {
 	out, f := addExport(cmd), cmd.Flags()
 	cmd.Args, d.Dashes, d.Notice, d.Missed = takes(1, 1), "--", notef, notef
-	f.StringVar(&d.From, "from", "earliest", "`"+starts+"` of arrival, in UTC unless it has an offset; 15m means that long ago")
+	f.StringVar(&d.From, "from", "earliest", "where to start: `"+starts+"`. TIME is that of arrival, in UTC unless it has an offset, or an age such as 15m")
 	f.BoolVar(&d.Follow, "follow", false, "keep printing rows as they are stored")
-	f.StringVar(&d.Group, "group", "", "resume from, and commit, this consumer group's position")
+	f.StringVar(&d.Group, "group", "", "resume from, and commit, the position of the consumer group `NAME`")
 	f.Int64Var(&d.Limit, "limit", 0, "stop after `N` rows")
 	f.BoolVar(&d.Meta, "meta", false, "add the columns _partition, _offset and _timestamp")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if d.Format = out.format(); !f.Changed("limit") {
 			d.Limit = math.MaxInt64
 		}
-		if f.Changed("group") && d.Group == "" {
-			return usagef("--group is empty")
+		if err := refuseEmpty(cmd, "group"); err != nil {
+			return err
 		} else if err := d.Check(); err != nil {
 			return usageError{err}
 		}

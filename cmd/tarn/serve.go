@@ -48,7 +48,7 @@ Each flag can also be a variable, as TARN_JOIN_TOKEN_FILE is for --join-token-fi
 	f.StringVar(&config.Dir, "data", "tarn-data", "`DIR` for all that the node stores")
 	f.StringVar(&config.Listen, "listen", client.DefaultAddress, "`ADDR` to listen on")
 	f.StringVar(&config.Advertise, "advertise", "", "`ADDR` at which clients and nodes reach this one (default --listen)")
-	f.StringSliceVar(&config.Join, "join", nil, "`ADDR,…` of members of the cluster to join")
+	f.StringSliceVar(&config.Join, "join", nil, "`ADDR,...` of members of the cluster to join")
 	f.StringVar(&config.Zone, "zone", "", "`NAME` of a failure domain; each shard's replicas are spread over zones")
 	f.StringVar(&config.Archive, "archive", "", "`LOCATION` of the archive, DIR or s3://BUCKET/PREFIX (default the cluster's, or <data>/archive)")
 	f.StringVar(&config.S3Endpoint, "s3-endpoint", "", "`URL` of an S3 server other than Amazon's")
@@ -61,8 +61,8 @@ Each flag can also be a variable, as TARN_JOIN_TOKEN_FILE is for --join-token-fi
 	f.StringVar(&config.TLSKey, "tls-key", "", "`FILE` with that certificate's key")
 	f.BoolVar(&config.NewAdminToken, "new-admin-token", false, "write a new admin.token, and revoke the admin's others")
 	f.BoolVar(&config.Profiling, "profiling", false, "serve Go's profiles under /debug/pprof/")
-	logFormat := addChoice(cmd, "log-format", "text", "of the log on standard error", "text", "json")
-	logLevel := addChoice(cmd, "log-level", "info", "the least that is logged", "debug", "info", "warn", "error")
+	logFormat := addChoice(cmd, "log-format", "text", "format of the log on standard error", "text", "json")
+	logLevel := addChoice(cmd, "log-level", "info", "lowest level that is logged", "debug", "info", "warn", "error")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := takeEnvironment(cmd); err != nil {
 			return err
@@ -89,19 +89,14 @@ func newLogger(format string, least slog.Level) *slog.Logger {
 }
 
 func checkServe(cmd *cobra.Command, config node.Config) error {
+	if err := refuseEmpty(cmd, "data", "archive", "kafka", "join-token-file", "tls-cert"); err != nil {
+		return err
+	}
 	switch {
-	case config.Dir == "":
-		return usagef("--data is empty")
-	case config.Archive == "" && cmd.Flags().Changed("archive"):
-		return usagef("--archive is empty")
-	case config.Kafka == "" && cmd.Flags().Changed("kafka"):
-		return usagef("--kafka is empty")
 	case config.Insecure && (config.Secure || config.JoinTokenFile != "" || config.TLSCert != "" || config.NewAdminToken):
 		return usagef("--insecure cannot go with --secure, --join-token-file, --tls-cert or --new-admin-token")
 	case (config.TLSCert == "") != (config.TLSKey == ""):
 		return usagef("--tls-cert and --tls-key go together")
-	case config.JoinTokenFile == "" && cmd.Flags().Changed("join-token-file"), config.TLSCert == "" && cmd.Flags().Changed("tls-cert"):
-		return usagef("--join-token-file or --tls-cert is empty")
 	case config.Recover && len(config.Join) > 0:
 		return usagef("--recover starts a new cluster, so it cannot go with --join; recover on one node, and have the others join it")
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 const statementsHelp = `Rows:
-  SELECT … FROM name [WHERE …] [GROUP BY …] [HAVING …] [ORDER BY …] [LIMIT n]
+  SELECT … FROM name [VERSION AS OF …] [WHERE …] [GROUP BY …] [HAVING …] [ORDER BY …] [LIMIT n]
   INSERT INTO name [(column, …)] VALUES (…), … | SELECT …
   UPDATE table SET column = …, … [WHERE …]
   DELETE FROM table [WHERE …]
@@ -24,14 +24,30 @@ Definitions:
   CREATE STREAM name (column TYPE, …) [WITH ('option' = 'value', …)]
   CREATE DATABASE name
   ALTER TABLE | STREAM name SET ('option' = 'value', …) | RESET ('option', …)
+  ALTER TABLE | STREAM name ADD | RENAME | ALTER | DROP COLUMN …
   ALTER TABLE name DROP PARTITION (column = value, …)
-  DROP TABLE | STREAM | DATABASE | GROUP …
+  ALTER CLUSTER SET ('option' = 'value', …)
+  DROP TABLE | STREAM | DATABASE | GROUP | JOB | USER …
   COMPACT TABLE name
+  TRUNCATE STREAM name
+Jobs:
+  CREATE [OR REPLACE] JOB name [WITH (…)] AS INSERT INTO … SELECT …
+  PAUSE | RESUME | EXPLAIN JOB name
+Versions:
+  ARCHIVE name
+  ALTER TABLE | STREAM name CREATE | DROP TAG | BRANCH …
+  RESTORE TABLE name TO VERSION AS OF … | TIMESTAMP AS OF … | BRANCH …
+Users:
+  CREATE USER name
+  GRANT viewer | editor | owner ON name TO user
+  REVOKE viewer | editor | owner ON name FROM user
 Information:
-  SHOW TABLES | STREAMS | DATABASES | GROUPS | NODES | CLUSTER
+  SHOW TABLES | STREAMS | DATABASES | GROUPS | JOBS | USERS | GRANTS | NODES | CLUSTER
+  SHOW VERSIONS | TAGS | BRANCHES | REJECTS FROM name
+  SHOW CHECKPOINTS FROM job
   SHOW BUCKETS FROM table
   SHOW PARTITIONS FROM stream
-  SHOW CREATE TABLE | STREAM name
+  SHOW CREATE TABLE | STREAM | JOB name
   DESCRIBE name`
 
 func newSQL() *cobra.Command {
@@ -53,7 +69,9 @@ shell, in which \? gives help.
 	out := addOutput(cmd)
 	file := cmd.Flags().StringP("file", "f", "", "read statements from `FILE`, or - for standard input")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) > 0 && *file != "" {
+		if err := refuseEmpty(cmd, "file"); err != nil {
+			return err
+		} else if len(args) > 0 && *file != "" {
 			return usagef("give statements or --file, not both")
 		}
 		in, err := openInput(*file)

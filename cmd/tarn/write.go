@@ -44,20 +44,28 @@ the corrected input can then be written again.`,
 		cmd.Flags().Var(readOption{option, options}, option.Name, option.Usage)
 	}
 	cmd.Flags().BoolVar(&plan.Create, "create", false, "if NAME does not exist, make it with the columns and types that the input has")
-	cmd.Flags().StringSliceVar(&plan.PrimaryKey, "key", nil, "with --create, make a table whose primary key is `COL,…`")
+	cmd.Flags().StringSliceVar(&plan.PrimaryKey, "key", nil, "with --create, make a table whose primary key is `COL,...`")
 	onError := addChoice(cmd, "on-error", "fail", "what to do with a row that does not fit", "fail", "skip")
 	rejects := cmd.Flags().String("rejects", "", "with --on-error skip, keep the skipped rows and the reasons in `FILE`, to mend and write again")
 	cmd.Flags().StringVar(&plan.IdempotencyKey, "idempotency-key", "", "run again with the same `KEY` and input, store only what is missing")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if err := refuseEmpty(cmd, "idempotency-key", "rejects"); err != nil {
+			return err
+		}
 		switch plan.Dataset = args[0]; {
-		case plan.IdempotencyKey == "" && cmd.Flags().Changed("idempotency-key"):
-			return usagef("--idempotency-key is empty")
 		case *rejects != "" && onError.value != "skip":
 			return usagef("--rejects needs --on-error skip")
 		case cmd.Flags().Changed("key") && (!plan.Create || len(plan.PrimaryKey) == 0):
 			return usagef("--key needs --create, and at least one column")
 		}
-		in, err := openSource(append(args, "-")[1], options, onError.value == "skip")
+		path := "-"
+		if len(args) > 1 {
+			path = args[1]
+		}
+		if path == "" {
+			return usagef("FILE is empty; give - for standard input")
+		}
+		in, err := openSource(path, options, onError.value == "skip")
 		if err != nil {
 			return err
 		}

@@ -36,10 +36,10 @@ type Option struct {
 
 // ReadOptions lists what can be said about an input.
 var ReadOptions = []Option{
-	{Name: "format", Usage: "of the input (default guessed from its name and content)",
+	{Name: "format", Usage: "format of the input (default guessed from its name and content)",
 		Choices: []string{formatCSV, formatTSV, formatJSONL, formatJSON, formatDebezium, formatAvro, formatParquet}},
 	{Name: "date-order", Usage: "how to read a date such as 03/04/2026", Choices: []string{"dmy", "mdy", "ymd"}},
-	{Name: "epoch-unit", Usage: "what a number for a date or time counts", Choices: spelling.EpochUnits},
+	{Name: "epoch-unit", Usage: "unit of a number given for a date or time; all but excel count from 1970", Choices: spelling.EpochUnits},
 	{Name: "decimal-mark", Usage: "how to read a number such as 1,234", Choices: []string{convert.Point, convert.Comma}},
 	{Name: "first-year", Usage: "a year of two digits is one of the hundred from `YEAR` on (default 1969)", check: between(1, convert.FirstYearMax)},
 	{Name: "null", Usage: "only `WORD` means null, and it does so in text too", formats: []string{formatCSV, formatJSONL}},
