@@ -45,19 +45,26 @@ type Receipt struct {
 // has written nothing. Values are never changed in place, so copies are cheap.
 type Producer struct {
 	Spread   uint16
-	Digest   uint32
 	Schema   uint32    // of its last batch; the digest is of rows in that schema
 	receipts []Receipt // oldest first
 }
 
+// last is the zero Receipt if the producer has written nothing.
+func (p Producer) last() Receipt {
+	if len(p.receipts) == 0 {
+		return Receipt{}
+	}
+	return p.receipts[len(p.receipts)-1]
+}
+
 // Next is the sequence that the producer's next batch must have.
 func (p Producer) Next() uint64 {
-	if len(p.receipts) == 0 {
-		return 0
-	}
-	last := p.receipts[len(p.receipts)-1]
+	last := p.last()
 	return last.Sequence + uint64(last.Count)
 }
+
+// Digest is that of the producer's last batch, or 0.
+func (p Producer) Digest() uint32 { return p.last().Digest }
 
 // Receipts are those of its latest batches, oldest first.
 func (p Producer) Receipts() []Receipt { return slices.Clone(p.receipts) }
@@ -87,10 +94,8 @@ func (p Producer) Judge(h batch.Header) (*Receipt, error) {
 func (p Producer) After(h batch.Header, offset Offset, at Micros) Producer {
 	recent := p.receipts[max(0, len(p.receipts)+1-ReceiptsMax):]
 	latest := []Receipt{{h.Sequence, h.Count, h.Checksum, h.Digest, offset, at}}
-	return Producer{Spread: h.Spread, Digest: h.Digest, Schema: h.Schema, receipts: slices.Concat(recent, latest)}
+	return Producer{Spread: h.Spread, Schema: h.Schema, receipts: slices.Concat(recent, latest)}
 }
-
-func (p Producer) lastWrite() Micros { return p.receipts[len(p.receipts)-1].Time }
 
 // Producers is a function of the entries recorded: it expires writers by the
 // entries' times and order, never by a clock. It is not safe for concurrent use.
@@ -124,10 +129,10 @@ func (ps *Producers) Record(h batch.Header, offset Offset, at Micros) {
 	for i := range ps.idlest {
 		for queue := &ps.idlest[i]; queue.Len() > 0; {
 			idlest := queue.Front().Value.(*knownProducer)
-			if queue.Len() <= producersMax && at-idlest.lastWrite() <= producerIdleMax {
+			if queue.Len() <= producersMax && at-idlest.last().Time <= producerIdleMax {
 				break
 			}
-			ps.forgotten = max(ps.forgotten, idlest.lastWrite())
+			ps.forgotten = max(ps.forgotten, idlest.last().Time)
 			ps.remove(idlest.id)
 		}
 	}
@@ -164,7 +169,7 @@ func appendProducers(dst []byte, queue *list.List, receiptsMax int) []byte {
 		p := element.Value.(*knownProducer)
 		receipts := p.receipts[max(0, len(p.receipts)-receiptsMax):]
 		dst = disk.AppendBytes(dst, p.id[:])
-		dst = disk.AppendUints(dst, uint64(p.Spread), uint64(p.Digest), uint64(p.Schema), uint64(len(receipts)))
+		dst = disk.AppendUints(dst, uint64(p.Spread), uint64(p.Schema), uint64(len(receipts)))
 		for _, r := range receipts {
 			dst = disk.AppendUints(dst, r.Sequence, uint64(r.Count), uint64(r.Checksum), uint64(r.Digest), uint64(r.Offset), uint64(r.Time))
 		}
@@ -210,7 +215,7 @@ func DecodeProducers(data []byte) (*Producers, error) {
 	ps := &Producers{forgotten: Micros(f.Uint())}
 	for range f.Count() {
 		id := f.Bytes()
-		p := Producer{Spread: uint16(f.Uint()), Digest: uint32(f.Uint()), Schema: uint32(f.Uint()), receipts: make([]Receipt, f.Count())}
+		p := Producer{Spread: uint16(f.Uint()), Schema: uint32(f.Uint()), receipts: make([]Receipt, f.Count())}
 		for i := range p.receipts {
 			p.receipts[i] = Receipt{f.Uint(), uint32(f.Uint()), uint32(f.Uint()), uint32(f.Uint()), Offset(f.Uint()), Micros(f.Uint())}
 		}

@@ -40,6 +40,26 @@ func TestRetriesGetTheirFirstAnswerAfterASnapshot(t *testing.T) {
 	}
 }
 
+func TestAProducersDigestIsThatOfItsLastBatch(t *testing.T) {
+	var ps, adopter Producers
+	id := batchOf(1, 0).Producer
+	if digest := ps.Get(id).Digest(); digest != 0 {
+		t.Errorf("an unknown producer has the digest %d", digest)
+	}
+	for n := range 3 {
+		h := batchOf(1, n)
+		h.Spread, h.Digest, h.Schema = 1, uint32(100+n), 7
+		ps.Record(h, 0, 1)
+	}
+	restored, err := DecodeProducers(ps.Encode(nil))
+	check(t, errors.Join(err, adopter.Adopt(ps.Resumable())))
+	for name, all := range map[string]*Producers{"recorded": &ps, "restored": restored, "adopted": &adopter} {
+		if p := all.Get(id); p.Digest() != 102 || p.Schema != 7 {
+			t.Errorf("%s: %+v", name, p)
+		}
+	}
+}
+
 func TestProducersExpireByLogTime(t *testing.T) {
 	var ps Producers
 	ps.Record(batchOf(1, 0), 0, 5)

@@ -158,7 +158,7 @@ func (s *Service) LookupProducer(ctx context.Context, request *pb.LookupProducer
 	if err != nil {
 		return nil, err
 	}
-	return &pb.LookupProducerResponse{NextSequence: p.Next(), Digest: p.Digest, Spread: uint32(p.Spread), SchemaId: p.Schema}, nil
+	return &pb.LookupProducerResponse{NextSequence: p.Next(), Digest: p.Digest(), Spread: uint32(p.Spread), SchemaId: p.Schema}, nil
 }
 
 // Producer returns what a shard remembers of a writer. Its error is for the client.
