@@ -1,6 +1,7 @@
 package row
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"math/big"
@@ -93,6 +94,13 @@ func (d Decimal) print(dst []byte) []byte {
 		dst = append(dst, '0')
 	}
 	return append(dst, digits...)
+}
+
+// compare orders two Decimals of one scale.
+func (d Decimal) compare(other Decimal) int {
+	x, y := d.unscaled(), other.unscaled()
+	x[0], y[0] = x[0]^0x80, y[0]^0x80 // so that negative numbers sort first
+	return bytes.Compare(x[:], y[:])
 }
 
 // unscaled returns the value times 10^scale in big-endian two's complement.

@@ -103,7 +103,9 @@ func (n *node) compare(a, b []byte) int {
 		return cmp.Compare(a[0], b[0])
 	case KindFloat, KindDouble:
 		return cmp.Compare(x.float(n), y.float(n))
-	case KindDecimal, KindString, KindBinary:
+	case KindDecimal:
+		return x.decimal(n).compare(y.decimal(n))
+	case KindString, KindBinary:
 		return bytes.Compare(x.bytes(), y.bytes())
 	}
 	return cmp.Compare(x.long(), y.long())

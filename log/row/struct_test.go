@@ -66,6 +66,11 @@ func TestStructsReadBack(t *testing.T) {
 	}
 }
 
+func TestAGoMapIsStoredInTheOrderOfItsDecimalKeys(t *testing.T) {
+	prices := map[string]int{"1.28": 4, "-0.01": 2, "300": 5, "1.27": 3, "-2": 1}
+	wantRow(t, rowOf(schemaOf("m", tMap(tDecimal(5, 2), tInt)), []any{prices}), `{"m":{"-2.00":1,"-0.01":2,"1.27":3,"1.28":4,"300.00":5}}`)
+}
+
 func TestNilEmbeddedStructIsNull(t *testing.T) {
 	if got := must(rowOf(orders, &order{private: 1}).Get("CREATED_AT")); got != nil {
 		t.Errorf("got %v", got)
