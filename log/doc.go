@@ -15,7 +15,8 @@
 //     is synced. The files are deleted later, in any order. To trim within a
 //     segment, the few entries that follow are first carried into a new one.
 //
-// A directory holds these files; the small ones are sealed by package disk:
+// Every format here has version 1. A directory holds these files; the small ones are sealed by
+// package disk:
 //
 //	NNNNNNNNNNNNNNNN.seg   a sealed header with the Tip before the segment and a nonce, then frames
 //	NNNNNNNNNNNNNNNN.idx   marks into a finished segment; rebuilt when missing or stale
@@ -33,12 +34,20 @@
 //	| version u8 | owner 16 bytes | epoch u64 | number u64 | batch |
 //
 // The watermark is what tells a torn tail from damage. It is rewritten after each
-// sync, and so never runs ahead of the disk. It is itself synced only by Settle and
-// Close, so a power failure can leave it behind by the time since then.
+// sync, and so never runs ahead of the disk. It is itself synced only by SyncWatermark,
+// a trim, recovery and Close, so a power failure can leave it behind by the time since then.
 //
 // A journal file is groups, each sealed, and all of one random generation. A record is varints and
 // strings, and says what was written where; Open first writes that again if it may have been lost:
 //
 //	group:   | size of the rest u32 | envelope | generation u64 | records |
 //	record:  | the log's directory | segment | nonce | position | frames |
+//
+// Producers and Owners are what a shard works out from its committed entries. They are encoded as
+// varints and strings, inside package raft's marker. Resumable seals some producers for an archive:
+//
+//	producers:  | forgotten | count | each: ID, spread, schema, count, receipts |
+//	receipt:    | sequence | count | checksum | digest | offset | time |
+//	owners:     | count | each: ID, floor's epoch and number, time, count, open batches |
+//	open batch: | epoch | number | index | count | released | bytes |
 package log

@@ -2,13 +2,10 @@ package log
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/tarnstore/tarn/log/disk"
 )
 
 // flushesMax keeps the disk busy while a file is drained, and leaves it time for appends.
@@ -70,7 +67,7 @@ func (j *Journal) release(file int, name string, l *Log) (err error) {
 	}
 	if l == nil || err != nil && closed {
 		var failures map[string]error
-		if failures, err = j.replay(file, func(log string) bool { return log == name }); err == nil {
+		if failures, err = j.replayFile(file, func(log string) bool { return log == name }); err == nil {
 			err = failures[name]
 		}
 	}
@@ -84,65 +81,6 @@ func (j *Journal) forget(file int, name string) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	delete(j.files[file].logs, name)
-}
-
-// Settle makes the directory of a log that is not open hold all that the log has acknowledged, and
-// the journal then leaves it alone. The first call tries that for every log, with what an earlier process left.
-func (j *Journal) Settle(dir string) error {
-	j.mending.Lock()
-	defer j.mending.Unlock()
-	name, err := j.nameOf(dir)
-	if err == nil {
-		err = j.recover()
-	}
-	for i := 0; err == nil && i < len(j.files); i++ {
-		j.mu.Lock()
-		l, held := j.files[i].logs[name]
-		j.mu.Unlock()
-		if held {
-			err = j.release(i, name, l)
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("log %s: putting back what the journal has: %w", dir, err)
-	}
-	return nil
-}
-
-// Abandon is Settle for a log that is about to be deleted or moved away, whether or not it can be made whole.
-func (j *Journal) Abandon(dir string) {
-	if err := j.Settle(dir); err != nil {
-		j.Logger.Warn("a replica that is given up may lack its last entries", "error", err)
-		j.mending.Lock()
-		defer j.mending.Unlock()
-		name, _ := j.nameOf(dir) // Settle has had the same error
-		for i := range j.files {
-			j.forget(i, name)
-		}
-	}
-}
-
-// recover keeps a file for the logs that could not be given their records, so that they hold up no other.
-func (j *Journal) recover() error {
-	for ; j.recovered < len(j.files); j.recovered++ {
-		i := j.recovered
-		failures, err := j.replay(i, func(string) bool { return true })
-		if err != nil {
-			return err
-		} else if len(failures) == 0 {
-			if err := errors.Join(j.FS.RemoveAll(j.path(i)), disk.SyncDir(j.FS, j.Dir)); err != nil {
-				return err
-			}
-			continue
-		}
-		j.mu.Lock()
-		j.files[i] = journalFile{full: true, path: j.path(i), logs: map[string]*Log{}}
-		for name := range failures {
-			j.files[i].logs[name] = nil
-		}
-		j.mu.Unlock()
-	}
-	return nil
 }
 
 // Close must follow that of every log. It leaves a file only if a log that has failed still needs it.

@@ -36,6 +36,8 @@ const (
 	KindStaged   Kind = 9  // a transaction and its batch, which takes no offsets
 	KindSettled  Kind = 10 // ends a transaction, and all earlier ones of its owner
 	KindMark     Kind = 11 // a batch that only moves its producer on, and takes no offsets
+
+	kindLast = KindMark // any higher is from a later release
 )
 
 const (
@@ -137,7 +139,7 @@ func parseFrameHeader(data []byte) (Entry, int, error) {
 		Offset: Offset(le.Uint64(data[36:])),
 		Time:   Micros(le.Uint64(data[44:])),
 	}}
-	if e.Kind > KindMark {
+	if e.Kind > kindLast {
 		return Entry{}, 0, fmt.Errorf("entry %d is of kind %d, %w", e.Index, e.Kind, disk.ErrNewer)
 	}
 	size := le.Uint32(data[12:])

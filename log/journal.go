@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -74,6 +75,9 @@ var groupBuffers = sync.Pool{New: func() any { return new(make([]byte, groupHead
 
 func (j *Journal) path(file int) string { return j.FS.PathJoin(j.Dir, fmt.Sprint("journal-", file)) }
 
+// nameOf is what records call a log, so that a data directory can be moved.
+func (j *Journal) nameOf(dir string) (string, error) { return filepath.Rel(j.Dir, dir) }
+
 func (j *Journal) fileBytes() int64 { return cmp.Or(j.FileBytes, journalBytesDefault) }
 
 // store reports whether some frames, which l has written at the end of its last segment, are now durable.
@@ -84,7 +88,8 @@ func (j *Journal) store(l *Log, frames []byte) bool {
 		g = &group{data: groupBuffers.Get().(*[]byte), done: make(chan struct{})}
 		j.gathering, *g.data = g, (*g.data)[:groupHeaderSize]
 	}
-	*g.data, g.logs = appendRecord(*g.data, l.name, l.last(), frames), append(g.logs, l)
+	*g.data = appendRecord(*g.data, l.name, l.last(), frames)
+	g.logs = append(g.logs, l)
 	j.mu.Unlock()
 	if first {
 		j.commit(g)
@@ -110,7 +115,8 @@ func (j *Journal) commit(g *group) {
 		return
 	}
 	err := f.write(j, *g.data)
-	if g.stored = err == nil; err != nil && f.file != nil {
+	g.stored = err == nil
+	if err != nil && f.file != nil {
 		_ = f.file.Close() // what it holds is unknown now, so it is made anew once it is drained
 		f.file = nil
 	}

@@ -211,7 +211,7 @@ func TestWhatAFailedSyncOfASegmentLostComesBackFromTheJournal(t *testing.T) {
 			failing.Store(true)
 			others := appendSome(t, other, 2, 100)
 			synctest.Wait()
-			if err := sick.Settle(); !errors.Is(err, errorfs.ErrInjected) {
+			if err := sick.SyncWatermark(); !errors.Is(err, errorfs.ErrInjected) {
 				t.Fatalf("the log says %v", err)
 			}
 			check(t, sick.Close())
@@ -239,7 +239,7 @@ func TestDamageToTheJournalNeverPassesForATornTail(t *testing.T) {
 	j := newJournal(mem, 1<<10)
 	l := openIn(t, j, "/log")
 	appendSome(t, l, 1, 3)
-	check(t, l.Settle())
+	check(t, l.SyncWatermark())
 	for at := range j.current.end {
 		opts := journaled(powerCut(mem), "/log")
 		rewrite(t, opts, j.path(0), func(data []byte) []byte { data[at] ^= 4; return data })

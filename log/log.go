@@ -66,7 +66,8 @@ func Create(opts Options, base Tip) error {
 	if err := disk.Replace(opts.FS, opts.path(first.number, segmentSuffix), first.header()); err != nil {
 		return err
 	}
-	return disk.Replace(opts.FS, opts.watermarkPath(), (&watermark{base: base.Index, segment: first.number, size: first.size}).encode())
+	w := watermark{base: base.Index, segment: first.number, size: first.size}
+	return disk.Replace(opts.FS, opts.watermarkPath(), w.encode())
 }
 
 func (o Options) path(number uint64, suffix string) string {
@@ -171,7 +172,7 @@ func (l *Log) syncActive() error {
 	return err
 }
 
-// leaveJournal needs writeMu.
+// leaveJournal syncs the active segment, if the journal may hold the only durable copy of part of it. It needs writeMu.
 func (l *Log) leaveJournal() error {
 	if !l.journaled {
 		return nil
@@ -294,9 +295,9 @@ func (l *Log) restartAfter(index, last Index) error {
 	return l.startSegment(run.Entries[0].Tip(), position+int64(len(run.Frames)), carried)
 }
 
-// Settle syncs the watermark, if it has moved. Calling it every few seconds
+// SyncWatermark syncs the watermark, if it has moved. Calling it every few seconds
 // bounds the stretch in which damage after a power failure passes for a torn tail.
-func (l *Log) Settle() error { return l.change(l.watermark.sync) }
+func (l *Log) SyncWatermark() error { return l.change(l.watermark.sync) }
 
 // Close releases the log's files.
 func (l *Log) Close() error {

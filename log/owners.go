@@ -102,7 +102,9 @@ func (os *Owners) Release(h batch.Header, at Micros) {
 	s := os.staged[Index(h.Sequence)]
 	if s == nil {
 		return
-	} else if s.Released += h.Count; s.Released < s.Count {
+	}
+	s.Released += h.Count
+	if s.Released < s.Count {
 		return
 	}
 	// Batches are released in order, so the shorter part of the list is before this one.
@@ -129,6 +131,12 @@ func (os *Owners) Settle(t batch.Txn, at Micros) (dropped Index) {
 		return ended
 	})
 	os.file(o, at)
+	os.expire(at)
+	return dropped
+}
+
+// expire forgets the idle owners that are too many or too old, by the limits for producers.
+func (os *Owners) expire(at Micros) {
 	for i := range os.idle {
 		for queue := &os.idle[i]; queue.Len() > 0; {
 			idlest := queue.Front().Value.(*owner)
@@ -139,7 +147,6 @@ func (os *Owners) Settle(t batch.Txn, at Micros) (dropped Index) {
 			delete(os.byID, idlest.floor.Owner)
 		}
 	}
-	return dropped
 }
 
 // owner makes one if it must, which then has to be filed.
@@ -158,10 +165,13 @@ func (os *Owners) file(o *owner, at Micros) {
 	if o.queue != nil {
 		o.queue.Remove(o.element)
 	}
-	if _, job := o.floor.Job(); len(o.open) > 0 {
+	switch _, job := o.floor.Job(); {
+	case len(o.open) > 0:
 		o.queue = &os.busy
-	} else if o.open, o.queue = nil, &os.idle[0]; job {
-		o.queue = &os.idle[1]
+	case job:
+		o.open, o.queue = nil, &os.idle[1]
+	default:
+		o.open, o.queue = nil, &os.idle[0]
 	}
 	o.element, o.last = o.queue.PushBack(o), at
 }

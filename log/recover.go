@@ -20,10 +20,10 @@ func Open(opts Options) (*Log, error) {
 	}
 	var name string
 	if j := opts.Journal; j != nil {
-		if err := j.Settle(opts.Dir); err != nil {
+		if err := j.Replay(opts.Dir); err != nil {
 			return nil, err
 		}
-		name, _ = j.nameOf(opts.Dir) // Settle has had the same error
+		name, _ = j.nameOf(opts.Dir) // Replay has had the same error
 	}
 	mark, err := openWatermark(opts)
 	if err != nil {

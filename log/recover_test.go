@@ -48,7 +48,7 @@ func workload(opts Options) (surely, maybe []Entry) {
 		case 8:
 			err = l.TrimThrough(5)
 		case 9:
-			err = l.Settle()
+			err = l.SyncWatermark()
 		case 10, 20:
 			err = l.Sweep(context.Background())
 		case 16, 19: // with a tail to carry, and with none

@@ -1,13 +1,10 @@
 package log
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -16,81 +13,66 @@ import (
 	"github.com/tarnstore/tarn/log/disk"
 )
 
-const (
-	groupHeaderSize = 4 + disk.EnvelopeSize + 8
-	groupMagicAt    = 8
-	// blindMissesMax ends the search for a first group, among rows that were made to look like some.
-	blindMissesMax = 256
-	pageBytes      = 4 << 10
-)
+const pageBytes = 4 << 10
 
-var groupFormat = disk.Format{Name: "the journal", Magic: "TJRN", Version: 1}
-
-// target is a segment that records belong to.
-type target struct {
-	log           string
-	number, nonce uint64
-}
-
-type record struct {
-	position int64
-	frames   []byte
-}
-
-// nameOf is what records call a log, so that a data directory can be moved.
-func (j *Journal) nameOf(dir string) (string, error) { return filepath.Rel(j.Dir, dir) }
-
-func appendRecord(dst []byte, log string, s *segment, frames []byte) []byte {
-	dst = append(disk.AppendUints(dst, uint64(len(log))), log...)
-	return disk.AppendBytes(disk.AppendUints(dst, s.number, s.nonce, uint64(s.size)), frames)
-}
-
-// sealGroup fills in the room that was left before the records.
-func sealGroup(data []byte, generation uint64) {
-	binary.LittleEndian.PutUint32(data, uint32(len(data)-4))
-	binary.LittleEndian.PutUint64(data[groupHeaderSize-8:], generation)
-	groupFormat.SealInPlace(data[4:])
-}
-
-// openGroup returns the body of the group at the start of data, if it is whole and of the wanted
-// generation, or of any if that is nil.
-func openGroup(data, generation []byte) ([]byte, error) {
-	if len(data) < groupHeaderSize {
-		return nil, errShortFrame
+// Replay makes the directory of a log that is not open hold all that the log has acknowledged, and
+// the journal then leaves it alone. The first call tries that for every log, with what an earlier process left.
+func (j *Journal) Replay(dir string) error {
+	j.mending.Lock()
+	defer j.mending.Unlock()
+	name, err := j.nameOf(dir)
+	if err == nil {
+		err = j.recover()
 	}
-	end := 4 + int64(binary.LittleEndian.Uint32(data))
-	if end < groupHeaderSize || end > int64(len(data)) || !bytes.HasPrefix(data[groupHeaderSize-8:], generation) {
-		return nil, errShortFrame
+	for i := 0; err == nil && i < len(j.files); i++ {
+		j.mu.Lock()
+		l, held := j.files[i].logs[name]
+		j.mu.Unlock()
+		if held {
+			err = j.release(i, name, l)
+		}
 	}
-	return groupFormat.Unseal(data[4:end])
+	if err != nil {
+		return fmt.Errorf("log %s: putting back what the journal has: %w", dir, err)
+	}
+	return nil
 }
 
-// parseJournal passes over whatever is torn, damaged or left from an earlier use. Groups are synced one
-// after another, so bytes passed over before a group mean damage. Each log's watermark tells what that cost it.
-func parseJournal(data []byte) (records map[target][]record, damaged bool, _ error) {
-	records = map[target][]record{}
-	var generation []byte
-	for misses := 0; generation != nil || misses < blindMissesMax; {
-		body, err := openGroup(data, generation)
-		if errors.Is(err, disk.ErrNewer) && misses == 0 {
-			return nil, false, err
-		} else if err != nil {
-			skipped := bytes.Index(data[min(len(data), groupMagicAt+1):], []byte(groupFormat.Magic))
-			if skipped < 0 {
-				break
+// Abandon is Replay for a log that is about to be deleted or moved away, whether or not it can be made whole.
+func (j *Journal) Abandon(dir string) {
+	if err := j.Replay(dir); err != nil {
+		j.Logger.Warn("a replica that is given up may lack its last entries", "error", err)
+		j.mending.Lock()
+		defer j.mending.Unlock()
+		name, _ := j.nameOf(dir) // Replay has had the same error
+		for i := range j.files {
+			j.forget(i, name)
+		}
+	}
+}
+
+// recover replays, once, the files of an earlier process. It keeps a file for the logs that could
+// not be given their records, so that they hold up no other. It needs mending held.
+func (j *Journal) recover() error {
+	for ; j.recovered < len(j.files); j.recovered++ {
+		i := j.recovered
+		failures, err := j.replayFile(i, func(string) bool { return true })
+		if err != nil {
+			return err
+		} else if len(failures) == 0 {
+			if err := errors.Join(j.FS.RemoveAll(j.path(i)), disk.SyncDir(j.FS, j.Dir)); err != nil {
+				return err
 			}
-			data, misses = data[skipped+1:], misses+1
 			continue
 		}
-		for f := disk.ReadFields(body[8:]); f.More(); {
-			to, r := target{string(f.Bytes()), f.Uint(), f.Uint()}, record{int64(f.Uint()), f.Bytes()}
-			if len(r.frames) > 0 && r.position >= segmentHeaderSize && filepath.IsLocal(to.log) {
-				records[to] = append(records[to], r)
-			}
+		j.mu.Lock()
+		j.files[i] = journalFile{full: true, path: j.path(i), logs: map[string]*Log{}}
+		for name := range failures {
+			j.files[i].logs[name] = nil
 		}
-		generation, damaged, data = body[:8], misses > 0, data[4+disk.EnvelopeSize+len(body):]
+		j.mu.Unlock()
 	}
-	return records, damaged, nil
+	return nil
 }
 
 // readJournal gives zeros for a page that twice cannot be read, since waiting for it would stop every log for good.
@@ -118,9 +100,9 @@ func (j *Journal) readJournal(path string) (data []byte, err error) {
 	return data, nil
 }
 
-// replay writes a file's records to their segments again, and returns the logs for which that failed.
+// replayFile writes a file's records to their segments again, and returns the logs for which that failed.
 // A place in a segment only ever has one content, so neither the order nor a repeat matters.
-func (j *Journal) replay(file int, wanted func(log string) bool) (failures map[string]error, _ error) {
+func (j *Journal) replayFile(file int, wanted func(log string) bool) (failures map[string]error, _ error) {
 	data, err := j.readJournal(j.path(file))
 	if errors.Is(err, os.ErrNotExist) {
 		return nil, nil

@@ -139,7 +139,7 @@ func TestAppendsGoOnWhileFilesAreDeleted(t *testing.T) {
 	swept := make(chan error)
 	go func() { swept <- l.Sweep(t.Context()) }()
 	<-deleting
-	check(t, errors.Join(l.Append(evenEntries(7, 1)), l.CutAfter(6), l.Append(evenEntries(6, 2)), l.Settle()))
+	check(t, errors.Join(l.Append(evenEntries(7, 1)), l.CutAfter(6), l.Append(evenEntries(6, 2)), l.SyncWatermark()))
 	close(release)
 	if check(t, <-swept); storedBytes(t, l) != 200 {
 		t.Fatalf("%d bytes are left", storedBytes(t, l))

@@ -94,7 +94,7 @@ func (h *Host) openShard(ref Ref, undecided *atomic.Int32) (*Shard, error) {
 	s.votes = &votes{fs: h.FS, path: h.FS.PathJoin(s.dir, voteFile), fail: s.fail, wait: h.onDisk}
 	// The journal must be done with the log before an image can take its place.
 	if s.id != MetadataShard {
-		if err := h.journal.Settle(h.FS.PathJoin(s.dir, logDir)); err != nil {
+		if err := h.journal.Replay(h.FS.PathJoin(s.dir, logDir)); err != nil {
 			return nil, err
 		}
 	}

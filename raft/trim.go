@@ -81,7 +81,7 @@ func (s *Shard) tidy() error {
 	if !ok {
 		return s.markAndTrim(r, false)
 	}
-	if err := segments.Settle(); err != nil {
+	if err := segments.SyncWatermark(); err != nil {
 		return err
 	}
 	if !r.Unread {

@@ -1,8 +1,8 @@
 // Package batch is the unit of work of the log: Avro rows under a small header.
 // A client builds it, the leader checks it once, and the same bytes then go to
-// disk, to followers and to readers.
+// disk, to followers and to readers. It is not public API.
 //
-// The format is public, since gRPC clients send it; this Go package is not.
+// The format, which has version 1, is public, since gRPC clients send it.
 // Integers are little-endian, and crc is CRC-32C of everything after it:
 //
 //	| crc u32 | version u8 | codec u8 | spread u16 | schema u32 | count u32 |

@@ -1,5 +1,6 @@
 // Package suggest finds the known name that a mistyped one most likely meant,
 // so that every "unknown name" error in Tarn offers help in the same words.
+// It is not public API.
 package suggest
 
 import (

@@ -1,4 +1,5 @@
-// Package hidden carries to package cell what package row can do but does not export.
+// Package hidden carries to package cell what package row can do but does not export, since
+// its exports are promised for good. It is not public API.
 package hidden
 
 // AppendJSON is cell.AppendJSON, for an r that is a row.Row. Package row sets it.

@@ -9,7 +9,9 @@ const txnVersion = 1
 
 // TxnPayload is the payload of an entry of KindStaged, or of KindSettled.
 func TxnPayload(t batch.Txn, data []byte) []byte {
-	return append(t.Append(append(make([]byte, 0, 1+batch.TxnSize+len(data)), txnVersion)), data...)
+	payload := make([]byte, 0, 1+batch.TxnSize+len(data))
+	payload = t.Append(append(payload, txnVersion))
+	return append(payload, data...)
 }
 
 // ParseTxnPayload reverses TxnPayload. The batch aliases payload.
