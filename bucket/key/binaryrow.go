@@ -148,15 +148,15 @@ func appendSlotValue(dst []byte, t *row.Type, slot, data []byte) (_ []byte, ok b
 		if slot[7]&0x80 != 0 {
 			content, ok = slot[:slot[7]&inlineBytesMax], true
 		}
-		return appendCounted(dst, content), ok && (t.Kind == row.KindBinary || utf8.Valid(content))
+		return cell.AppendBytes(dst, content), ok && (t.Kind == row.KindBinary || utf8.Valid(content))
 	case row.KindDecimal:
 		if t.Precision <= inlineDigitsMax {
 			var wide [slotBytes]byte
 			binary.BigEndian.PutUint64(wide[:], uint64(number))
-			return appendCounted(dst, cell.Shortest(wide[:])), true
+			return cell.AppendBytes(dst, cell.Shortest(wide[:])), true
 		}
 		short, _ := pointedAt(slot, data, uint32(number))
-		return appendCounted(dst, short), len(short) > 0 && len(short) <= decimalBytes
+		return cell.AppendBytes(dst, short), len(short) > 0 && len(short) <= decimalBytes
 	case row.KindTimestamp, row.KindTimestampLTZ:
 		if t.Precision > inlineFractionMax {
 			millis, ok := pointedAt(slot, data, slotBytes)
@@ -178,8 +178,4 @@ func pointedAt(slot, data []byte, size uint32) (_ []byte, ok bool) {
 		return nil, false
 	}
 	return data[offset:][:size], true
-}
-
-func appendCounted(dst, content []byte) []byte {
-	return append(binary.AppendVarint(dst, int64(len(content))), content...)
 }

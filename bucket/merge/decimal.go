@@ -1,7 +1,6 @@
 package merge
 
 import (
-	"encoding/binary"
 	"fmt"
 	"math/big"
 
@@ -89,6 +88,5 @@ func appendDecimal(dst []byte, n *big.Int) []byte {
 		n.Add(n, twoTo128th)
 	}
 	var wide [16]byte
-	short := cell.Shortest(n.FillBytes(wide[:]))
-	return append(binary.AppendVarint(dst, int64(len(short))), short...)
+	return cell.AppendBytes(dst, cell.Shortest(n.FillBytes(wide[:])))
 }

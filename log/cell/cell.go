@@ -151,6 +151,11 @@ func Bytes(value []byte) []byte {
 	return value[n:]
 }
 
+// AppendBytes reverses Bytes. A DECIMAL's content is its Shortest unscaled form.
+func AppendBytes(dst, content []byte) []byte {
+	return append(binary.AppendVarint(dst, int64(len(content))), content...)
+}
+
 // Unscaled returns a DECIMAL times 10^scale, in big-endian two's complement.
 func Unscaled(value []byte) (wide [16]byte) {
 	short := Bytes(value)

@@ -50,8 +50,7 @@ func appendUnordered(dst []byte, kind row.Kind, ordered []byte) ([]byte, int) {
 			return nil, 0
 		}
 		unscaled[0] ^= 0x80
-		short := Shortest(unscaled[:])
-		return append(binary.AppendVarint(dst, int64(len(short))), short...), len(unscaled)
+		return AppendBytes(dst, Shortest(unscaled[:])), len(unscaled)
 	case row.KindString, row.KindBinary:
 		return appendUnescaped(dst, ordered)
 	}

@@ -62,7 +62,8 @@ func (a *Adapter) Append(dst, data []byte) (out, rest []byte, err error) {
 // reverse names fields as the earlier schema does, since that is the one that the reader knows.
 func (p *plan) reverse(path string) *plan {
 	r := newBarePlan(p.to, p.from, path)
-	if r.same, r.narrows = p.same, true; p.elem != nil {
+	r.same, r.narrows = p.same, true
+	if p.elem != nil {
 		r.elem = p.elem.reverse(path)
 	}
 	r.fields = make([]source, len(p.from.Fields))

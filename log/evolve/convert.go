@@ -35,11 +35,15 @@ type source struct {
 // New matches fields by ID at every depth: new ones are null, dropped ones vanish, and types
 // widen. It refuses if to cannot hold every row of from. It keeps both slices.
 func New(from, to []row.Field) (*Converter, error) {
-	root, err := newPlan(&row.Type{Kind: row.KindStruct, NotNull: true, Fields: from}, &row.Type{Kind: row.KindStruct, NotNull: true, Fields: to}, "")
+	root, err := newPlan(rowType(from), rowType(to), "")
 	if err != nil {
 		return nil, err
 	}
 	return &Converter{root}, nil
+}
+
+func rowType(fields []row.Field) *row.Type {
+	return &row.Type{Kind: row.KindStruct, NotNull: true, Fields: fields}
 }
 
 // Identity reports whether every row keeps its bytes.

@@ -37,7 +37,7 @@ type Lineage struct {
 // NewLineage takes the current schema and its history.
 func NewLineage(current *row.Schema, history History) *Lineage {
 	fields := current.Fields()
-	root := &row.Type{Kind: row.KindStruct, NotNull: true, Fields: fields}
+	root := rowType(fields)
 	identity := &Converter{newBarePlan(root, root, "")}
 	identity.root.same = true
 	return &Lineage{history: history, current: &Past{identity, current, fields}, cached: map[uint32]*Past{}}

@@ -86,6 +86,5 @@ func appendDecimal(dst []byte, high, low uint64, zeros int) []byte {
 	var wide [16]byte
 	binary.BigEndian.PutUint64(wide[:], high)
 	binary.BigEndian.PutUint64(wide[8:], low)
-	short := cell.Shortest(wide[:])
-	return append(binary.AppendVarint(dst, int64(len(short))), short...)
+	return cell.AppendBytes(dst, cell.Shortest(wide[:]))
 }

@@ -6,21 +6,11 @@ import (
 	"math"
 	"strconv"
 	"unicode/utf8"
-
-	"github.com/tarnstore/tarn/log/internal/hidden"
 )
 
 // whole is the limit that cuts nothing off. Under any other, printing stops soon after dst has that
 // length; what is past it is of no use, and nor is the cursor.
 const whole = math.MaxInt
-
-func init() {
-	hidden.AppendJSON = func(dst []byte, r any, bytesMax int) []byte {
-		limit := len(dst) + min(bytesMax, whole-len(dst))
-		dst = r.(Row).appendJSON(dst, limit)
-		return dst[:min(len(dst), limit)]
-	}
-}
 
 // AppendJSON appends the row to dst as a JSON object with its columns in
 // order, in the forms that the package comment lists. Control characters are

@@ -2,7 +2,13 @@ package row
 
 import "github.com/tarnstore/tarn/log/internal/hidden"
 
+// Package cell gives these to the rest of Tarn. Exported here, they would be public API.
 func init() {
+	hidden.AppendJSON = func(dst []byte, r any, bytesMax int) []byte {
+		limit := len(dst) + min(bytesMax, whole-len(dst))
+		dst = r.(Row).appendJSON(dst, limit)
+		return dst[:min(len(dst), limit)]
+	}
 	hidden.Columns = func(schema any) (columns []hidden.Column) {
 		for _, field := range schema.(*Schema).root.fields {
 			columns = append(columns, column{field})

@@ -20,3 +20,9 @@ var adopt = hidden.Adopt.(func(*row.Schema, []byte) (row.Row, error))
 
 // Adopt makes a row of a valid value for each column, and checks only its size.
 func Adopt(schema *row.Schema, data []byte) (row.Row, error) { return adopt(schema, data) }
+
+// AppendJSON appends at most bytesMax of what r.AppendJSON would, and may end inside a character.
+// Its cost goes by that limit, whereas a row's whole JSON can be hundreds of times the row's size.
+func AppendJSON(dst []byte, r row.Row, bytesMax int) []byte {
+	return hidden.AppendJSON(dst, r, bytesMax)
+}
