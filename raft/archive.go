@@ -7,13 +7,6 @@ import (
 	"github.com/tarnstore/tarn/log"
 )
 
-// HotStart is the state before the first entry on this replica's disk. It can be ahead of what
-// this node's catalog calls archived, since an image starts where its sender's did.
-func (s *Shard) HotStart() log.Tip {
-	base, _ := s.store.Bounds()
-	return base
-}
-
 // Cut returns what is applied, and the resumable producers as of then, for Originate. They are
 // the same bytes on every replica, and empty if there are none.
 func (s *Shard) Cut() (tip log.Tip, producers []byte) {

@@ -51,10 +51,10 @@ func (s *Shard) beginAuditLocked(e *summary) {
 		return
 	}
 	writers := s.state.producers.Encode(nil)
-	if !s.state.owners.Empty() { // else a release without transactions must get the same hash
+	if !s.state.owners.Empty() { // as in the marker
 		writers = s.state.owners.Encode(writers)
 	}
-	s.audit = audit{e.Index, mix(s.state.hash, uint64(disk.Checksum(writers))), s.state.lastChange == 0}
+	s.audit = audit{index: e.Index, hash: mix(s.state.hash, uint64(disk.Checksum(writers))), done: s.state.lastChange == 0}
 	if !s.audit.done {
 		s.keyed.Changed()
 	}
@@ -152,6 +152,13 @@ func (l *Leader) Audit(ctx context.Context) (*Verdict, error) {
 	}
 	askers.Wait()
 	v.Outvoted = outvoted(members, v.Hashes)
+	l.stopOutvoted(ctx, v, self)
+	return v, ctx.Err()
+}
+
+// stopOutvoted stops this replica last, since it could then tell no other.
+func (l *Leader) stopOutvoted(ctx context.Context, v *Verdict, self Member) {
+	s := l.shard
 	for _, m := range v.Outvoted {
 		s.logger.Error("a replica has diverged from the others, and is rebuilt", "node", m.Node, "replica", m.Replica, "entry", v.Index)
 		if m != self {
@@ -162,7 +169,6 @@ func (l *Leader) Audit(ctx context.Context) (*Verdict, error) {
 	if slices.Contains(v.Outvoted, self) {
 		s.stopDiverged()
 	}
-	return v, ctx.Err()
 }
 
 func (l *Leader) askHash(ctx context.Context, from Member, index log.Index) (hash uint64, ok bool) {
@@ -183,10 +189,12 @@ func (l *Leader) askHash(ctx context.Context, from Member, index log.Index) (has
 func outvoted(members []Member, hashes map[Member]uint64) []Member {
 	voters, votes := 0, map[uint64]int{}
 	for _, m := range members {
-		if hash, gave := hashes[m]; m.Voter {
-			if voters++; gave {
-				votes[hash]++
-			}
+		if !m.Voter {
+			continue
+		}
+		voters++
+		if hash, gave := hashes[m]; gave {
+			votes[hash]++
 		}
 	}
 	for right, count := range votes {

@@ -22,14 +22,19 @@
 //   - It sees references, never payloads (store.go). The transport loads frames
 //     from the log, a bounded number of bytes at a time (wire.go).
 //   - It takes no snapshots. We write small markers, and show it the latest as its
-//     snapshot (marker.go). An image is built only when sent, and installed with the
-//     group closed (image.go).
+//     snapshot (marker.go). An image is built only when sent (image.go), and installed
+//     with the group closed (install.go).
 //   - A table's rows are in neither. They follow the committed log from outside (keyed.go).
 //   - Its timers are minutes long, so idle shards cost little. Nodes watch each
-//     other (liveness.go), and start elections from that (election.go).
+//     other (liveness.go), and each reviews its shards by that (review.go), to start
+//     elections (election.go) and to end a leadership that cannot commit.
 //   - Its futures can hang at shutdown, so none is ever awaited.
 //
-// A replica's directory, named SHARD-REPLICA, holds:
+// A write goes from propose.go through store.go and wire.go to state.go, and on a follower from
+// deliver.go to store.go. Reads are in read.go.
+//
+// Every format here has version 1, and is sealed by package disk. A replica's directory, named
+// SHARD-REPLICA, holds:
 //
 //	vote          the current term, the vote cast and the floor (force.go); it survives an image
 //	diverged      present once an audit has outvoted the replica (audit.go)
@@ -37,4 +42,12 @@
 //	log/marker    the applied state as of some entry
 //	log.new/      an image being received; it replaces log/ by two renames
 //	log.new/keyed the ID of the image's keyed state; once that is installed, so is the log
+//	log.old/      the log that was given up, until it is deleted
+//
+// A vote and a marker are varints and strings. The owners are left out while there are none, and
+// image.go describes an image:
+//
+//	vote:    | term | term of the vote | floor | candidate |
+//	marker:  | tip | indexes of the members, settings, last change, last rows and origin | hash |
+//	         | members | settings | producers | machine | owners |
 package raft

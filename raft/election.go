@@ -21,12 +21,6 @@ const (
 	canvassGapMax = 100 * time.Millisecond
 	// founderFirst is how long a new shard waits for the founder that was meant to lead it.
 	founderFirst = 10 * time.Second
-	// The library has no way to end these roles early, so the group is reopened.
-	candidacyMax = 2 * time.Second
-	isolationMax = 2 * time.Second
-	stallMax     = 15 * time.Second
-	// electionsMax is for one node. Thousands at once starve its pulses, which starts more.
-	electionsMax = 32
 )
 
 // election is one replica's part in choosing a leader.
@@ -76,73 +70,15 @@ func (e *election) resting() bool {
 func (e *election) troubledFor(trouble bool) time.Duration {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if !trouble || e.troubleSince.IsZero() {
-		if e.troubleSince = (time.Time{}); trouble {
-			e.troubleSince = time.Now()
-		}
-		return 0
-	}
-	return time.Since(e.troubleSince)
-}
-
-// standing is what a review finds.
-type standing int
-
-const (
-	settled   standing = iota // it leads, or a live node claims to
-	unsettled                 // that should change soon, without the host's help
-	electing                  // it uses one of the node's turns
-	wanting                   // it asks for one
-)
-
-// review runs on the host's clock and never blocks, so it works while the shard's
-// disk hangs. It also returns the term that this replica leads in, or 0.
-func (s *Shard) review() (standing, log.Term) {
-	canvassing := s.election.turn.Load() // first, since a turn ends after the candidacy begins
-	role := s.raft.State()
-	isolated := role == hraft.Leader && s.host.anyPeerSilent() && !s.QuorumAlive()
-	troubled := s.election.troubledFor(role == hraft.Candidate || isolated)
 	switch {
-	case role == hraft.Candidate && troubled > candidacyMax<<min(s.undecided.Load(), 4):
-		s.undecided.Add(1)
-		s.reopen("an election was not decided")
-	case isolated && troubled > isolationMax:
-		s.reopen("most voters are out of reach")
-	case role == hraft.Leader && s.host.DiskStalled() && s.replaceable():
-		s.reopen("the disk does not answer")
-	case role == hraft.Leader && s.stalled():
-		s.reopen("writes are not committing")
-	case role == hraft.Leader && s.forsaken():
-		s.reopen("most voters are stopped")
-	case role == hraft.Leader:
-		s.undecided.Store(0)
-		return settled, log.Term(s.raft.CurrentTerm())
-	case canvassing, role == hraft.Candidate && troubled < candidacyMax:
-		return electing, 0
-	case role == hraft.Follower && !s.unclaimed():
-		return settled, 0
-	case role == hraft.Follower && s.leaderless() && !s.election.resting():
-		return wanting, 0
+	case !trouble:
+		e.troubleSince = time.Time{}
+	case e.troubleSince.IsZero():
+		e.troubleSince = time.Now()
+	default:
+		return time.Since(e.troubleSince)
 	}
-	return unsettled, 0
-}
-
-// giveTurns starts as many elections as there are free turns, and always the catalog's.
-func giveTurns(wanting []*Shard, free int) {
-	for _, s := range wanting {
-		if (free > 0 || s.id == MetadataShard) && s.shouldCanvass() {
-			s.election.turn.Store(true)
-			signal(s.changed)
-			free--
-		}
-	}
-}
-
-// reopen stops the shard, so that its supervisor starts it again as a follower.
-func (s *Shard) reopen(reason string) {
-	s.logger.Info("stepping back", "reason", reason)
-	s.fail(errClosed)
-	s.resign()
+	return 0
 }
 
 // QuorumAlive reports whether most voters are on nodes that answer this one.
@@ -156,33 +92,6 @@ func (s *Shard) quorumAliveWithout(stopped []ReplicaID) bool {
 		}
 	}
 	return alive > len(voters)/2
-}
-
-// stalled excuses a leader whose own disk has done its part, and whose commit may be waiting
-// for an image, so long as this node's images are moving.
-func (s *Shard) stalled() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	l := s.leader
-	if l == nil || len(l.pending) == 0 || time.Since(l.waitingSince) <= stallMax {
-		return false
-	}
-	_, tip := s.store.Bounds()
-	onDisk := l.stored > 0 && tip.Index > s.state.tip.Index
-	return !onDisk || s.imaging.Load() == 0 || s.host.now()-s.host.imageMovedAt.Load() > int64(stallMax)
-}
-
-// forsaken finds a leader without a majority whose nodes are alive, and which has no write to stall.
-func (s *Shard) forsaken() bool {
-	var stopped []ReplicaID
-	s.mu.Lock()
-	for replica, since := range s.refusedSince {
-		if time.Since(since) > stallMax {
-			stopped = append(stopped, replica)
-		}
-	}
-	s.mu.Unlock()
-	return len(stopped) > 0 && !s.quorumAliveWithout(stopped)
 }
 
 // unclaimed reports that no live node claims to lead this shard.

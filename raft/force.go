@@ -21,20 +21,7 @@ func (h *Host) Force(ctx context.Context, ref Ref, floor ReplicaID) error {
 	} else if s.Floor() >= floor {
 		return nil
 	}
-	stored := make(chan error, 1)
-	select {
-	case r.whileClosed <- func(closed *Shard, err error) {
-		if err == nil {
-			err = closed.votes.raiseFloor(floor)
-		}
-		stored <- err
-	}:
-		return <-stored
-	case <-r.done:
-		return ErrNoReplica
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return r.closeFor(ctx, func(closed *Shard) error { return closed.votes.raiseFloor(floor) })
 }
 
 // Floor is that of the last Force of this replica, or 0.
@@ -67,12 +54,6 @@ func (s *Shard) finishForce() error {
 	summary, err := summarize(&entry)
 	s.unapplied = append(s.unapplied, summary)
 	return err
-}
-
-// Stored is the end of this replica's log, committed or not.
-func (s *Shard) Stored() log.Tip {
-	_, tip := s.store.Bounds()
-	return tip
 }
 
 // Foresee brings an empty Machine to where the shard's would be, if all its stored entries were committed.

@@ -108,19 +108,19 @@ func TestAnEmptyNodeReplacesEachVoterInTurnUnderLoad(t *testing.T) {
 	}
 }
 
-func TestAShardWithoutTransactionsHasTheMarkerAndAuditOfEarlierReleases(t *testing.T) {
+func TestAShardWithoutTransactionsLeavesOwnersOutOfItsMarkerAndAudit(t *testing.T) {
 	c := newCluster(t, rowShard, 1)
 	c.writeRange(0, 3)
 	s := c.leader().shard
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	st := &s.state
-	earlier := disk.AppendUints(encodeTip(st.tip), uint64(st.membersIndex), uint64(st.settingsIndex), 0, uint64(st.lastRows), 0, st.hash)
+	bare := disk.AppendUints(encodeTip(st.tip), uint64(st.membersIndex), uint64(st.settingsIndex), 0, uint64(st.lastRows), 0, st.hash)
 	for _, part := range [][]byte{st.members, st.settings, st.producers.Encode(nil), nil} {
-		earlier = disk.AppendBytes(earlier, part)
+		bare = disk.AppendBytes(bare, part)
 	}
 	var read state
-	if err := read.decode(earlier); err != nil || !bytes.Equal(read.encode(), earlier) {
+	if err := read.decode(bare); err != nil || !bytes.Equal(read.encode(), bare) {
 		t.Errorf("the marker does not survive: %v", err)
 	}
 	s.beginAuditLocked(&summary{payload: []byte{auditMethod}})

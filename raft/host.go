@@ -141,9 +141,6 @@ func (h *Host) Shards() []*Shard {
 	return shards
 }
 
-// ID names the shard.
-func (s *Shard) ID() ShardID { return s.id }
-
 // Failures returns the replicas that are stopped by an error.
 func (h *Host) Failures() map[Ref]error {
 	h.mu.Lock()

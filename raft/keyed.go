@@ -1,13 +1,6 @@
 package raft
 
-import (
-	"context"
-	"fmt"
-	"time"
-
-	"github.com/tarnstore/tarn/log"
-	"github.com/tarnstore/tarn/log/batch"
-)
+import "github.com/tarnstore/tarn/log"
 
 // KeyedStore holds the state that entries of KindChanges build, which is too large for a
 // marker. It follows each shard's committed entries at its own pace, and knows how far it
@@ -55,9 +48,6 @@ type Received interface {
 // Keyed is nil for a shard of commands.
 func (s *Shard) Keyed() Keyed { return s.keyed }
 
-// Replica names this copy of the shard.
-func (s *Shard) Replica() ReplicaID { return s.self.Replica }
-
 // LastChange is the index of the latest entry of KindChanges that is known to be committed, or
 // of a later one that dropped staged batches. Keyed state must follow the log that far.
 func (s *Shard) LastChange() log.Index {
@@ -66,51 +56,5 @@ func (s *Shard) LastChange() log.Index {
 	return s.state.lastChange
 }
 
-// Entries returns about bytesMax of the entries from first on, which must be committed.
-// It gives log.ErrAbsent unless first is after HotStart.
-func (s *Shard) Entries(first log.Index, bytesMax int) (log.Run, error) {
-	run, err := s.store.Read(first, s.Applied().Index, bytesMax)
-	return run, s.stopIfDamaged(err)
-}
-
 // Fail stops the replica, for a fault in its keyed state.
 func (s *Shard) Fail(err error) { s.fail(unreadableIsCorrupt(err)) }
-
-// Judge is the part of Append that finds a repeat or refuses, for a caller that has work to
-// do on a new batch before it calls AppendChanges. Such a caller must be the shard's only writer.
-func (l *Leader) Judge(ctx context.Context, h batch.Header, inDoubt time.Duration) (Pending, error) {
-	l.shard.mu.Lock()
-	pending, err := Pending{}, ErrNotLeader
-	if !l.ended {
-		pending, err = l.judgeLocked(h, inDoubt)
-	}
-	l.shard.mu.Unlock()
-	return pending, l.confirmRefusal(ctx, err)
-}
-
-// AppendChanges is Append for an entry of KindChanges, which takes count offsets.
-func (l *Leader) AppendChanges(ctx context.Context, payload []byte, count int) (Pending, error) {
-	h, err := cause(payload)
-	if err != nil {
-		return Pending{}, err
-	}
-	return l.append(ctx, log.NewEntry(log.Header{Kind: log.KindChanges, Count: uint32(count)}, payload), h, 0, nil)
-}
-
-// cause returns the header of the batch that some changes result from. It is all zero if none does.
-func cause(payload []byte) (batch.Header, error) {
-	if len(payload) < batch.HeaderSize {
-		return batch.Header{}, fmt.Errorf("an entry of changes has only %d bytes", len(payload))
-	}
-	return batch.DecodeHeader(payload), nil
-}
-
-// Index is 0 until the entry is committed.
-func (p Pending) Index() log.Index {
-	select {
-	case <-p.after.done:
-		return p.after.index
-	default:
-		return 0
-	}
-}

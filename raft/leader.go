@@ -76,7 +76,8 @@ func (s *Shard) followLibrary() {
 	if current {
 		return
 	}
-	if s.resign(); !leading {
+	s.resign()
+	if !leading {
 		return
 	}
 	l := &Leader{

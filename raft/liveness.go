@@ -15,11 +15,8 @@ const (
 	pulseEvery = 250 * time.Millisecond
 	// silenceMax is how long a frozen or cut-off node passes for alive. One whose
 	// process has ended is noticed at once.
-	silenceMax  = 1500 * time.Millisecond
-	pulseRetry  = 50 * time.Millisecond
-	reviewEvery = 50 * time.Millisecond
-	// reviewCalmEvery applies while every shard has a leader.
-	reviewCalmEvery = 500 * time.Millisecond
+	silenceMax = 1500 * time.Millisecond
+	pulseRetry = 50 * time.Millisecond
 )
 
 // peer is what this node knows of another. Its fields are guarded by Host.mu.
@@ -217,51 +214,15 @@ func (h *Host) Pulse(ctx context.Context, known uint64) (Pulse, error) {
 	}
 }
 
-// reviewShards is the one clock that all shards' elections run on.
-func (h *Host) reviewShards() {
-	next := time.NewTimer(0)
-	defer next.Stop()
-	for stuck := false; ; {
-		select {
-		case <-h.ctx.Done():
-			return
-		case <-next.C:
-		case <-h.changed:
-		}
-		stuck = h.reviewDisk(stuck)
-		leads, calm := h.reviewElections()
-		if next.Reset(reviewEvery); calm && !stuck {
-			next.Reset(reviewCalmEvery)
-		}
-		h.mu.Lock()
-		if unfit := h.unfit(); unfit != h.pulse.Unfit || !maps.Equal(leads, h.pulse.Leads) {
-			h.pulse = Pulse{Version: h.pulse.Version + 1, Unfit: unfit, Leads: leads}
-			close(h.pulseChanged)
-			h.pulseChanged = make(chan struct{})
-		}
-		h.mu.Unlock()
-		// With many shards changing at once, reviews must not run back to back.
-		sleep(h.ctx, time.Millisecond+time.Duration(len(leads))*20*time.Microsecond)
+// updatePulse answers the peers that wait in Pulse, if there is anything new to tell.
+func (h *Host) updatePulse(leads map[ShardID]log.Term) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if unfit := h.unfit(); unfit != h.pulse.Unfit || !maps.Equal(leads, h.pulse.Leads) {
+		h.pulse = Pulse{Version: h.pulse.Version + 1, Unfit: unfit, Leads: leads}
+		close(h.pulseChanged)
+		h.pulseChanged = make(chan struct{})
 	}
-}
-
-func (h *Host) reviewElections() (leads map[ShardID]log.Term, calm bool) {
-	leads, calm = map[ShardID]log.Term{}, true
-	var waiting []*Shard
-	free := electionsMax
-	for _, s := range h.Shards() {
-		standing, term := s.review()
-		switch calm = calm && standing == settled; {
-		case term != 0:
-			leads[s.id] = term
-		case standing == electing:
-			free--
-		case standing == wanting:
-			waiting = append(waiting, s)
-		}
-	}
-	giveTurns(waiting, free)
-	return leads, calm
 }
 
 func sleep(ctx context.Context, d time.Duration) {

@@ -50,7 +50,7 @@ func (st *state) encode() []byte {
 	for _, part := range [][]byte{st.members, st.settings, st.producers.Encode(nil), machine} {
 		body = disk.AppendBytes(body, part)
 	}
-	// Releases without transactions end here.
+	// A shard that knows no transaction ends here.
 	if !st.owners.Empty() {
 		body = disk.AppendBytes(body, st.owners.Encode(nil))
 	}

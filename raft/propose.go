@@ -61,6 +61,16 @@ func (p Pending) Wait(ctx context.Context) (log.Receipt, error) {
 	}
 }
 
+// Index is 0 until the entry is committed.
+func (p Pending) Index() log.Index {
+	select {
+	case <-p.after.done:
+		return p.after.index
+	default:
+		return 0
+	}
+}
+
 // Append proposes a checked batch, unless it repeats an earlier one. inDoubt is how
 // long ago an attempt with an unknown outcome began, or 0. After an error, this
 // attempt surely stored nothing. It blocks while too much is uncommitted.
@@ -71,6 +81,27 @@ func (l *Leader) Append(ctx context.Context, data []byte, h batch.Header, inDoub
 // Mark is Append for a batch whose rows are elsewhere, or are none.
 func (l *Leader) Mark(ctx context.Context, data []byte, h batch.Header) (Pending, error) {
 	return l.append(ctx, log.NewEntry(log.Header{Kind: log.KindMark}, data), h, 0, nil)
+}
+
+// Judge is the part of Append that finds a repeat or refuses, for a caller that has work to
+// do on a new batch before it calls AppendChanges. Such a caller must be the shard's only writer.
+func (l *Leader) Judge(ctx context.Context, h batch.Header, inDoubt time.Duration) (Pending, error) {
+	l.shard.mu.Lock()
+	pending, err := Pending{}, ErrNotLeader
+	if !l.ended {
+		pending, err = l.judgeLocked(h, inDoubt)
+	}
+	l.shard.mu.Unlock()
+	return pending, l.confirmRefusal(ctx, err)
+}
+
+// AppendChanges is Append for an entry of KindChanges, which takes count offsets.
+func (l *Leader) AppendChanges(ctx context.Context, payload []byte, count int) (Pending, error) {
+	h, err := cause(payload)
+	if err != nil {
+		return Pending{}, err
+	}
+	return l.append(ctx, log.NewEntry(log.Header{Kind: log.KindChanges, Count: uint32(count)}, payload), h, 0, nil)
 }
 
 // append asks admitLocked, if there is one, about a batch that is no repeat.
@@ -87,8 +118,10 @@ func (l *Leader) append(ctx context.Context, e log.Entry, h batch.Header, inDoub
 		p := l.enqueueLocked(e, len(e.Payload))
 		if h.Producer == batch.Releaser {
 			l.lastSettling = Pending{after: p}
-		} else if p.producer = h.Producer; p.producer != (batch.ProducerID{}) {
-			l.ahead[h.Producer] = pendingProducer{l.producerLocked(h.Producer).After(h, p.entry.Offset, p.entry.Time), p}
+		} else if h.Producer != (batch.ProducerID{}) {
+			p.producer = h.Producer
+			after := l.producerLocked(h.Producer).After(h, p.entry.Offset, p.entry.Time)
+			l.ahead[h.Producer] = pendingProducer{after, p}
 		}
 		return Pending{receipt: log.Receipt{Offset: p.entry.Offset, Count: h.Count, Time: p.entry.Time}, after: p}, nil
 	})
@@ -224,43 +257,6 @@ func (l *Leader) enqueueLocked(e log.Entry, reserved int) *proposal {
 	p := &proposal{leader: l, ticket: l.shard.tickets, entry: e, reserved: int64(reserved), done: make(chan struct{})}
 	l.pending = append(l.pending, p)
 	return p
-}
-
-// redeemLocked returns the proposal that may be stored at h, or nil to store a
-// void entry instead.
-func (l *Leader) redeemLocked(ticket uint64, h log.Header) *proposal {
-	if l.stored == len(l.pending) || ticket < l.pending[l.stored].ticket {
-		return nil // from an earlier Leader
-	}
-	p := l.pending[l.stored]
-	if p.ticket != ticket || h.Term != l.term {
-		l.endLocked()
-		return nil
-	}
-	if !l.ready {
-		// Only the log can tell the barrier where earlier leaders left off.
-		p.entry.Offset, p.entry.Time = h.Offset, h.Time
-		l.end, l.time = h.Offset, max(l.time, h.Time)
-	}
-	l.stored++
-	return p
-}
-
-func (l *Leader) committedLocked(p *proposal, index log.Index) {
-	if l.ended {
-		return
-	}
-	if l.ahead[p.producer].last == p {
-		delete(l.ahead, p.producer)
-	}
-	l.pending[0] = nil
-	l.pending, l.stored, l.waitingSince = l.pending[1:], l.stored-1, time.Now()
-	if !l.ready {
-		l.ready = true
-		signal(l.shard.host.leading)
-	}
-	p.index = index
-	p.finishLocked(nil)
 }
 
 func (p *proposal) dropPayloadLocked() {

@@ -79,6 +79,25 @@ func (h *Host) replica(ref Ref) *replica {
 	return nil
 }
 
+// closeFor has the supervisor close the open Shard, run work on it, and open another. Once work
+// has begun, it waits for that whatever becomes of ctx.
+func (r *replica) closeFor(ctx context.Context, work func(closed *Shard) error) error {
+	outcome := make(chan error, 1)
+	select {
+	case r.whileClosed <- func(closed *Shard, err error) {
+		if err == nil {
+			err = work(closed)
+		}
+		outcome <- err
+	}:
+		return <-outcome
+	case <-r.done:
+		return ErrNoReplica
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
 func (r *replica) publish(s *Shard, failure error) {
 	r.host.mu.Lock()
 	defer r.host.mu.Unlock()
@@ -93,7 +112,8 @@ func (r *replica) supervise(ctx context.Context) {
 		if ctx.Err() != nil {
 			r.closeErr = err
 		}
-		if r.publish(nil, err); err == nil {
+		r.publish(nil, err)
+		if err == nil {
 			continue
 		}
 		r.host.Logger.Error("a replica stopped", "shard", r.Shard, "replica", r.Replica, "error", err)

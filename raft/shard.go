@@ -3,10 +3,8 @@ package raft
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"math"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,7 +13,6 @@ import (
 	hraft "github.com/hashicorp/raft"
 
 	"github.com/tarnstore/tarn/log"
-	"github.com/tarnstore/tarn/log/disk"
 )
 
 // The library's own timers are only a backstop behind the host's liveness watch.
@@ -117,7 +114,8 @@ func (h *Host) openShard(ref Ref, undecided *atomic.Int32) (*Shard, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.store.Close())
 	}
-	if close(s.ready); s.LastChange() > 0 {
+	close(s.ready)
+	if s.LastChange() > 0 {
 		s.keyed.Changed()
 	}
 	return s, nil
@@ -141,7 +139,8 @@ func (s *Shard) close() error {
 	s.fail(errClosed)
 	s.resign()
 	err := s.raft.Shutdown().Error()
-	if s.chores.Wait(); s.keyed != nil {
+	s.chores.Wait()
+	if s.keyed != nil {
 		s.keyed.Close()
 	}
 	if cause := s.Err(); cause != errClosed {
@@ -154,6 +153,12 @@ func (s *Shard) close() error {
 	}
 	return err
 }
+
+// ID names the shard.
+func (s *Shard) ID() ShardID { return s.id }
+
+// Replica names this copy of the shard.
+func (s *Shard) Replica() ReplicaID { return s.self.Replica }
 
 // Err is nil while the shard runs, and then why it stopped.
 func (s *Shard) Err() error { return context.Cause(s.ctx) }
@@ -169,6 +174,12 @@ func (s *Shard) Applied() log.Tip {
 	return s.state.tip
 }
 
+// Stored is the end of this replica's log, committed or not.
+func (s *Shard) Stored() log.Tip {
+	_, tip := s.store.Bounds()
+	return tip
+}
+
 // LastRows is the index of the latest applied entry with rows or changes, or that dropped batches
 // which were staged after those. An archive has to pass it before all of them can be trimmed.
 func (s *Shard) LastRows() log.Index {
@@ -176,9 +187,6 @@ func (s *Shard) LastRows() log.Index {
 	defer s.mu.Unlock()
 	return s.state.lastRows
 }
-
-// Start is the offset of the first row on this replica's disk.
-func (s *Shard) Start() log.Offset { return s.HotStart().End }
 
 // Settings returns the last that Leader.Configure committed, and their entry's
 // index, which is 0 before the first.
@@ -188,96 +196,9 @@ func (s *Shard) Settings() ([]byte, log.Index) {
 	return s.state.settings, s.state.settingsIndex
 }
 
-// Watch signals wake, without blocking, whenever entries are applied or
-// leadership ends.
-func (s *Shard) Watch(wake chan<- struct{}) (stop func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.watchers[wake]++
-	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.watchers[wake]--; s.watchers[wake] == 0 {
-			delete(s.watchers, wake)
-		}
-	}
-}
-
-func (s *Shard) notifyLocked() {
-	for wake := range s.watchers {
-		signal(wake)
-	}
-}
-
 func signal(wake chan<- struct{}) {
 	select {
 	case wake <- struct{}{}:
 	default:
 	}
-}
-
-// Read returns about bytesMax of committed batches, from the one that holds an
-// offset; the run's frames may hold other entries too. It returns none if that row is
-// not committed yet, and log.ErrAbsent if it is before Start.
-func (s *Shard) Read(from log.Offset, bytesMax int) (log.Run, error) {
-	rows, err := s.rows()
-	applied := s.Applied()
-	if err != nil || from >= applied.End {
-		return log.Run{}, err
-	}
-	for next := rows.SeekOffset(from); ; {
-		// The start only rises, so it is checked after the seek.
-		base := s.HotStart()
-		if from < base.End {
-			return log.Run{}, fmt.Errorf("offset %d: %w", from, log.ErrAbsent)
-		}
-		next = max(next, base.Index+1)
-		run, err := rows.Read(next, applied.Index, bytesMax)
-		if errors.Is(err, log.ErrAbsent) && s.HotStart() != base {
-			continue
-		}
-		if err != nil {
-			return log.Run{}, s.stopIfDamaged(err)
-		}
-		next += log.Index(len(run.Entries))
-		run.Entries = slices.DeleteFunc(run.Entries, func(e log.Entry) bool { return e.Count == 0 || e.Tip().End <= from })
-		if len(run.Entries) > 0 {
-			return run, nil
-		}
-	}
-}
-
-// SeekTime returns the offset of the first row up to through that arrived at or
-// after t, or else through's end. It gives log.ErrAbsent if that row could be before Start.
-func (s *Shard) SeekTime(t log.Micros, through log.Tip) (log.Offset, error) {
-	rows, err := s.rows()
-	if err != nil {
-		return 0, err
-	}
-	offset, err := rows.SeekTime(t, through)
-	return offset, s.stopIfDamaged(err)
-}
-
-func (s *Shard) rows() (*log.Log, error) {
-	rows, ok := s.store.(*log.Log)
-	if !ok {
-		return nil, fmt.Errorf("shard %d holds no rows", s.id)
-	}
-	return rows, s.Err()
-}
-
-// stopIfDamaged passes on an error from reading the log.
-func (s *Shard) stopIfDamaged(err error) error {
-	if err = unreadableIsCorrupt(err); errors.Is(err, disk.ErrCorrupt) {
-		s.fail(err)
-	}
-	return err
-}
-
-// unreadableIsCorrupt takes a bad sector for damage, since reopening would not cure it.
-func unreadableIsCorrupt(err error) error {
-	if disk.Unreadable(err) {
-		return disk.Corruptf("%v", err)
-	}
-	return err
 }

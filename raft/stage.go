@@ -24,11 +24,15 @@ var (
 
 // Stage is Append for a batch that gets no offsets, and no readers, until Release.
 func (l *Leader) Stage(ctx context.Context, t batch.Txn, data []byte, h batch.Header, inDoubt time.Duration) (Pending, error) {
-	return l.append(ctx, log.NewEntry(log.Header{Kind: log.KindStaged}, log.TxnPayload(t, data)), h, inDoubt, func() error {
-		if own, all := l.shard.state.owners.Open(t.Owner); l.fenceLocked(t) == nil && (own >= ownStagedMax || all >= stagedMax) {
+	e := log.NewEntry(log.Header{Kind: log.KindStaged}, log.TxnPayload(t, data))
+	return l.append(ctx, e, h, inDoubt, func() error {
+		if err := l.fenceLocked(t); err != nil {
+			return err
+		}
+		if own, all := l.shard.state.owners.Open(t.Owner); own >= ownStagedMax || all >= stagedMax {
 			return ErrStagedFull
 		}
-		return l.fenceLocked(t)
+		return nil
 	})
 }
 

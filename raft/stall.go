@@ -1,7 +1,6 @@
 package raft
 
 import (
-	"slices"
 	"sync/atomic"
 	"time"
 )
@@ -49,11 +48,4 @@ func (h *Host) reviewDisk(suspected bool) bool {
 		h.Logger.Info("the disk answers again")
 	}
 	return stuck
-}
-
-// replaceable reports whether the other voters could elect a leader by themselves.
-func (s *Shard) replaceable() bool {
-	voters := s.voters()
-	others := slices.DeleteFunc(slices.Clone(voters), func(m Member) bool { return m.Node == s.self.Node || !s.host.Fit(m.Node, 0) })
-	return len(others) > len(voters)/2
 }

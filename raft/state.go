@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	hraft "github.com/hashicorp/raft"
 
@@ -70,6 +71,14 @@ func summarize(e *log.Entry) (summary, error) {
 	return s, err
 }
 
+// cause returns the header of the batch that some changes result from. It is all zero if none does.
+func cause(payload []byte) (batch.Header, error) {
+	if len(payload) < batch.HeaderSize {
+		return batch.Header{}, fmt.Errorf("an entry of changes has only %d bytes", len(payload))
+	}
+	return batch.DecodeHeader(payload), nil
+}
+
 func (st *state) apply(e *summary) error {
 	switch e.Kind {
 	case log.KindRows:
@@ -86,7 +95,8 @@ func (st *state) apply(e *summary) error {
 	case log.KindSettled:
 		// Dropped batches leave the disk as rows do: the archive and keyed state pass this entry, and then trimming.
 		if st.owners.Settle(e.txn, e.Time) > st.lastRows {
-			if st.lastRows = e.Index; e.keyed {
+			st.lastRows = e.Index
+			if e.keyed {
 				st.lastChange = e.Index
 			}
 		}
@@ -109,7 +119,8 @@ func (st *state) apply(e *summary) error {
 			return fmt.Errorf("entry %d: %w", e.Index, err)
 		}
 	}
-	st.tip, st.hash = e.Tip(), mix(st.hash, uint64(e.Kind), uint64(e.Term), uint64(e.Tip().End), uint64(e.Time), uint64(e.checksum))
+	st.tip = e.Tip()
+	st.hash = mix(st.hash, uint64(e.Kind), uint64(e.Term), uint64(st.tip.End), uint64(e.Time), uint64(e.checksum))
 	return nil
 }
 
@@ -133,7 +144,8 @@ func (s *Shard) applyThrough(index log.Index) {
 			s.fail(err)
 			break
 		}
-		if s.unmarkedBytes += e.size; e.Kind == log.KindAudit {
+		s.unmarkedBytes += e.size
+		if e.Kind == log.KindAudit {
 			s.beginAuditLocked(e)
 		}
 		if e.proposal != nil {
@@ -142,9 +154,27 @@ func (s *Shard) applyThrough(index log.Index) {
 	}
 	clear(s.unapplied[:n])
 	s.unapplied = s.unapplied[n:]
-	if s.notifyLocked(); s.state.lastChange > lastChange {
+	s.notifyLocked()
+	if s.state.lastChange > lastChange {
 		s.keyed.Changed()
 	}
+}
+
+func (l *Leader) committedLocked(p *proposal, index log.Index) {
+	if l.ended {
+		return
+	}
+	if l.ahead[p.producer].last == p {
+		delete(l.ahead, p.producer)
+	}
+	l.pending[0] = nil
+	l.pending, l.stored, l.waitingSince = l.pending[1:], l.stored-1, time.Now()
+	if !l.ready {
+		l.ready = true
+		signal(l.shard.host.leading)
+	}
+	p.index = index
+	p.finishLocked(nil)
 }
 
 // commitListener is the library's state machine. It hears only how far the log

@@ -151,6 +151,26 @@ func (s *Shard) redeem(references []*hraft.Log) ([]log.Entry, []summary, error) 
 	return entries, summaries, nil
 }
 
+// redeemLocked returns the proposal that may be stored at h, or nil to store a
+// void entry instead.
+func (l *Leader) redeemLocked(ticket uint64, h log.Header) *proposal {
+	if l.stored == len(l.pending) || ticket < l.pending[l.stored].ticket {
+		return nil // from an earlier Leader
+	}
+	p := l.pending[l.stored]
+	if p.ticket != ticket || h.Term != l.term {
+		l.endLocked()
+		return nil
+	}
+	if !l.ready {
+		// Only the log can tell the barrier where earlier leaders left off.
+		p.entry.Offset, p.entry.Time = h.Offset, h.Time
+		l.end, l.time = h.Offset, max(l.time, h.Time)
+	}
+	l.stored++
+	return p
+}
+
 // DeleteRange is only ever asked to remove a conflicting suffix, since the library
 // takes and installs no snapshots.
 func (ls logStore) DeleteRange(first, last uint64) error {

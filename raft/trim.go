@@ -59,7 +59,8 @@ func (s *Shard) archived(r Retention) log.Index {
 // doChores runs beside the supervisor, so that a slow deletion delays no election.
 func (s *Shard) doChores() {
 	for {
-		if sleep(s.ctx, s.untilChores()); s.Err() != nil {
+		sleep(s.ctx, s.untilChores())
+		if s.Err() != nil {
 			return
 		}
 		if err := s.tidy(); err != nil {
@@ -101,10 +102,15 @@ func (s *Shard) markAndTrim(r Retention, closing bool) error {
 	if due == 0 {
 		return nil
 	}
-	if err := s.markThrough(due); err != nil || !r.Unread || due <= trailingEntries || closing && s.keyed != nil {
+	if err := s.markThrough(due); err != nil {
 		return err
 	}
-	through, err := s.durableThrough(min(due-trailingEntries, max(s.replicatedThrough(), due-min(due, heldEntriesMax))))
+	keyedClosed := closing && s.keyed != nil // so it cannot say what is durable
+	if !r.Unread || due <= trailingEntries || keyedClosed {
+		return nil
+	}
+	unneeded := max(s.replicatedThrough(), due-min(due, heldEntriesMax))
+	through, err := s.durableThrough(min(due-trailingEntries, unneeded))
 	if err != nil {
 		return err
 	}
@@ -127,7 +133,8 @@ func (s *Shard) trimArchived(segments *log.Log, r Retention) error {
 	if archived <= base {
 		return nil
 	}
-	if s.announce(archived); !r.Urgent {
+	s.announce(archived)
+	if !r.Urgent {
 		through = min(through, s.replicatedThrough())
 	}
 	if through < archived {

@@ -91,31 +91,8 @@ func (w wire) RequestPreVote(_ hraft.ServerID, to hraft.ServerAddress, req *hraf
 func (w wire) AppendEntries(_ hraft.ServerID, address hraft.ServerAddress, req *hraft.AppendEntriesRequest, resp *hraft.AppendEntriesResponse) error {
 	s, to, term := w.shard, memberAt(address), log.Term(req.Term)
 	var sentAt time.Time
-	reply, err := s.persist(to, term, func(ctx context.Context) (Reply, error) {
-		first := log.Index(req.PrevLogEntry + 1)
-		if size := int64(min(s.store.ReadSize(first, first+log.Index(len(req.Entries))-1, readBytesMax), appendBytesMax)); size > 0 {
-			budget := s.host.peer(to.Node).appends
-			if err := budget.Acquire(ctx, size); err != nil {
-				return Reply{}, err
-			}
-			defer budget.Release(size)
-		}
-		m, run, err := s.load(req)
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		if errors.Is(err, log.ErrAbsent) {
-			// After an error the library would rest until the next write. After a mismatch it
-			// steps back at once, finds the entry trimmed, and asks for an image.
-			reply, err := s.send(ctx, to, &Message{Kind: KindTerm})
-			return Reply{Term: reply.Term, Last: first - 1, Mismatch: true}, err
-		} else if err != nil {
-			return Reply{}, err
-		}
-		sentAt = time.Now()
-		reply, err := s.send(ctx, to, m)
-		if err == nil {
-			run.Release()
-		}
+	reply, err := s.retry(to, term, func(ctx context.Context) (reply Reply, err error) {
+		reply, sentAt, err = s.sendEntries(ctx, to, req)
 		return reply, err
 	})
 	// The library makes a last call to a replica that it has removed, and would step down for its term.
@@ -136,21 +113,37 @@ func (w wire) AppendEntries(_ hraft.ServerID, address hraft.ServerAddress, req *
 	return err
 }
 
-// imageWantedThrough is 0 if an empty replica may as well be sent every entry. An image leaves out
-// what is archived, and unlike appends it is paced.
-func (s *Shard) imageWantedThrough(to Member) log.Index {
-	archived := s.archived(s.retention())
-	member, _ := findMember(s.Members(), to.Replica)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !member.Voter && s.unmarkedBytes > readBytesMax {
-		return s.state.tip.Index
+// sendEntries is one attempt of AppendEntries. It waits for room before it reads any frames.
+func (s *Shard) sendEntries(ctx context.Context, to Member, req *hraft.AppendEntriesRequest) (reply Reply, sentAt time.Time, err error) {
+	first := log.Index(req.PrevLogEntry + 1)
+	last := first + log.Index(len(req.Entries)) - 1
+	if size := int64(min(s.store.ReadSize(first, last, readBytesMax), appendBytesMax)); size > 0 {
+		budget := s.host.peer(to.Node).appends
+		if err := budget.Acquire(ctx, size); err != nil {
+			return Reply{}, sentAt, err
+		}
+		defer budget.Release(size)
 	}
-	return archived
+	m, run, err := s.appendMessage(req)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if errors.Is(err, log.ErrAbsent) {
+		// After an error the library would rest until the next write. After a mismatch it
+		// steps back at once, finds the entry trimmed, and asks for an image.
+		reply, err = s.send(ctx, to, &Message{Kind: KindTerm})
+		return Reply{Term: reply.Term, Last: first - 1, Mismatch: true}, sentAt, err
+	} else if err != nil {
+		return Reply{}, sentAt, err
+	}
+	sentAt = time.Now()
+	if reply, err = s.send(ctx, to, m); err == nil {
+		run.Release()
+	}
+	return reply, sentAt, err
 }
 
-// load reads the frames that req refers to.
-func (s *Shard) load(req *hraft.AppendEntriesRequest) (m *Message, run log.Run, err error) {
+// appendMessage reads the frames that req refers to.
+func (s *Shard) appendMessage(req *hraft.AppendEntriesRequest) (m *Message, run log.Run, err error) {
 	m = &Message{Kind: KindAppend, Term: log.Term(req.Term), Index: log.Index(req.PrevLogEntry), LogTerm: log.Term(req.PrevLogTerm)}
 	if n := len(req.Entries); n > 0 {
 		if run, err = s.store.Read(m.Index+1, m.Index+log.Index(n), readBytesMax); err != nil {
@@ -167,6 +160,19 @@ func (s *Shard) load(req *hraft.AppendEntriesRequest) (m *Message, run log.Run, 
 	return m, run, nil
 }
 
+// imageWantedThrough is 0 if an empty replica may as well be sent every entry. An image leaves out
+// what is archived, and unlike appends it is paced.
+func (s *Shard) imageWantedThrough(to Member) log.Index {
+	archived := s.archived(s.retention())
+	member, _ := findMember(s.Members(), to.Replica)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !member.Voter && s.unmarkedBytes > readBytesMax {
+		return s.state.tip.Index
+	}
+	return archived
+}
+
 func (s *Shard) noteProgress(of Member, term log.Term, match, sent log.Index, sentAt time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -180,7 +186,8 @@ func (s *Shard) noteProgress(of Member, term log.Term, match, sent log.Index, se
 	if s.leader != nil && match > p.match {
 		s.leader.waitingSince = time.Now()
 	}
-	if p.term, p.match, p.sent = term, match, sent; match >= s.state.tip.Index {
+	p.term, p.match, p.sent = term, match, sent
+	if match >= s.state.tip.Index {
 		p.caughtUpAt = sentAt
 	}
 	s.followers[of.Replica] = p
@@ -188,7 +195,7 @@ func (s *Shard) noteProgress(of Member, term log.Term, match, sent log.Index, se
 
 func (w wire) InstallSnapshot(_ hraft.ServerID, address hraft.ServerAddress, req *hraft.InstallSnapshotRequest, resp *hraft.InstallSnapshotResponse, _ io.Reader) error {
 	s, to, term := w.shard, memberAt(address), log.Term(req.Term)
-	reply, err := s.persist(to, term, func(ctx context.Context) (Reply, error) {
+	reply, err := s.retry(to, term, func(ctx context.Context) (Reply, error) {
 		return s.sendImage(ctx, to, term, log.Index(req.LastLogIndex))
 	})
 	// The image may end later than the marker that the library saw, which only understates.
@@ -196,21 +203,23 @@ func (w wire) InstallSnapshot(_ hraft.ServerID, address hraft.ServerAddress, req
 	return err
 }
 
-// persist repeats a call for as long as it still matters. Were each failure
+// retry repeats a call for as long as it still matters. Were each failure
 // reported, the library would back off for up to ten seconds, and a follower that
 // had just returned could not help to commit.
-func (s *Shard) persist(to Member, term log.Term, call func(context.Context) (Reply, error)) (Reply, error) {
+func (s *Shard) retry(to Member, term log.Term, call func(context.Context) (Reply, error)) (Reply, error) {
 	<-s.ready
 	for delay, failed := retryFirst, false; ; delay = min(2*delay, retryMax) {
 		life, revived := s.host.life(to.Node)
 		if life.Err() == nil {
 			ctx, cancel := s.host.WhileAlive(s.ctx, to.Node)
 			reply, err := call(ctx)
-			if cancel(); err == nil {
+			cancel()
+			if err == nil {
 				return reply, nil
 			}
 		}
-		if s.noteRefusal(to, life.Err() == nil); !failed {
+		s.noteRefusal(to, life.Err() == nil)
+		if !failed {
 			failed = true
 			defer s.noteRefusal(to, false)
 		}
