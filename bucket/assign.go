@@ -7,14 +7,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tarnstore/tarn/bucket/merge"
 	"github.com/tarnstore/tarn/log/disk"
 )
 
 // slots is where a home puts the new keys of one partition.
 type slots struct{ level, filled int64 }
-
-func (f *found) assigned() bool { return f.located || f.status != merge.Absent }
 
 // claim finds a key, and at a home assigns a new one a level, which the caller must store.
 func (d *draft) claim(id, partition []byte) (found, error) {
@@ -62,7 +59,7 @@ func (d *draft) finishSlots() error {
 }
 
 // locate commits the assignments of some keys, which come in order, and returns their
-// buckets. It needs the turn. The answer is final only after settle.
+// buckets. It needs the turn. The answer is final only after awaitFinal.
 func (l *Leader) locate(ctx context.Context, inputs []input) ([]int, error) {
 	buckets := make([]int, len(inputs))
 	d, err := l.build(ctx, func(d *draft) error {
@@ -114,7 +111,8 @@ func (l *Leader) Assign(ctx context.Context, anchors []byte) ([]int, error) {
 	}
 	sorted, err := l.locate(ctx, inputs)
 	last := l.last
-	if l.unlock(); err != nil {
+	l.unlock()
+	if err != nil {
 		return nil, err
 	}
 	buckets := make([]int, len(inputs))

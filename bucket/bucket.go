@@ -179,7 +179,8 @@ func (b *Bucket) catchUp() error {
 // It stops after an audit.
 func decodeSome(entries []log.Entry) (mutations []mutation, tip log.Tip, rest []log.Entry, err error) {
 	for size := 0; len(entries) > 0 && size < applyBytes && err == nil; entries = entries[1:] {
-		switch tip = entries[0].Tip(); entries[0].Kind {
+		tip = entries[0].Tip()
+		switch entries[0].Kind {
 		case log.KindAudit:
 			size = applyBytes
 		case log.KindChanges:

@@ -244,7 +244,7 @@ func (c *testCluster) leader() (l *Leader) {
 				if err == nil {
 					l, err = Lead(c.Context(), leader, c.table)
 				}
-				if err == nil && l.settle(c.Context(), raft.Pending{}) == nil {
+				if err == nil && l.awaitFinal(c.Context(), raft.Pending{}) == nil {
 					return true
 				}
 			}

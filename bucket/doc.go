@@ -17,6 +17,10 @@
 //  7. A staged row is merged only once its transaction has committed. The entry that uses it up
 //     either stores it or adds it to the reject list.
 //
+// A write goes from write.go to parse.go and fold.go, which fill a draft (draft.go) from the keys
+// as find.go has them. leader.go proposes it, and every replica applies it in bucket.go. Reads are
+// in get.go and view.go. The store, entries, rejects and an image's chunks all have version 1.
+//
 // # Stored keys
 //
 // Every key starts with a big-endian u64, its space. Space 0 holds the store's format

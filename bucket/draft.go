@@ -60,79 +60,18 @@ func (l *Leader) build(ctx context.Context, fill func(*draft) error) (*draft, er
 		err = ErrResultTooLarge
 	}
 	if err == nil && d.size > 0 {
-		d.weight, err = int64(d.size), l.bucket.store.unapplied.Acquire(ctx, int64(d.size))
+		d.weight = int64(d.size)
+		err = l.bucket.store.unapplied.Acquire(ctx, d.weight)
 	}
 	return d, err
 }
 
 func now() log.Micros { return log.Micros(outside.Now().UnixMicro()) }
 
-// get reads a key as it will be once all that is proposed is applied.
-func (d *draft) get(key []byte) (_ []byte, err error) {
-	l, b := d.leader, d.leader.bucket
-	if m := l.overlay[string(key)]; m != nil {
-		return m.value, nil
-	} else if value, known := l.cache.get(l.epoch, key); known {
-		return value, nil
-	}
-	if d.stored == nil {
-		// Keys come in order, so one iterator saves most of each search. New keys are common,
-		// so the last level's filters pay too.
-		options := b.space.within()
-		options.UseL6Filters = true
-		if d.stored, err = b.store.db.NewIter(options); err != nil {
-			return nil, b.fail(err)
-		}
-	}
-	if d.key = b.space.appendKey(d.key[:0], key); !d.stored.SeekPrefixGE(d.key) {
-		return nil, b.fail(d.stored.Error())
-	}
-	value, err := d.stored.ValueAndErr()
-	if err == nil && key[0] == locatorKey {
-		l.cache.put(l.epoch, mutation{key, value}) // other values get there by being written
-	}
-	return bytes.Clone(value), b.fail(err)
-}
-
 // split is valid until the next call.
 func (d *draft) split(encoded []byte) [][]byte {
 	d.values, _ = cell.Split(d.values[:0], d.table.Fields, encoded)
 	return d.values
-}
-
-// found is a key as a draft finds it.
-type found struct {
-	record
-	id      []byte
-	key     []byte // of the record, if there is one or the place cannot change
-	level   int
-	located bool // it has a locator
-}
-
-// find takes a function that reads keys.
-func find(t *Table, id []byte, get func([]byte) ([]byte, error)) (f found, err error) {
-	f.id = id
-	locate := func() error {
-		data, err := get(keyOf(locatorKey, id))
-		at := decodeLocator(data)
-		if f.located, f.level = len(data) > 0, at.level; len(at.place) > 0 {
-			f.key = keyOf(recordKey, at.place)
-		}
-		return err
-	}
-	if !t.Layout.Cross() {
-		f.key = keyOf(recordKey, id)
-	} else if err := locate(); err != nil || f.key == nil {
-		return f, err
-	}
-	data, err := get(f.key)
-	if err != nil {
-		return f, err
-	} else if len(data) == 0 && t.home() {
-		return f, locate()
-	}
-	f.record, err = t.load(data)
-	return f, err
 }
 
 // moved reports whether two rows of a key lie in different partitions.
@@ -190,19 +129,7 @@ func (d *draft) write(f *found, after record) {
 	d.count(f.visible(), -1)
 	d.count(after.visible(), 1)
 	if t.Layout.Cross() {
-		var at locator
-		if key = nil; after.status != merge.Absent {
-			key = t.Layout.AppendPlace([]byte{recordKey}, d.split(after.row))
-			at.place = key[1:]
-		}
-		if f.key != nil && !bytes.Equal(key, f.key) {
-			d.put(f.key, nil)
-		}
-		if key == nil && !t.home() {
-			d.put(keyOf(locatorKey, f.id), nil)
-		} else if !f.located || !bytes.Equal(key, f.key) {
-			d.put(keyOf(locatorKey, f.id), at.encode())
-		}
+		key = d.relocate(f, &after)
 	} else if after.status == merge.Absent && t.home() && !f.located {
 		// If the key came back to another bucket, readers could get its changes out of order.
 		d.put(keyOf(locatorKey, f.id), locator{}.encode())
@@ -221,6 +148,26 @@ func (d *draft) write(f *found, after record) {
 	if key != nil {
 		d.put(key, after.encode())
 	}
+}
+
+// relocate returns the key of a record that can move between partitions, or nil if it is absent.
+// It deletes the record at its old place, and brings the locator up to date.
+func (d *draft) relocate(f *found, after *record) (key []byte) {
+	var at locator
+	if after.status != merge.Absent {
+		key = d.table.Layout.AppendPlace([]byte{recordKey}, d.split(after.row))
+		at.place = key[1:]
+	}
+	moved := !bytes.Equal(key, f.key)
+	if f.key != nil && moved {
+		d.put(f.key, nil)
+	}
+	if key == nil && !d.table.home() {
+		d.put(keyOf(locatorKey, f.id), nil)
+	} else if !f.located || moved {
+		d.put(keyOf(locatorKey, f.id), at.encode())
+	}
+	return key
 }
 
 func (d *draft) count(visible []byte, sign int64) {

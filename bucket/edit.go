@@ -134,10 +134,7 @@ func (e *Edit) candidates(ctx context.Context, v *View, after []byte) (found []c
 
 // editStep commits some candidates together with the edit's progress, and returns the others.
 func (l *Leader) editStep(ctx context.Context, e *Edit, p progress, candidates []candidate) (progress, []candidate, error) {
-	if err := l.lock(ctx); err != nil {
-		return p, nil, err
-	}
-	pending, err := l.change(ctx, nil, func(d *draft) error {
+	err := l.commitChange(ctx, func(d *draft) error {
 		key := timedKey(editKey, e.Started, e.ID)
 		if stored, err := d.get(key); err != nil {
 			return err
@@ -150,16 +147,15 @@ func (l *Leader) editStep(ctx context.Context, e *Edit, p progress, candidates [
 			changed, err := d.edit(e, candidates[0].id)
 			if err != nil {
 				return err
-			} else if p.position = candidates[0].position; changed {
+			}
+			p.position = candidates[0].position
+			if changed {
 				p.rows++
 			}
 		}
 		d.put(key, append(disk.AppendUints(nil, uint64(p.rows)), p.position...))
 		return nil
 	})
-	if l.unlock(); err == nil {
-		_, err = pending.Wait(ctx)
-	}
 	return p, candidates, err
 }
 

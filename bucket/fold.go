@@ -56,7 +56,7 @@ func (d *draft) stateOf(f *found) merge.State {
 	return f.state()
 }
 
-// fold also returns the last retraction, if there is one. It is the input producer.
+// fold also returns the last retraction, if there is one. Under the producer input it logs each row.
 func (d *draft) fold(f *found, inputs []input) (after record, retraction *input, err error) {
 	after = record{updated: f.updated, row: f.row}
 	latest := &inputs[0]
@@ -83,7 +83,8 @@ func (d *draft) fold(f *found, inputs []input) (after record, retraction *input,
 		if d.table.Producer == spec.Input {
 			d.log(in.op, in.row)
 		}
-		if latest, after.row = in, in.row; in.op.Retracts() {
+		latest, after.row = in, in.row
+		if in.op.Retracts() {
 			retraction = in
 		} else {
 			after.updated = in.op == row.UpdateAfter
@@ -93,7 +94,8 @@ func (d *draft) fold(f *found, inputs []input) (after record, retraction *input,
 	if err != nil {
 		return after, nil, d.refuse(int(latest.number), latest.row, err)
 	}
-	if after.status, after.memory = state.Status, state.Memory; state.Status == merge.Live {
+	after.status, after.memory = state.Status, state.Memory
+	if state.Status == merge.Live {
 		after.row = state.Row
 	} else {
 		after.updated = false

@@ -27,7 +27,8 @@ func (l *Leader) Get(ctx context.Context, keys []byte) (answers []Answer, err er
 			return nil, fmt.Errorf("%w key: %w", ErrMalformed, err)
 		}
 		t.Layout.Key.Spread(values, key.Bytes())
-		if keys = rest; t.Layout.Home(values) != t.Number%t.Layout.Homes {
+		keys = rest
+		if !t.mayHold(values) {
 			return nil, fmt.Errorf("%w request: key %s does not belong in bucket %d", ErrMalformed, t.Layout.Describe(values), t.Number)
 		}
 		ids = append(ids, t.Layout.AppendID(nil, values))

@@ -91,7 +91,8 @@ func (h *health) Errorf(format string, args ...any) { h.Logger.Error(fmt.Sprintf
 
 // Fatalf is also what Pebble calls when it cannot write its manifest.
 func (h *health) Fatalf(format string, args ...any) {
-	if h.Errorf("the store of tables cannot go on, so this node stops: "+format, args...); h.exit == nil {
+	h.Errorf("the store of tables cannot go on, so this node stops: "+format, args...)
+	if h.exit == nil {
 		os.Exit(1)
 	}
 	h.exit()

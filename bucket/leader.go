@@ -128,14 +128,17 @@ func (l *Leader) unlock() {
 // prune takes applied results off the overlay. It needs the turn, and never runs during a
 // draft, which counts on a key outside the overlay not changing in Pebble.
 func (l *Leader) prune() {
-	for ; len(l.laid) > 0 && l.laid[0].applied.Load(); l.laid = l.laid[1:] {
-		for i := 0; len(l.laid) > 1 && i < len(l.laid[0].mutations); i++ {
-			if m := &l.laid[0].mutations[i]; l.overlay[string(m.key)] == m {
+	for len(l.laid) > 0 && l.laid[0].applied.Load() {
+		oldest := l.laid[0]
+		l.laid[0], l.laid = nil, l.laid[1:]
+		if len(l.laid) == 0 {
+			l.overlay = nil // cheaper than deleting each key
+			return
+		}
+		for i := range oldest.mutations {
+			if m := &oldest.mutations[i]; l.overlay[string(m.key)] == m {
 				delete(l.overlay, string(m.key))
 			}
-		}
-		if l.laid[0] = nil; len(l.laid) == 1 {
-			l.overlay = nil
 		}
 	}
 }
@@ -191,9 +194,9 @@ func (l *Leader) propose(ctx context.Context, d *draft, cause []byte) (raft.Pend
 	return r.pending, nil
 }
 
-// settle returns once all up to a proposal is committed and applied, with no later leader in
+// awaitFinal returns once all up to a proposal is committed and applied, with no later leader in
 // between. Only then is an answer that rests on it final.
-func (l *Leader) settle(ctx context.Context, through raft.Pending) error {
+func (l *Leader) awaitFinal(ctx context.Context, through raft.Pending) error {
 	if _, err := through.Wait(ctx); err != nil {
 		return err
 	}
@@ -205,7 +208,7 @@ func (l *Leader) settle(ctx context.Context, through raft.Pending) error {
 
 // read runs work while the rows stand still. They reflect every write acknowledged before the call.
 func (l *Leader) read(ctx context.Context, work func() error) error {
-	if err := l.settle(ctx, raft.Pending{}); err != nil {
+	if err := l.awaitFinal(ctx, raft.Pending{}); err != nil {
 		return err
 	}
 	l.bucket.mu.RLock()

@@ -106,9 +106,13 @@ func (l *Ledger) setAside(ctx context.Context, key, value []byte) error {
 func (l *Ledger) finishPending(ctx context.Context) error {
 	found, committed := false, false
 	err := l.each([]byte{pendingKey}, []byte{pendingKey + 1}, false, func(key, chunk []byte) (bool, error) {
-		if found = true; len(key) == 0 || !committed {
-			committed = len(key) == 0
-			return committed, nil
+		found = true
+		switch {
+		case len(key) == 0: // the bare key, which sorts first
+			committed = true
+			return true, nil
+		case !committed:
+			return false, nil
 		}
 		return true, l.propose(ctx, chunk)
 	})

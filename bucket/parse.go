@@ -73,16 +73,20 @@ func (d *draft) parse(all rows, wanted bool, refused func(*RowError)) ([]input, 
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%w batch: row %d of %d: %w", ErrMalformed, number+1, all.count, err)
-		} else if start := len(converted); !past.Identity() {
+		}
+		data = rest
+		if !past.Identity() {
+			start := len(converted)
 			converted, _ = past.Append(converted, encoded)
-			if encoded, d.rewritten = converted[start:], len(converted); len(encoded) > row.SizeMax {
+			encoded, d.rewritten = converted[start:], len(converted)
+			if len(encoded) > row.SizeMax {
 				err, converted = errOutgrown, converted[:start]
 			} else if len(converted) > draftBytesMax/2 {
 				return nil, ErrResultTooLarge
 			}
 		}
 		values := d.split(encoded)
-		if data = rest; t.Layout.Home(values) != t.Number%t.Layout.Homes {
+		if !t.mayHold(values) {
 			return nil, fmt.Errorf("%w batch: key %s does not belong in bucket %d", ErrMalformed, t.Layout.Describe(values), t.Number)
 		}
 		var keep bool

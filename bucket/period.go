@@ -46,7 +46,7 @@ func (d *draft) keepBefore(f *found) error {
 func (l *Leader) endPeriod(ctx context.Context, share bool) error {
 	opened, started := *l.summary.Load(), now()
 	if !opened.periodOpen() {
-		return l.settle(ctx, l.last) // another caller's last entry, or a later leader's period, may be what is wanted
+		return l.awaitFinal(ctx, l.last) // another caller's last entry, or a later leader's period, may be what is wanted
 	}
 	err := l.sweep(ctx, []byte{beforeKey}, []byte{beforeKey + 1}, share, func(d *draft, key []byte) error {
 		kept, err := d.get(key)
@@ -58,7 +58,7 @@ func (l *Leader) endPeriod(ctx context.Context, share bool) error {
 		if err := errors.Join(malformed, err); err != nil {
 			return l.bucket.fail(err)
 		}
-		d.admit(&before)
+		d.noteOutgrown(&before)
 		d.logDifference(before.row, f.visible())
 		d.put(key, nil)
 		return nil

@@ -88,11 +88,14 @@ func (r *restoration) compare(ctx context.Context, wanted []difference, end []by
 	defer func() { err = errors.Join(err, r.bucket.fail(it.Close())) }()
 	for r.next = end; err == nil && (it.Valid() || len(wanted) > 0); {
 		var held record
-		order := 1
-		if it.Valid() {
-			if order = -1; len(wanted) > 0 {
-				order = bytes.Compare(it.Key()[spaceBytes:], wanted[0].key)
-			}
+		var order int // below 0 if only the view has the next key, above 0 if only the archive does
+		switch {
+		case !it.Valid():
+			order = 1
+		case len(wanted) == 0:
+			order = -1
+		default:
+			order = bytes.Compare(it.Key()[spaceBytes:], wanted[0].key)
 		}
 		if order <= 0 {
 			if held, err = r.view.table.load(it.Value()); r.bucket.fail(err) != nil {
@@ -122,33 +125,31 @@ func (r *record) matches(other *record) bool {
 func (r *restoration) add(ctx context.Context, d difference, sample []byte) error {
 	values, _ := cell.Split(nil, r.view.table.Fields, sample)
 	d.id = r.view.table.Layout.AppendID(nil, values)
-	if r.pending, r.size = append(r.pending, d), r.size+len(sample); len(r.pending) < stepKeys && r.size < stepBytes {
+	r.pending, r.size = append(r.pending, d), r.size+len(sample)
+	if len(r.pending) < stepKeys && r.size < stepBytes {
 		return nil
 	}
 	return r.flush(ctx)
 }
 
 func (r *restoration) flush(ctx context.Context) error {
-	for r.size = 0; len(r.pending) > 0; {
-		if err := r.lock(ctx); err != nil {
-			return err
-		}
+	r.size = 0
+	for len(r.pending) > 0 {
 		var rows int64
-		pending, err := r.change(ctx, nil, func(d *draft) error {
+		err := r.commitChange(ctx, func(d *draft) error {
 			// A key that has moved differs in two places, and a draft takes it only once.
-			for seen := map[string]bool{}; len(r.pending) > 0 && d.size < stepBytes && !seen[string(r.pending[0].id)]; r.pending = r.pending[1:] {
+			seen := map[string]bool{}
+			for len(r.pending) > 0 && d.size < stepBytes && !seen[string(r.pending[0].id)] {
 				seen[string(r.pending[0].id)] = true
 				if changed, err := d.restore(r.pending[0]); err != nil {
 					return err
 				} else if changed {
 					rows++
 				}
+				r.pending = r.pending[1:]
 			}
 			return nil
 		})
-		if r.unlock(); err == nil {
-			_, err = pending.Wait(ctx)
-		}
 		if err != nil {
 			return err
 		}
@@ -170,7 +171,8 @@ func (d *draft) restore(want difference) (changed bool, err error) {
 		return false, d.refuse(0, want.row, errOutgrown)
 	}
 	before, after := f.visible(), want.visible()
-	if want.updated = before != nil && after != nil; bytes.Equal(before, after) && want.status != merge.Tombstone {
+	want.updated = before != nil && after != nil
+	if bytes.Equal(before, after) && want.status != merge.Tombstone {
 		d.write(&f, want.record)
 		return false, nil
 	}

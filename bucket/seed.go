@@ -12,26 +12,33 @@ import (
 // schema, and returns its summary. put keeps what it is given.
 func (t *Table) unpack(items iter.Seq2[Stored, error], put func(key, value []byte) error) (s summary, err error) {
 	var values [][]byte
+	putRow := func(item Stored) error {
+		r, err := t.recordOf(item)
+		if err != nil {
+			return err
+		} else if r.status == merge.Live {
+			s.rows, s.bytes = s.rows+1, s.bytes+int64(len(r.row))
+		}
+		values, _ = cell.Split(values[:0], t.Fields, r.row)
+		err = put(item.Key, r.encode())
+		if err == nil && t.Layout.Cross() {
+			err = put(t.Layout.AppendID([]byte{locatorKey}, values), locator{place: item.Place()}.encode())
+		}
+		if err == nil && r.status == merge.Tombstone {
+			err = put(t.Layout.AppendID(timedKey(tombstoneKey, r.removedAt, nil), values), []byte{0})
+		}
+		return err
+	}
 	for item, err := range items {
-		if err == nil && !item.IsRow() {
-			if item.Key[0] == beforeKey {
+		switch {
+		case err != nil:
+		case item.IsRow():
+			err = putRow(item)
+		default:
+			if item.Key[0] == beforeKey { // so a period is open
 				s.batches, s.periodStart = 1, now()
 			}
 			err = put(item.Key, item.State)
-		} else if err == nil {
-			var r record
-			if r, err = t.recordOf(item); err != nil {
-				return s, err
-			} else if r.status == merge.Live {
-				s.rows, s.bytes = s.rows+1, s.bytes+int64(len(r.row))
-			}
-			values, _ = cell.Split(values[:0], t.Fields, r.row)
-			if err = put(item.Key, r.encode()); err == nil && t.Layout.Cross() {
-				err = put(t.Layout.AppendID([]byte{locatorKey}, values), locator{place: item.Place()}.encode())
-			}
-			if err == nil && r.status == merge.Tombstone {
-				err = put(t.Layout.AppendID(timedKey(tombstoneKey, r.removedAt, nil), values), []byte{0})
-			}
 		}
 		if err != nil {
 			return s, err

@@ -34,7 +34,7 @@ func (l *Leader) Stage(ctx context.Context, t batch.Txn, data []byte, inDoubt ti
 		if err != nil {
 			return raft.Pending{}, err
 		} else if slices.ContainsFunc(buckets, func(bucket int) bool { return bucket != d.table.Number }) {
-			return raft.Pending{}, cmp.Or(l.settle(ctx, l.last), ErrElsewhere)
+			return raft.Pending{}, cmp.Or(l.awaitFinal(ctx, l.last), ErrElsewhere)
 		}
 		return l.raft.Stage(ctx, t, data, h, inDoubt)
 	})
@@ -53,7 +53,7 @@ func (l *Leader) WriteUnder(ctx context.Context, t batch.Txn, data []byte, inDou
 		}
 		s := &sieve{txn: t, rows: all}
 		pending, err := l.sift(ctx, data[:batch.HeaderSize], s)
-		return pending, l.confirm(ctx, s.inputs, err)
+		return pending, l.confirmRefusal(ctx, s.inputs, err)
 	})
 }
 
@@ -102,7 +102,8 @@ func (l *Leader) release(ctx context.Context, staged log.Staged, data []byte) er
 			return err
 		}
 		_, err := l.sift(ctx, cause, &sieve{txn: staged.Txn, rows: part, committed: true})
-		if l.unlock(); errors.Is(err, ErrResultTooLarge) && part.count > 1 {
+		l.unlock()
+		if errors.Is(err, ErrResultTooLarge) && part.count > 1 {
 			count = (part.count + 1) / 2
 		} else if err != nil {
 			return err

@@ -33,6 +33,11 @@ func (t *Table) SchemaAt(id uint32) (*row.Schema, error) {
 // home reports whether this bucket assigns keys.
 func (t *Table) home() bool { return t.Layout.Dynamic && t.Number < t.Layout.Homes }
 
+// mayHold reports whether a row's home is this bucket, or the one that assigns keys to it.
+func (t *Table) mayHold(values [][]byte) bool {
+	return t.Layout.Home(values) == t.Number%t.Layout.Homes
+}
+
 // The refusals below change no row.
 var (
 	// ErrMalformed marks a batch or key that no correct client sends.

@@ -78,20 +78,3 @@ func (t *Table) loadBefore(kept []byte) (r record, err error) {
 	}
 	return r, err
 }
-
-// find also lets the draft log the key's row, whatever its size.
-func (d *draft) find(id []byte) (found, error) {
-	f, err := find(d.table, id, d.get)
-	d.admit(&f.record)
-	return f, err
-}
-
-// admit notes a row that has outgrown the limit, since no batch could hold it as it is now.
-func (d *draft) admit(r *record) {
-	if v := r.storable(); v.schema != r.schema {
-		if d.outgrown == nil {
-			d.outgrown = map[*byte]versioned{}
-		}
-		d.outgrown[&r.row[0]] = v
-	}
-}

@@ -29,7 +29,7 @@ func (l *Leader) Write(ctx context.Context, data []byte, inDoubt time.Duration) 
 			}
 			return eachKey(inputs, d.mergeKey)
 		})
-		return pending, l.confirm(ctx, inputs, err)
+		return pending, l.confirmRefusal(ctx, inputs, err)
 	})
 }
 
@@ -48,15 +48,15 @@ func (l *Leader) admit(ctx context.Context, data []byte, inDoubt time.Duration, 
 	return store(h)
 }
 
-// confirm makes the refusal of a batch final, if err is one. It needs the turn.
-func (l *Leader) confirm(ctx context.Context, inputs []input, err error) error {
+// confirmRefusal makes the refusal of a batch final, if err is one. It needs the turn.
+func (l *Leader) confirmRefusal(ctx context.Context, inputs []input, err error) error {
 	if errors.Is(err, ErrElsewhere) {
 		// With the assignments committed, a delayed copy of the batch is refused too.
 		_, err = l.locate(ctx, inputs)
 		err = cmp.Or(err, ErrElsewhere)
 	}
 	if _, refused := errors.AsType[*RowError](err); refused || errors.Is(err, ErrElsewhere) || errors.Is(err, ErrResultTooLarge) {
-		err = cmp.Or(l.settle(ctx, l.last), err)
+		err = cmp.Or(l.awaitFinal(ctx, l.last), err)
 	}
 	return err
 }

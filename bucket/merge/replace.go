@@ -43,13 +43,13 @@ func (f *Folder) Replace(values [][]byte) {
 		}
 	}
 	for i, value := range values {
-		f.values[i] = f.keep(value)
+		f.values[i] = f.copyValue(value)
 	}
 	f.resetAccumulators()
 }
 
-// keep copies a value, which may be part of a row that State returned and will overwrite.
-func (f *Folder) keep(value []byte) []byte {
+// copyValue copies a value, which may be part of a row that State returned and will overwrite.
+func (f *Folder) copyValue(value []byte) []byte {
 	if value == nil {
 		return nil
 	}
