@@ -10,15 +10,11 @@ import (
 	"github.com/tarnstore/tarn/log/row"
 )
 
-// Alter returns a copy of d with some options set, and others returned to their defaults.
+// AlterAdded returns a copy of d with some options set, and others returned to their defaults.
 // The notices are about the options that it names, and any that lose their effect by it.
-func Alter(schema *row.Schema, d Definition, set []Option, reset []string) (_ Definition, notices []string, err error) {
-	d, notices, _, err = AlterAdded(schema, d, set, reset, func(int) bool { return false })
-	return d, notices, err
-}
-
-// AlterAdded is Alter that also lets the columns with some IDs get another function, or join a
-// sequence group. It names those that do. They should have no values yet; any that one has is
+//
+// The columns whose IDs are added may also get another function, or join a sequence group;
+// remerged names those that do. They should have no values yet; any that one has is
 // kept as its merged value so far. The table must then get a new schema ID, so that what its
 // keys remember of those columns is upgraded.
 func AlterAdded(schema *row.Schema, d Definition, set []Option, reset []string, added func(id int) bool) (_ Definition, notices, remerged []string, err error) {

@@ -43,7 +43,7 @@ func TestAlter(t *testing.T) {
 	} {
 		schema, d, _, err := create(c.table)
 		before := maps.Clone(must(d, err).Options)
-		altered, _, err := Alter(schema, d, parseOptions(c.set), strings.Fields(c.reset))
+		altered, _, err := alter(schema, d, parseOptions(c.set), strings.Fields(c.reset))
 		if !maps.Equal(before, d.Options) {
 			t.Errorf("%+v changed the definition that it was given", c)
 		}
@@ -68,7 +68,7 @@ func TestAlter(t *testing.T) {
 
 func TestAlterGivesOnlyNewNotices(t *testing.T) {
 	schema, d, _, err := create("write-only=true; changelog-producer=lookup; changelog-producer.row-deduplicate=true")
-	_, notices, err := Alter(schema, must(d, err), nil, []string{"changelog-producer"})
+	_, notices, err := alter(schema, must(d, err), nil, []string{"changelog-producer"})
 	if err != nil || len(notices) != 1 || !strings.Contains(notices[0], "row-deduplicate") {
 		t.Errorf("got %q and %v", notices, err)
 	}
@@ -90,7 +90,7 @@ func FuzzOptions(f *testing.F) {
 		}
 		var stored Definition
 		must(0, json.Unmarshal(must(json.Marshal(d)), &stored))
-		again, _, err := Alter(schema, stored, parseOptions(options), nil)
+		again, _, err := alter(schema, stored, parseOptions(options), nil)
 		if err != nil && d.has(optMaxBuckets) {
 			return // it may have lowered initial-buckets
 		}

@@ -16,14 +16,12 @@ import (
 const (
 	defaultTargetRows     = 2_000_000
 	defaultCacheBytes     = 256 << 20
+	defaultFileBytes      = 200 << 20
 	defaultTombstones     = 7 * 24 * time.Hour
 	defaultCompactEvery   = time.Minute
 	defaultCacheRetention = time.Hour
 	defaultChanges        = 7 * 24 * time.Hour
 )
-
-// DefaultFileBytes is the default of target-file-size.
-const DefaultFileBytes = 200 << 20
 
 // compiler checks a definition's options against each other while it builds the Table.
 type compiler struct {
@@ -73,7 +71,7 @@ func compile(schema *row.Schema, d Definition) (*compiler, error) {
 		CacheBytes:     parsedOr(d, optCacheMemory, defaultCacheBytes, parseSize),
 		CacheDiskBytes: parsedOr(d, optCacheDisk, math.MaxInt64, parseSizeOrUnlimited),
 		CacheRetention: parsedOr(d, optCacheRetention, defaultCacheRetention, parseRetention),
-		FileBytes:      parsedOr(d, optFileSize, DefaultFileBytes, parseFileSize),
+		FileBytes:      parsedOr(d, optFileSize, defaultFileBytes, parseFileSize),
 	}
 	for _, step := range []func() error{c.keys, c.buckets, c.engine, c.sequence, c.groups, c.deletes, c.functions, c.changelog} {
 		if err := step(); err != nil {

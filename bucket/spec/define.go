@@ -117,7 +117,7 @@ func settleInitialBuckets(d Definition, nodes int) (lowered bool) {
 		return false
 	}
 	asked := d.number(optInitialBuckets, 0)
-	initial := d.number(optInitialBuckets, int64(min(max(nodes, 1), BucketsMax)))
+	initial := d.number(optInitialBuckets, int64(min(max(nodes, 1), bucketsMax)))
 	if limit := d.number(optMaxBuckets, uncapped); limit != uncapped {
 		initial = min(initial, limit)
 	}

@@ -112,7 +112,6 @@ func TestRefusedOptions(t *testing.T) {
 		"changelog.retention=7":               "needs a unit",
 		"target-file-size=128":                "at least 1 kb",
 		"tag.automatic-creation=process-time": "CREATE TAG",
-		"kafka.format=json":                   "this version",
 		"partitions=4":                        "spread by 'bucket'",
 	} {
 		_, _, _, err := create(options)

@@ -3,7 +3,6 @@ package spec
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tarnstore/tarn/bucket/merge"
 	"github.com/tarnstore/tarn/log/row"
@@ -59,8 +58,8 @@ func (c *compiler) sequence() error {
 // columns disturbs.
 func (c *compiler) groups() error {
 	for _, option := range c.names {
-		version, ok := strings.CutSuffix(option, "."+optGroup)
-		if version, _ = strings.CutPrefix(version, fieldsPrefix); !ok || !strings.HasPrefix(option, fieldsPrefix) {
+		version, suffix, _ := cutColumnOption(option)
+		if suffix != optGroup {
 			continue
 		}
 		if c.config.Kind != merge.PartialUpdate {

@@ -68,16 +68,6 @@ func (c *compiler) checkKeys(fields []row.Field) error {
 	return nil
 }
 
-// cutColumnOption splits the stored name of a column's or sequence group's option.
-func cutColumnOption(name string) (subject, suffix string, ok bool) {
-	rest, ok := strings.CutPrefix(name, fieldsPrefix)
-	dot := strings.LastIndexByte(rest, '.')
-	if !ok || dot < 0 {
-		return "", "", false
-	}
-	return rest[:dot], rest[dot+1:], true
-}
-
 // carryOption gives a stored option the names that its columns have among other fields.
 func carryOption(o Option, from, to []row.Field) (_ Option, kept bool, err error) {
 	subject, suffix, ofColumn := cutColumnOption(o.Name)
@@ -126,13 +116,16 @@ func (c *compiler) exemptFromDefault(next Definition, fields []row.Field) (notic
 	if function == "" || len(c.config.Aggregates) == 0 {
 		return nil
 	}
+	worksUngrouped := c.config.Kind == merge.Aggregation || function == merge.LastNonNullValue
 	for _, f := range fields {
 		fits, _ := function.Takes(&f.Type)
-		if fits = fits && (c.config.Kind == merge.Aggregation || function == merge.LastNonNullValue); !fits && evolve.Position(c.fields, f.ID) < 0 {
-			option := columnOption(f.Name, optFunction)
-			next.Options[option] = string(merge.LastNonNullValue)
-			notices = append(notices, notice{option, fmt.Sprintf("is set to %s, since the default function, %s, cannot work on that column", merge.LastNonNullValue, function)}.String())
+		if isNew := evolve.Position(c.fields, f.ID) < 0; !isNew || fits && worksUngrouped {
+			continue
 		}
+		option := columnOption(f.Name, optFunction)
+		next.Options[option] = string(merge.LastNonNullValue)
+		text := fmt.Sprintf("is set to %s, since the default function, %s, cannot work on that column", merge.LastNonNullValue, function)
+		notices = append(notices, notice{option, text}.String())
 	}
 	return notices
 }

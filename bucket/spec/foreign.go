@@ -6,7 +6,6 @@ import "strings"
 // does not act on. A pattern that ends in * matches any name that starts like it.
 
 const (
-	notYet       = "this version does not have it"
 	versionsKept = "versions are kept for 'version.retention'"
 	changesKept  = "changes are kept for 'changelog.retention'"
 	noExpiry     = "rows never expire by themselves; remove them with DELETE or ALTER TABLE … DROP PARTITION"
@@ -35,8 +34,6 @@ var refused = []struct{ pattern, reason string }{
 	{"incremental-between*", readsOptions},
 	{"consumer-id", "a reader names its group when it subscribes"},
 	{"tag.*", "tags are not made or removed by themselves; use ALTER TABLE … CREATE TAG, and DROP TAG"},
-
-	{"kafka.format", notYet},
 
 	{"partitions", "it is a stream's option; a table is spread by 'bucket', or by 'dynamic-bucket.initial-buckets'"},
 	{"throughput", "it is a stream's option; a table is spread by 'bucket', or by 'dynamic-bucket.initial-buckets'"},

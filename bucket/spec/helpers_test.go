@@ -51,3 +51,9 @@ func compiled(t *testing.T, options string) *Table {
 	}
 	return must(Compile(schema, d))
 }
+
+// alter changes the options of a table that has no added columns.
+func alter(schema *row.Schema, d Definition, set []Option, reset []string) (Definition, []string, error) {
+	d, notices, _, err := AlterAdded(schema, d, set, reset, func(int) bool { return false })
+	return d, notices, err
+}

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"math"
+	"strings"
 
 	"github.com/tarnstore/tarn/bucket/merge"
 )
@@ -85,7 +86,7 @@ var tableRules = []rule{
 	{optPartition, columnList(true), placesRows},
 	{optBucket, bucketCount, placesRows},
 	{optBucketKey, columnList(false), placesRows},
-	{optInitialBuckets, positive(BucketsMax), placesRows},
+	{optInitialBuckets, positive(bucketsMax), placesRows},
 	{optTargetRows, positive(math.MaxInt64), ""},
 	{optMaxBuckets, bucketsOr("no cap"), ""},
 
@@ -150,6 +151,16 @@ func ruleNames(rules []rule) (names []string) {
 		names = append(names, r.name)
 	}
 	return names
+}
+
+// cutColumnOption splits the stored name of a column's or sequence group's option.
+func cutColumnOption(name string) (subject, suffix string, ok bool) {
+	rest, ok := strings.CutPrefix(name, fieldsPrefix)
+	dot := strings.LastIndexByte(rest, '.')
+	if !ok || dot < 0 {
+		return "", "", false
+	}
+	return rest[:dot], rest[dot+1:], true
 }
 
 func columnOption(column, suffix string) string {

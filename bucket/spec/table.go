@@ -9,8 +9,8 @@ import (
 	"github.com/tarnstore/tarn/log/row"
 )
 
-// BucketsMax bounds a table's shards.
-const BucketsMax = 1024
+// bucketsMax bounds a table's shards.
+const bucketsMax = 1024
 
 // Producer is how a table's changelog is made.
 type Producer uint8

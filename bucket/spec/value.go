@@ -53,7 +53,7 @@ func bucketsOr(meaning string) form {
 		if fold(value) == "-1" {
 			return "-1", nil
 		}
-		count, err := positive(BucketsMax)(value, nil)
+		count, err := positive(bucketsMax)(value, nil)
 		if err != nil {
 			return "", fmt.Errorf("%w, or -1 for %s", err, meaning)
 		}
