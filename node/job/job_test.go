@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -394,5 +395,21 @@ func TestASumOfDoublesRecoversOnceItsInfinitiesAreTakenBack(t *testing.T) {
 		s.settle("j")
 		s.restart()
 		s.expect("SELECT f, hi FROM total", want)
+	}
+}
+
+func TestJobsThatAreCreatedAtOnceMakeNoLoop(t *testing.T) {
+	s := start(t, "CREATE STREAM a (n INT); CREATE STREAM b (n INT)")
+	for range 3 {
+		var creates sync.WaitGroup
+		var errs [2]error
+		for i, sql := range []string{"CREATE JOB forth AS INSERT INTO b SELECT n FROM a", "CREATE JOB back AS INSERT INTO a SELECT n FROM b"} {
+			creates.Go(func() { _, errs[i] = s.client.Exec(t.Context(), sql) })
+		}
+		creates.Wait()
+		if strings.Count(fmt.Sprint(errs), "without end") != 1 {
+			t.Fatalf("want one of the two refused, got %v", errs)
+		}
+		s.exec("DROP JOB IF EXISTS forth; DROP JOB IF EXISTS back")
 	}
 }

@@ -127,31 +127,48 @@ func (x *execution) tryCreateJob(s *syntax.CreateJob) (id catalog.JobID, _ *cata
 	if err != nil {
 		return 0, nil, err
 	}
-	state, err := x.update(func(draft *catalog.State) error {
+	state, err := x.update(func(draft *catalog.State) (err error) {
 		altered := func(use catalog.Use) bool {
-			return draft.Datasets[use.Dataset] == nil || draft.Datasets[use.Dataset].Revision != planned.Datasets[use.Dataset].Revision
+			now := draft.Datasets[use.Dataset]
+			return now == nil || now.Revision != planned.Datasets[use.Dataset].Revision
 		}
-		switch now, _ := draft.Job(j.Name); {
-		case slices.ContainsFunc(j.Uses, altered) || (now == nil) != (old == nil) || now != nil && (now.ID != old.ID || now.Defined != old.Defined):
+		now, _ := draft.Job(j.Name)
+		if slices.ContainsFunc(j.Uses, altered) || !sameDefinition(now, old) || x.mayDefine(&j, now) != nil {
 			return errRaced
-		case x.mayDefine(&j, now) != nil:
-			return errRaced
-		case now != nil:
-			id = now.ID
-			draft.EditJob(id, func(next *catalog.Job) {
-				next.Name, next.Defined, next.Attempt, next.SQL, next.Options, next.Uses = j.Name, next.Revision, next.Revision, j.SQL, j.Options, j.Uses
-				next.Owner = j.Owner
-			})
-		case len(draft.Jobs) >= jobsMax:
-			return pb.Refuse(pb.Code_CODE_TOO_LARGE, "a cluster has at most %d jobs; DROP those that have finished", jobsMax)
-		default:
-			id = catalog.JobID(draft.NewID())
-			j.ID, j.Revision, j.Defined, j.Attempt = id, 1, 1, 1
-			placement.New(draft, x.cluster).AddJob(j)
 		}
-		return nil
+		// Another job may have been defined since this one was planned.
+		if err := job.CheckLoops(draft, graph, j.Name); err != nil {
+			return err
+		}
+		id, err = x.putJob(draft, j, now)
+		return err
 	})
 	return id, state, err
+}
+
+// sameDefinition also holds for two jobs that are nil.
+func sameDefinition(a, b *catalog.Job) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.ID == b.ID && a.Defined == b.Defined
+}
+
+// putJob adds a job to a draft, or gives its definition to the one that it replaces, unless that is nil.
+func (x *execution) putJob(draft *catalog.State, j catalog.Job, replaced *catalog.Job) (catalog.JobID, error) {
+	if replaced != nil {
+		draft.EditJob(replaced.ID, func(next *catalog.Job) {
+			next.Name, next.Owner, next.SQL, next.Options, next.Uses = j.Name, j.Owner, j.SQL, j.Options, j.Uses
+			next.Defined, next.Attempt = next.Revision, next.Revision
+		})
+		return replaced.ID, nil
+	} else if len(draft.Jobs) >= jobsMax {
+		return 0, pb.Refuse(pb.Code_CODE_TOO_LARGE, "a cluster has at most %d jobs; DROP those that have finished", jobsMax)
+	}
+	j.ID = catalog.JobID(draft.NewID())
+	j.Revision, j.Defined, j.Attempt = 1, 1, 1
+	placement.New(draft, x.cluster).AddJob(j)
+	return j.ID, nil
 }
 
 // mayDefine has one who takes a job over be able to read all that its state and rejects come from.
