@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/node/archiver"
@@ -239,7 +240,8 @@ func explain(err error, pos syntax.Pos, text string) error {
 	if coded == nil {
 		coded = pb.Refuse(pb.Code_CODE_INVALID, "%v", err)
 	} else if errors.Is(err, coded) {
-		coded.Message = err.Error() // with what was added to it
+		coded = proto.CloneOf(coded) // other statements may have the same one
+		coded.Message = err.Error()  // with what was added to it
 	}
 	if coded.Code == pb.Code_CODE_UNAVAILABLE || coded.Code == pb.Code_CODE_NOT_LEADER {
 		return coded
