@@ -59,8 +59,10 @@ func Whole(text string) string {
 			open = 1
 		case t.is("CASE") && open > 0:
 			open++
-		case t.is("END") && open > 0:
+		case t.is("END") && open > 1:
 			open--
+		case t.is("END") && scan(text, t.end()).is(";"): // any other is a column
+			open = 0
 		case t.is(";") && open > 0:
 			open = 1
 		case t.is(";"):

@@ -101,10 +101,13 @@ func TestPositionsInAlterAndAsOf(t *testing.T) {
 
 func TestAJobsInsertsAreOneStatement(t *testing.T) {
 	const open = "CREATE JOB j AS BEGIN INSERT INTO t SELECT CASE WHEN a THEN 1 END FROM s;"
+	const withEnd = "CREATE JOB j AS BEGIN INSERT INTO t SELECT start, end FROM s;"
 	for text, want := range map[string]string{
 		open:                            "",
 		"SHOW JOBS; " + open + " END":   "SHOW JOBS;",
 		open + " END; SHOW":             open + " END;",
+		withEnd:                         "",
+		withEnd + " END;":               withEnd + " END;",
 		"SELECT 1 AS begin; SELECT end": "SELECT 1 AS begin;",
 	} {
 		if got := syntax.Whole(text); got != want {
