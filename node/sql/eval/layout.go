@@ -1,8 +1,10 @@
 package eval
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -48,6 +50,9 @@ type layout []layoutPart
 // A layoutPart is a run of one letter, or else plain text.
 type layoutPart struct{ letters, text string }
 
+// quotedText is plain text in a pattern. Two quotes stand for one, both inside it and by themselves.
+var quotedText = regexp.MustCompile(`^'(?:[^']|'')*'`)
+
 func parseLayout(pattern string) (parts layout, _ error) {
 	if len(pattern) > patternBytesMax {
 		return nil, errLongPattern
@@ -55,13 +60,12 @@ func parseLayout(pattern string) (parts layout, _ error) {
 	for pattern != "" {
 		switch first := pattern[:1]; {
 		case first == "'":
-			text, rest, closed := strings.Cut(pattern[1:], "'")
-			if !closed {
+			quoted := quotedText.FindString(pattern)
+			if quoted == "" {
 				return nil, errors.New("a quote in the datetime pattern is never closed")
-			} else if text == "" {
-				text = "'"
 			}
-			parts, pattern = append(parts, layoutPart{text: text}), rest
+			text := cmp.Or(strings.ReplaceAll(quoted[1:len(quoted)-1], "''", "'"), "'")
+			parts, pattern = append(parts, layoutPart{text: text}), pattern[len(quoted):]
 		case (first[0]|0x20)-'a' < 26:
 			rest := strings.TrimLeft(pattern, first)
 			letters := pattern[:len(pattern)-len(rest)]

@@ -75,10 +75,11 @@ func regexpReplace(pattern *matcher, args []Value) (Value, error) {
 			if next := i + 1; next < len(replacement) && part[0] == '\\' {
 				part, i = replacement[next:next+1], next
 			} else if next < len(replacement) && part[0] == '$' && replacement[next]-'0' <= 9 {
-				if part, err = group(pattern, text, match, int(replacement[next]-'0')); err != nil {
+				number, digits := groupNumber(replacement[next:], pattern.NumSubexp())
+				if part, err = group(pattern, text, match, number); err != nil {
 					return Value{}, err
 				}
-				i = next
+				i += digits
 			}
 			if out = append(out, part...); len(out) > row.SizeMax {
 				return Value{}, errOversized
@@ -86,6 +87,18 @@ func regexpReplace(pattern *matcher, args []Value) (Value, error) {
 		}
 	}
 	return stringValue(append(out, text[copied:]...)), nil
+}
+
+// groupNumber reads the digits that start text: the first, and then as many as still name a group.
+func groupNumber(text []byte, groups int) (number, digits int) {
+	for ; digits < len(text) && text[digits]-'0' <= 9; digits++ {
+		longer := 10*number + int(text[digits]-'0')
+		if digits > 0 && longer > groups {
+			break
+		}
+		number = longer
+	}
+	return number, digits
 }
 
 func split(pattern *matcher, args []Value) (Value, error) {
