@@ -8,7 +8,6 @@ import (
 	"github.com/tarnstore/tarn/bucket/spec"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/sql/syntax"
-	"github.com/tarnstore/tarn/rpc/pb"
 )
 
 // uncheckedError holds up options that would merge some added columns in another way, until
@@ -44,21 +43,17 @@ func alterOptions(d *catalog.Definition, set []spec.Option, reset, empty []strin
 
 // checkEmpty refuses if any of the columns has a value.
 func (x *execution) checkEmpty(e *uncheckedError) error {
-	columns := quoteAll(e.columns, syntax.QuoteIdent)
-	statements, err := syntax.Parse(fmt.Sprintf("SELECT 1 FROM %s WHERE %s LIMIT 1", e.table, anyNotNull(e.columns)))
-	var t *target
-	if err == nil {
-		t, err = x.aimSelect(statements[0].(*syntax.Select))
-	}
-	if err == nil {
-		err = x.query(t, func([]byte) error {
-			return fmt.Errorf("the way of merging %s cannot change, since rows already have values there; drop it and add it again, or set it to NULL first", columns)
+	sql := fmt.Sprintf("SELECT 1 FROM %s WHERE %s LIMIT 1", e.table, anyNotNull(e.columns))
+	return withOwnQuery(sql, func(s *syntax.Select) error {
+		t, err := x.aimSelect(s)
+		if err != nil {
+			return err
+		}
+		return x.query(t, func([]byte) error {
+			return fmt.Errorf("the way of merging %s cannot change, since rows already have values there; drop it and add it again, or set it to NULL first",
+				quoteAll(e.columns, syntax.QuoteIdent))
 		})
-	}
-	if coded := pb.ErrorOf(err); coded != nil {
-		return coded // without its place, which is not in the user's text
-	}
-	return err
+	})
 }
 
 func anyNotNull(columns []string) string {

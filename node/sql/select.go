@@ -2,6 +2,7 @@ package sql
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -54,6 +55,20 @@ func (x *execution) selectRows(s *syntax.Select) error {
 		}
 		return nil
 	})
+}
+
+// withOwnQuery parses a SELECT that Tarn wrote, for run. An error loses its place, which is not in the user's text.
+func withOwnQuery(sql string, run func(*syntax.Select) error) error {
+	statements, err := syntax.Parse(sql)
+	if err == nil {
+		err = run(statements[0].(*syntax.Select))
+	}
+	if coded := pb.ErrorOf(err); coded != nil {
+		return coded
+	} else if err != nil {
+		return errors.New(err.Error())
+	}
+	return nil
 }
 
 // query emits the rows of a result. Several shards scan at once, but their rows are taken in

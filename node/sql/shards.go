@@ -1,7 +1,6 @@
 package sql
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -105,15 +104,10 @@ func (x *execution) showTablePartitions(table *catalog.Dataset) error {
 		return fmt.Errorf("table %s is not partitioned; see SHOW BUCKETS", table.FullName())
 	}
 	columns := quoteAll(table.Table.Partition, syntax.QuoteIdent)
-	statements, err := syntax.Parse(fmt.Sprintf("SELECT %s, count(*) AS `rows` FROM %s.%s@%s GROUP BY %[1]s ORDER BY %[1]s",
-		columns, syntax.QuoteIdent(table.Database), syntax.QuoteIdent(table.Name), syntax.QuoteIdent(cmp.Or(table.Branch, catalog.MainBranch))))
-	if err == nil {
-		err = x.run(statements[0])
-	}
-	if coded := pb.ErrorOf(err); coded != nil {
-		return coded // without its place, which is not in the user's text
-	}
-	return err
+	// With the alias, the count's name cannot hide a column that has it too.
+	keys := quoteAll(table.Table.Partition, func(name string) string { return "t." + syntax.QuoteIdent(name) })
+	sql := fmt.Sprintf("SELECT %s, count(*) AS `rows` FROM %s AS t GROUP BY %s ORDER BY %[3]s", columns, table.QuotedName(), keys)
+	return withOwnQuery(sql, x.selectRows)
 }
 
 func (x *execution) showBuckets(s *syntax.ShowBuckets) error {
