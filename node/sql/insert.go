@@ -25,17 +25,9 @@ const (
 
 // insert checks every row before it stores any.
 func (x *execution) insert(s *syntax.Insert) error {
-	c, err := x.connect(x.ctx)
+	producer, err := x.newProducer(s.Name)
 	if err != nil {
-		return fromClient(err, false)
-	}
-	name := s.Name.Name + "@" + s.Name.Branch
-	if s.Name.Database != "" {
-		name = s.Name.Database + "." + name
-	}
-	producer, err := auth.CallerOf(x.ctx).Through(c).NewProducer(x.ctx, name)
-	if err != nil {
-		return at(s.Name.Pos, fromClient(err, false))
+		return err
 	}
 	defer producer.Close(x.ctx) //nolint:errcheck // WriteSync reports every row's outcome
 	w := &insertion{execution: x, producer: producer, statement: s}
@@ -56,6 +48,28 @@ func (x *execution) insert(s *syntax.Insert) error {
 		return err
 	}
 	return w.explain(result.each(w.store))
+}
+
+// newProducer acts for the caller. The SDK looks the name up, and checks the caller's role.
+func (x *execution) newProducer(name syntax.Name) (*client.Producer, error) {
+	text := name.Name + "@" + name.Branch
+	if name.Database != "" {
+		text = name.Database + "." + text
+	}
+	if catalog.ParseName(text) != nameOf(name) { // the SDK would split a quoted part, as in `a.b`
+		if _, err := x.dataset(name, anyKind); err != nil {
+			return nil, err
+		}
+	}
+	c, err := x.connect(x.ctx)
+	if err != nil {
+		return nil, fromClient(err, false)
+	}
+	producer, err := auth.CallerOf(x.ctx).Through(c).NewProducer(x.ctx, text)
+	if err != nil {
+		return nil, at(name.Pos, fromClient(err, false))
+	}
+	return producer, nil
 }
 
 func (x *execution) aimInsert(s *syntax.Insert, into *row.Schema) (*target, error) {
