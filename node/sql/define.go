@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/node/auth"
@@ -18,14 +17,8 @@ import (
 	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
 )
 
-const (
-	// Every shard logs its dataset's definition.
-	definitionBytesMax = 2 << 20
-
-	// leaderPatience outlasts an election.
-	leaderPatience = 5 * time.Second
-	surveyRetry    = 10 * time.Millisecond
-)
+// Every shard logs its dataset's definition.
+const definitionBytesMax = 2 << 20
 
 func (x *execution) createDatabase(s *syntax.CreateDatabase) error {
 	if err := catalog.CheckName(s.Name.Name); err != nil {
@@ -70,13 +63,6 @@ func (x *execution) dropDatabase(s *syntax.DropDatabase) error {
 		return nil
 	})
 	return at(s.Name.Pos, err)
-}
-
-func unlessAbsent(ifExists bool, err error) error {
-	if ifExists && isNotFound(err) {
-		return nil
-	}
-	return err
 }
 
 // create stores the definition that define gives, for a cluster of some number of nodes.
@@ -213,30 +199,4 @@ func (x *execution) drop(name syntax.Name, kind string, ifExists bool) error {
 		return unlessAbsent(ifExists, err)
 	})
 	return err
-}
-
-func (x *execution) dropGroup(s *syntax.DropGroup) error {
-	stream, err := x.dataset(s.Stream, anyKind)
-	if err != nil {
-		return unlessAbsent(s.IfExists, err)
-	}
-	leader := x.cluster.Host.LeaderOf(catalog.GroupShard)
-	channel, addressee, err := x.cluster.Network.To(leader)
-	if err != nil {
-		return x.cluster.Redirect(catalog.GroupShard)
-	}
-	request := &peerpb.DropGroupRequest{Addressee: addressee, Stream: uint64(stream.ID), Name: s.Group.Name}
-	ctx, cancel := x.cluster.Host.WhileAlive(x.ctx, leader)
-	defer cancel()
-	if leader == x.cluster.Network.Self {
-		_, err = x.inspector.Groups.DropGroup(ctx, request)
-	} else {
-		_, err = peerpb.NewAdminClient(channel).DropGroup(ctx, request)
-	}
-	if err == nil {
-		x.audit()
-	} else if pb.ErrorOf(err) == nil {
-		err = pb.Errorf(pb.Code_CODE_UNAVAILABLE, "%v", err)
-	}
-	return at(s.Group.Pos, unlessAbsent(s.IfExists, err))
 }

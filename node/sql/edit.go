@@ -2,7 +2,6 @@ package sql
 
 import (
 	"crypto/rand"
-	"fmt"
 	"sync/atomic"
 
 	"github.com/tarnstore/tarn/node/sql/local"
@@ -74,11 +73,4 @@ func (x *execution) dropPartition(s *syntax.DropPartition) error {
 		x.notice("deleted " + counted(rows, "row"))
 	}
 	return err
-}
-
-func counted(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

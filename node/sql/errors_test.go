@@ -11,7 +11,7 @@ import (
 func TestAnErrorThatStatementsShareIsNeverChanged(t *testing.T) {
 	for _, code := range []pb.Code{pb.Code_CODE_NOT_FOUND, pb.Code_CODE_UNAVAILABLE} {
 		shared := pb.Refuse(code, "it was dropped")
-		sent := pb.ErrorOf(explain(fmt.Errorf("the archive stays: %w", shared), 0, "ARCHIVE t"))
+		sent := pb.ErrorOf(forClient(fmt.Errorf("the archive stays: %w", shared), 0, "ARCHIVE t"))
 		if shared.Message != "it was dropped" {
 			t.Errorf("the shared error now says %q", shared.Message)
 		}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/node/auth"
@@ -36,7 +35,7 @@ func (x *execution) insert(s *syntax.Insert) error {
 		if encoded, w.count, err = x.evaluate(s, producer.Schema()); err != nil {
 			return err
 		}
-		return w.explain(w.store(encoded))
+		return w.describeFailure(w.store(encoded))
 	}
 	t, err := x.aimInsert(s, producer.Schema())
 	if err != nil {
@@ -47,7 +46,7 @@ func (x *execution) insert(s *syntax.Insert) error {
 	if err := x.query(t, func(encoded []byte) error { w.count++; return result.add(encoded) }); err != nil {
 		return err
 	}
-	return w.explain(result.each(w.store))
+	return w.describeFailure(result.each(w.store))
 }
 
 // newProducer acts for the caller. The SDK looks the name up, and checks the caller's role.
@@ -112,8 +111,8 @@ func (w *insertion) store(encoded []byte) error {
 	return nil
 }
 
-// explain says what was stored before an error, and points at a refused row.
-func (w *insertion) explain(err error) error {
+// describeFailure says what was stored before an error, and points at a refused row.
+func (w *insertion) describeFailure(err error) error {
 	if err == nil {
 		return nil
 	} else if w.stored > 0 {
@@ -129,24 +128,6 @@ func (w *insertion) explain(err error) error {
 		}
 	}
 	return err
-}
-
-// fromClient passes on an error of the SDK.
-func fromClient(err error, changed bool) error {
-	code := pb.Code_CODE_INTERNAL
-	for kind, same := range map[client.Code]pb.Code{
-		client.ErrNotFound: pb.Code_CODE_NOT_FOUND, client.ErrInvalid: pb.Code_CODE_INVALID, client.ErrTooLarge: pb.Code_CODE_TOO_LARGE,
-		client.ErrRefused: pb.Code_CODE_ROW_REFUSED, client.ErrUnavailable: pb.Code_CODE_UNAVAILABLE, client.ErrClosed: pb.Code_CODE_UNAVAILABLE,
-		client.ErrForbidden: pb.Code_CODE_FORBIDDEN, client.ErrUnauthenticated: pb.Code_CODE_UNAUTHENTICATED,
-	} {
-		if errors.Is(err, kind) {
-			code = same
-		}
-	}
-	// The client adds that suffix again.
-	e := pb.Errorf(code, "%s", strings.TrimSuffix(err.Error(), "; "+client.ErrOutcomeUnknown.Error()))
-	e.NoEffect = !changed && !errors.Is(err, client.ErrOutcomeUnknown)
-	return e
 }
 
 // evaluate returns the rows back to back, and their number.

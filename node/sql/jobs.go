@@ -28,30 +28,6 @@ const (
 // errRaced means that what a job was planned against has changed since.
 var errRaced = errors.New("the catalog has changed")
 
-func (x *execution) runOnJobs(statement syntax.Statement) error {
-	switch s := statement.(type) {
-	case *syntax.CreateJob:
-		return x.createJob(s)
-	case *syntax.PauseJob:
-		return x.pauseJob(s)
-	case *syntax.ResumeJob:
-		return x.resumeJob(s)
-	case *syntax.DropJob:
-		return x.dropJob(s)
-	case *syntax.ShowJobs:
-		return x.showJobs()
-	case *syntax.ShowCreateJob:
-		return x.showCreateJob(s)
-	case *syntax.ShowCheckpoints:
-		return x.showCheckpoints(s)
-	case *syntax.ShowRejects:
-		return x.showRejects(s)
-	case *syntax.ExplainJob:
-		return x.explainJob(s)
-	}
-	return x.runOnAccess(statement)
-}
-
 // compileJob plans a statement for the current schemas.
 func (x *execution) compileJob(view *catalog.State, s *syntax.CreateJob) (j catalog.Job, graph *query.Graph, err error) {
 	j = catalog.Job{Name: s.Name.Name, SQL: s.Text, Options: catalog.DefaultJobOptions(), Owner: auth.CallerOf(x.ctx).User}

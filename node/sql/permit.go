@@ -11,34 +11,6 @@ import (
 	"github.com/tarnstore/tarn/rpc/pb"
 )
 
-// nature is what is known of a statement before it runs.
-type nature struct {
-	// needs is the role on the dataset, database or cluster that it is about. What it only reads needs a viewer.
-	needs   catalog.Role
-	changes bool
-}
-
-// natureOf has no role for a statement that it does not know, which then cannot run.
-func natureOf(statement syntax.Statement) nature {
-	switch statement.(type) {
-	case *syntax.Select, *syntax.Explain, *syntax.Describe, *syntax.ShowCreate, *syntax.ShowDatabases, *syntax.ShowStreams, *syntax.ShowTables,
-		*syntax.ShowCluster, *syntax.ShowNodes, *syntax.ShowPartitions, *syntax.ShowBuckets, *syntax.ShowGroups,
-		*syntax.ShowVersions, *syntax.ShowTags, *syntax.ShowBranches, *syntax.ShowUsers, *syntax.ShowGrants,
-		*syntax.ShowJobs, *syntax.ShowCreateJob, *syntax.ShowCheckpoints, *syntax.ShowRejects, *syntax.ExplainJob:
-		return nature{needs: catalog.Viewer}
-	case *syntax.CreateJob, *syntax.PauseJob, *syntax.ResumeJob, *syntax.DropJob: // which ask about the job too
-		return nature{catalog.Viewer, true}
-	case *syntax.Insert, *syntax.Update, *syntax.Delete, *syntax.DropPartition, *syntax.CompactTable, *syntax.Archive, *syntax.DropGroup,
-		*syntax.CreateDatabase, *syntax.CreateStream, *syntax.CreateTable, *syntax.CreateTag, *syntax.CreateBranch, *syntax.DropBranch:
-		return nature{catalog.Editor, true}
-	case *syntax.AlterStream, *syntax.AlterTable, *syntax.AlterColumns, *syntax.DropStream, *syntax.DropTable, *syntax.DropDatabase,
-		*syntax.DropTag, *syntax.Restore, *syntax.Truncate, *syntax.AlterCluster,
-		*syntax.CreateUser, *syntax.DropUser, *syntax.AlterTokens, *syntax.AlterMembers, *syntax.Grant:
-		return nature{catalog.Owner, true}
-	}
-	return nature{}
-}
-
 func (x *execution) adopt(state *catalog.State) (err error) {
 	x.state = state
 	x.rights, err = auth.RightsIn(x.ctx, state)

@@ -15,6 +15,12 @@ import (
 	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
 )
 
+const (
+	// leaderPatience outlasts an election.
+	leaderPatience = 5 * time.Second
+	surveyRetry    = 10 * time.Millisecond
+)
+
 func anyReport(*peerpb.ShardReport) bool { return true }
 
 // survey asks until every shard has a leader with a good report, or their number has
@@ -122,60 +128,4 @@ func (x *execution) showBuckets(s *syntax.ShowBuckets) error {
 	})
 	x.notice(health.AdviseBuckets(table, sizes)...)
 	return err
-}
-
-func (x *execution) showGroups(s *syntax.ShowGroups) error {
-	state, err := x.sync()
-	if err != nil {
-		return err
-	}
-	streams := state.Datasets
-	if s.Stream != nil {
-		only, err := state.Dataset(nameOf(*s.Stream))
-		if err != nil {
-			return at(s.Stream.Pos, err)
-		}
-		streams = map[catalog.DatasetID]*catalog.Dataset{only.ID: only}
-	}
-	// Positions are read before ends, so that no lag is negative.
-	positions, missing, err := x.survey([]raft.ShardID{catalog.GroupShard}, anyReport)
-	if err != nil {
-		return err
-	} else if missing > 0 {
-		return x.cluster.Redirect(catalog.GroupShard)
-	}
-	groups := slices.DeleteFunc(positions.Groups, func(g *peerpb.GroupReport) bool { return streams[catalog.DatasetID(g.Stream)] == nil })
-	shards := []raft.ShardID{raft.MetadataShard} // never empty, which would mean all
-	for i, g := range groups {
-		if i == 0 || g.Stream != groups[i-1].Stream {
-			shards = append(shards, streams[catalog.DatasetID(g.Stream)].Shards...)
-		}
-	}
-	ends, _, err := x.survey(shards, anyReport)
-	if err != nil {
-		return err
-	}
-	var rows [][]any
-	for _, g := range groups {
-		stream := streams[catalog.DatasetID(g.Stream)]
-		rows = append(rows, []any{g.Name, stream.FullName(), lag(state, g, stream, ends), g.Members})
-	}
-	return x.result([]row.Field{text("name"), text("dataset"), number("lag"), number("members")}, rows)
-}
-
-// lag is null while a partition has no leader.
-func lag(state *catalog.State, g *peerpb.GroupReport, stream *catalog.Dataset, ends *health.Survey) any {
-	var rows int64
-	for partition, shard := range stream.Shards {
-		report := ends.Shards[shard]
-		if report == nil {
-			return nil
-		}
-		next := int64(history.Start(state, &stream.Definition, partition))
-		if partition < len(g.Offsets) {
-			next = max(next, g.Offsets[partition])
-		}
-		rows += max(0, report.End-next)
-	}
-	return rows
 }

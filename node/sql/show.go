@@ -15,23 +15,6 @@ import (
 	"github.com/tarnstore/tarn/raft"
 )
 
-func column(name string, kind row.Kind) row.Field {
-	return row.Field{Name: name, Type: row.Type{Kind: kind}}
-}
-func text(name string) row.Field   { return column(name, row.KindString) }
-func number(name string) row.Field { return column(name, row.KindBigInt) }
-
-func texts(name string) row.Field {
-	return row.Field{Name: name, Type: row.Type{Kind: row.KindArray, Elem: &row.Type{Kind: row.KindString}}}
-}
-
-func orNull(s string) any {
-	if s == "" {
-		return nil
-	}
-	return s
-}
-
 func (x *execution) showDatabases() error {
 	state, err := x.sync()
 	if err != nil {

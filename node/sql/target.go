@@ -102,16 +102,6 @@ func (x *execution) leaders() (direct.Shards, error) {
 	return direct.Of(c), nil
 }
 
-// fromShard passes on a node's own error, and turns one of the SDK into one.
-func fromShard(err error) error {
-	if err == nil {
-		return nil
-	} else if sent := direct.Sent(err); sent != nil {
-		return sent
-	}
-	return fromClient(err, false)
-}
-
 // work is one shard's part of a statement.
 type work struct {
 	ctx   context.Context

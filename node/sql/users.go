@@ -20,26 +20,6 @@ const (
 	tokensMax = 8
 )
 
-func (x *execution) runOnAccess(statement syntax.Statement) error {
-	switch s := statement.(type) {
-	case *syntax.CreateUser:
-		return x.createUser(s)
-	case *syntax.DropUser:
-		return x.dropUser(s)
-	case *syntax.AlterTokens:
-		return x.alterTokens(s)
-	case *syntax.AlterMembers:
-		return x.alterMembers(s)
-	case *syntax.Grant:
-		return x.grant(s)
-	case *syntax.ShowUsers:
-		return x.showUsers(s)
-	case *syntax.ShowGrants:
-		return x.showGrants(s)
-	}
-	return x.runOnArchive(statement)
-}
-
 // updateAccess returns once the change holds on every node that is up.
 func (x *execution) updateAccess(edit func(draft *catalog.State) (notices []string, err error)) error {
 	var notices []string

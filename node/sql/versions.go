@@ -10,15 +10,7 @@ import (
 	"github.com/tarnstore/tarn/node/history"
 	"github.com/tarnstore/tarn/node/sql/eval"
 	"github.com/tarnstore/tarn/node/sql/syntax"
-	"github.com/tarnstore/tarn/node/table"
 )
-
-var instantType = row.Type{Kind: row.KindTimestampLTZ, Precision: 6}
-
-func instant(name string) row.Field { return row.Field{Name: name, Type: instantType} }
-
-// patiently shows the client progress while work, which has its own timeouts, goes on.
-func (x *execution) patiently(work func() error) error { return table.Reporting(x.flush, work) }
 
 // archiveFully returns the number of a version with all that was written before the call.
 func (x *execution) archiveFully(dataset *catalog.Dataset) (version int64, err error) {
