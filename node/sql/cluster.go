@@ -45,20 +45,12 @@ func (x *execution) alterCluster(s *syntax.AlterCluster) error {
 			return err
 		}
 		draft.Tuning = new(*cmp.Or(draft.Tuning, new(catalog.Tuning)))
-		for i, option := range s.Options {
-			var err error
-			switch key := catalog.Fold(option.Key); {
-			case !tunes(option):
-				err = fmt.Errorf("%q cannot be set together with '%s' or '%s'", syntax.Excerpt(option.Key), catalog.OptRepairAfter, catalog.OptCopyRate)
-			case slices.ContainsFunc(s.Options[:i], func(o syntax.Option) bool { return catalog.Fold(o.Key) == key }):
-				err = fmt.Errorf("the option %q is given twice", key)
-			default:
-				if err = draft.Tuning.Set(key, option.Value); err != nil {
-					err = fmt.Errorf("'%s' cannot be %q: %w", key, syntax.Excerpt(option.Value), err)
-				}
-			}
-			if err != nil {
-				return at(option.Pos, err)
+		for _, option := range s.Options {
+			key := catalog.Fold(option.Key)
+			if !tunes(option) {
+				return syntax.Errorf(option.Pos, "%q cannot be set together with '%s' or '%s'", syntax.Excerpt(option.Key), catalog.OptRepairAfter, catalog.OptCopyRate)
+			} else if err := draft.Tuning.Set(key, option.Value); err != nil {
+				return at(option.Pos, fmt.Errorf("'%s' cannot be %q: %w", key, syntax.Excerpt(option.Value), err))
 			}
 		}
 		return nil
@@ -129,9 +121,7 @@ func readClusterOptions(options []syntax.Option, defaultEndpoint string) (to cat
 	values, known := map[string]string{}, []string{archiveOption, endpointOption, lossOption, catalog.OptRepairAfter, catalog.OptCopyRate}
 	for _, option := range options {
 		key := catalog.Fold(option.Key)
-		if _, repeated := values[key]; repeated {
-			err = fmt.Errorf("the option %q is given twice", key)
-		} else if !slices.Contains(known, key) {
+		if !slices.Contains(known, key) {
 			err = fmt.Errorf("a cluster has the options '%s', and not %q%s", strings.Join(known, "', '"), syntax.Excerpt(option.Key), suggest.Hint(key, known))
 		} else if value := catalog.Fold(option.Value); key == lossOption && value != "true" && value != "false" {
 			err = fmt.Errorf("'%s' is 'true' or 'false'", lossOption)

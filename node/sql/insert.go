@@ -133,7 +133,7 @@ func (w *insertion) describeFailure(err error) error {
 // evaluate returns the rows back to back, and their number.
 func (x *execution) evaluate(s *syntax.Insert, schema *row.Schema) (encoded []byte, count int, err error) {
 	fields := schema.Fields()
-	columns, err := targetColumns(s, schema, len(fields))
+	columns, err := targetColumns(s, schema)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -162,8 +162,13 @@ func (x *execution) evaluate(s *syntax.Insert, schema *row.Schema) (encoded []by
 	return encoded, count, nil
 }
 
-func targetColumns(s *syntax.Insert, schema *row.Schema, width int) ([]int, error) {
+func targetColumns(s *syntax.Insert, schema *row.Schema) ([]int, error) {
 	var columns []int
+	if len(s.Columns) == 0 {
+		for i := range schema.Fields() {
+			columns = append(columns, i)
+		}
+	}
 	for _, name := range s.Columns {
 		i, err := catalog.ColumnIndex(schema, name.Name)
 		if err != nil {
@@ -171,9 +176,6 @@ func targetColumns(s *syntax.Insert, schema *row.Schema, width int) ([]int, erro
 		} else if slices.Contains(columns, i) {
 			return nil, syntax.Errorf(name.Pos, "column %q is named twice", name.Name)
 		}
-		columns = append(columns, i)
-	}
-	for i := 0; len(s.Columns) == 0 && i < width; i++ {
 		columns = append(columns, i)
 	}
 	return columns, nil

@@ -65,11 +65,10 @@ func (x *execution) createJob(s *syntax.CreateJob) error {
 		} else if err != nil || id == 0 {
 			return err
 		}
-		report, err := x.awaitJob(state.Jobs[id])
-		if s.Replace && report.GetState() == "paused" {
+		if x.settledState(state.Jobs[id]) == "paused" && s.Replace {
 			x.notice("the job stays paused until RESUME JOB")
 		}
-		return x.noticeDelay(err)
+		return nil
 	}
 }
 
@@ -147,7 +146,8 @@ func (x *execution) putJob(draft *catalog.State, j catalog.Job, replaced *catalo
 	return j.ID, nil
 }
 
-// mayDefine has one who takes a job over be able to read all that its state and rejects come from.
+// mayDefine checks the caller's rights to run j. To replace old, it must also be able to read all that
+// the state and rejects of that come from.
 func (x *execution) mayDefine(j, old *catalog.Job) error {
 	if old == nil {
 		return x.rights.Run(j)
@@ -216,11 +216,13 @@ func (x *execution) awaitJob(j *catalog.Job) (report *pb.Job, err error) {
 	return report, err
 }
 
-func (x *execution) noticeDelay(err error) error {
+// settledState is a job's state once it has taken up a change. The change is made already, so a delay is only a notice.
+func (x *execution) settledState(j *catalog.Job) string {
+	report, err := x.awaitJob(j)
 	if err != nil {
 		x.notice("the change is made, but the job has yet to take it up; see SHOW JOBS and tarn status")
 	}
-	return nil
+	return report.GetState()
 }
 
 func (x *execution) editJob(name syntax.Ident, change func(*catalog.Job)) (*catalog.Job, error) {
@@ -244,23 +246,18 @@ func (x *execution) editJob(name syntax.Ident, change func(*catalog.Job)) (*cata
 
 func (x *execution) pauseJob(s *syntax.PauseJob) error {
 	j, err := x.editJob(s.Name, func(j *catalog.Job) { j.Paused = true })
-	if err != nil {
-		return err
+	if err == nil {
+		x.settledState(j)
 	}
-	_, err = x.awaitJob(j)
-	return x.noticeDelay(err)
+	return err
 }
 
 func (x *execution) resumeJob(s *syntax.ResumeJob) error {
 	j, err := x.editJob(s.Name, func(j *catalog.Job) { j.Paused, j.Reason, j.Attempt = false, "", j.Revision })
-	if err != nil {
-		return err
-	}
-	report, err := x.awaitJob(j)
-	if report.GetState() == "finished" {
+	if err == nil && x.settledState(j) == "finished" {
 		x.notice("the job has finished; CREATE OR REPLACE it with a later 'until', or none, to go on")
 	}
-	return x.noticeDelay(err)
+	return err
 }
 
 // dropJob stops the job first, or a checkpoint could stay visible in only some of its sinks.

@@ -51,7 +51,7 @@ func (x *execution) showCreateJob(s *syntax.ShowCreateJob) error {
 	return x.result([]row.Field{text("statement")}, [][]any{{j.SQL}})
 }
 
-// report has the client come back while no node has the job.
+// report is UNAVAILABLE while no node has the job, so that the client tries again.
 func (x *execution) report(name syntax.Ident) (*pb.Job, error) {
 	listed, err := x.jobs.ListJobs(x.ctx, &pb.ListJobsRequest{Name: name.Name})
 	if err != nil {
@@ -123,7 +123,7 @@ func (x *execution) showRejects(s *syntax.ShowRejects) error {
 // rejectBytesMax lets a row's JSON fit in a row of the result.
 const rejectBytesMax = row.SizeMax - 1<<20
 
-// findRejecter takes a name for a job's before a table's.
+// findRejecter returns a job or a table. A name that both have means the job.
 func (x *execution) findRejecter(state *catalog.State, s *syntax.ShowRejects) (*catalog.Job, *catalog.Dataset, error) {
 	plain := s.Name.Database == "" && s.Name.Branch == ""
 	if j, err := state.Job(s.Name.Name); s.Kind == "job" && !plain {

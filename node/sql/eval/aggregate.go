@@ -36,12 +36,12 @@ func (a *Aggregate) Add(s *State, v Value) (grown int, err error) {
 	if v.IsNull() {
 		return 0, nil
 	}
-	before := s.heldBytes()
+	before := s.HeldBytes()
 	s.count++
 	if err := a.add(s, v); err != nil {
 		return 0, syntax.Errorf(a.call.Pos, "%v", err)
 	}
-	return s.heldBytes() - before, nil
+	return s.HeldBytes() - before, nil
 }
 
 // keep copies v, which may share memory with a row.
@@ -50,7 +50,8 @@ func (s *State) keep(v Value) {
 	s.value = v
 }
 
-func (s *State) heldBytes() int {
+// HeldBytes is the memory that s points to.
+func (s *State) HeldBytes() int {
 	const bigBytes = 48
 	if s.value.big != nil {
 		return bigBytes

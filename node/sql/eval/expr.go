@@ -68,8 +68,8 @@ func (e *Expr) Holds(r *Row) (bool, error) {
 	return v.isTrue(), err
 }
 
-// Cell returns e's value in the form of package cell, valid until r is used again.
-func (e *Expr) Cell(r *Row) ([]byte, error) {
+// encoded returns e's value in the form of package cell, valid until r is used again.
+func (e *Expr) encoded(r *Row) ([]byte, error) {
 	if column, ok := e.Column(); ok {
 		return r.Cells[column], nil
 	}
@@ -83,7 +83,7 @@ func (e *Expr) Cell(r *Row) ([]byte, error) {
 
 // Append appends e's value as a column of e's type.
 func (e *Expr) Append(dst []byte, r *Row) ([]byte, error) {
-	encoded, err := e.Cell(r)
+	encoded, err := e.encoded(r)
 	if err != nil {
 		return dst, err
 	}
@@ -93,7 +93,7 @@ func (e *Expr) Append(dst []byte, r *Row) ([]byte, error) {
 // AppendKey appends bytes that compare as e's values do in SQL, with NULL the least. No
 // value's key is a prefix of another's.
 func (e *Expr) AppendKey(dst []byte, r *Row) ([]byte, error) {
-	encoded, err := e.Cell(r)
+	encoded, err := e.encoded(r)
 	if err != nil {
 		return dst, err
 	}

@@ -83,9 +83,6 @@ func (n *names) indexIn(positions map[string]int, name syntax.Ident) (int, error
 	return 0, syntax.Errorf(name.Pos, "there is no column %q%s", shown, suggest.Hint(name.Name, known))
 }
 
-// Qualifies reports whether name may come before a column's name.
-func (n *names) Qualifies(name string) bool { return n.Relation(name) >= 0 }
-
 // Relation counts the calls of AddColumns before the one that gave a qualifier, or is -1.
 func (n *names) Relation(qualifier string) int {
 	return slices.IndexFunc(n.relations, func(r relation) bool {

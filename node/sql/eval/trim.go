@@ -35,5 +35,3 @@ func (f function) reversed() function {
 	}
 	return f
 }
-
-func trimSpaces(text []byte) []byte { return bytes.Trim(text, " ") }

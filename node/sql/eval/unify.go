@@ -2,6 +2,7 @@ package eval
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/node/sql/syntax"
@@ -69,27 +70,23 @@ func commonParts(a, b row.Type) (row.Type, bool) {
 }
 
 // unify gives exprs their common type, which it returns.
-func (c *Compiler) unify(at site, exprs []*Expr) (t row.Type) {
-	for _, e := range exprs {
-		common, ok := commonType(t, e.Type)
-		if !ok {
-			fail(e.Pos, "%s needs values of one type, but %s follows %s", at.name, e, typeName(&t))
-		}
-		t = common
+func (c *Compiler) unify(at site, exprs []*Expr) row.Type {
+	t, err := Unify(at.name, exprs)
+	if err != nil {
+		panic(failure{err})
 	}
-	t = bounded(t)
 	for i, e := range exprs {
 		exprs[i] = c.coerce(e, t)
 	}
 	return t
 }
 
-// Unify returns the type in which the results of a UNION meet.
-func Unify(exprs []*Expr) (t row.Type, _ error) {
+// Unify returns the type in which the operands of an operation meet.
+func Unify(operation string, exprs []*Expr) (t row.Type, _ error) {
 	for _, e := range exprs {
 		common, ok := commonType(t, e.Type)
 		if !ok {
-			return t, syntax.Errorf(e.Pos, "UNION ALL needs values of one type, but %s follows %s", e, typeName(&t))
+			return t, syntax.Errorf(e.Pos, "%s needs values of one type, but %s follows %s", operation, e, typeName(&t))
 		}
 		t = common
 	}
@@ -134,7 +131,7 @@ func (c *Compiler) makeComparable(at site, exprs []*Expr) (t row.Type) {
 }
 
 func exactFromText(e *Expr, t *row.Type) *Expr {
-	digits, ok := parseNumeral(string(trimSpaces(e.value.bytes)))
+	digits, ok := parseNumeral(strings.Trim(string(e.value.bytes), " "))
 	if !ok {
 		fail(e.Pos, "%v", uncastable(e, t))
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/tarnstore/tarn/log/cell"
 	"github.com/tarnstore/tarn/log/row"
-	"github.com/tarnstore/tarn/node/sql/eval"
 	"github.com/tarnstore/tarn/node/sql/syntax"
 )
 
@@ -29,8 +28,11 @@ func (g *graphing) group(part *selection, s *syntax.Select, keys exprSet, detail
 	var names []string
 	for _, call := range calls {
 		a := call.Aggregate()
-		to.Aggregates, to.Inputs, to.Results = append(to.Aggregates, a), append(to.Inputs, a.Input.StoredAt(len(shipped))), append(to.Results, row.Field{Type: call.Type})
-		shipped, labels, names = append(shipped, a.Input), append(labels, part.fingerprint(call)), append(names, a.Name())
+		to.Aggregates = append(to.Aggregates, a)
+		to.Inputs = append(to.Inputs, a.Input.StoredAt(len(shipped)))
+		to.Results = append(to.Results, row.Field{Type: call.Type})
+		shipped = append(shipped, a.Input)
+		labels, names = append(labels, part.fingerprint(call)), append(names, a.Name())
 	}
 	if to.Detail = newStep("", details...).Detail; len(names) > 0 {
 		to.Detail += ": " + newStep("", names...).Detail
@@ -39,7 +41,9 @@ func (g *graphing) group(part *selection, s *syntax.Select, keys exprSet, detail
 	node, inputs := Node{Groups, len(g.Groupings)}, []string{}
 	paths := part.finish(shipped)
 	descents := commonDescents(paths, len(keys))
-	to.Closes = slices.ContainsFunc(descents, func(d descent) bool { return d.bound > 0 }) && !slices.ContainsFunc(paths, func(p *path) bool { return p.updates })
+	byWindow := slices.ContainsFunc(descents, func(d descent) bool { return d.bound != noBound })
+	updated := slices.ContainsFunc(paths, func(p *path) bool { return p.updates })
+	to.Closes = byWindow && !updated
 	for _, label := range part.labelsIn(shipped) {
 		g.columns[label] = true
 	}
@@ -74,7 +78,7 @@ func commonDescents(paths []*path, count int) []descent {
 		alike := w != nil && window != nil && w.slide == window.slide && w.size == window.size && w.offset == window.offset
 		for i := range common {
 			if d := p.lineage.columns[i]; !alike || d.bound != common[i].bound {
-				common[i].bound, common[i].grain = 0, 0
+				common[i].bound, common[i].grain = noBound, 0
 			}
 			if p.lineage.columns[i].constant != common[i].constant {
 				common[i].constant = ""
@@ -84,7 +88,7 @@ func commonDescents(paths []*path, count int) []descent {
 	return common
 }
 
-// inputSignature leaves out how rows that are never taken back are filtered, which may so change.
+// inputSignature covers a path's stages only if it takes rows back. Otherwise a replacement may change its filter.
 func (g *graphing) inputSignature(p *path) string {
 	var origin, stages string
 	if p.From.Role == Groups {
@@ -152,24 +156,4 @@ func (c *Clock) Watermark(encoded []byte, arrivalMicros int64) int64 {
 		return NoWatermark
 	}
 	return cell.Long(value)*c.tick - c.delay
-}
-
-// Describe gives a row that comes from the grouping, or just its keys, for a message.
-func (g *Grouping) Describe(encoded []byte) string {
-	var fields []row.Field
-	for rest, all := encoded, slices.Concat(g.Keys, g.Results); len(rest) > 0; {
-		i := len(fields)
-		name := fmt.Sprint("key", i+1)
-		if i >= len(g.Keys) {
-			name = fmt.Sprint("aggregate", i+1-len(g.Keys))
-		}
-		_, rest = cell.Cut(&all[i].Type, rest)
-		fields = append(fields, row.Field{Name: name, Type: eval.Storable(all[i].Type)})
-	}
-	if schema, err := row.NewResultSchema(fields); err == nil {
-		if r, _, err := schema.Next(encoded); err == nil {
-			return DescribeRow(r)
-		}
-	}
-	return "{}"
 }

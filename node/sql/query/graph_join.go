@@ -28,7 +28,7 @@ func (g *graphing) join(part *selection, s *syntax.Join) error {
 	}
 	j := &join{table: table, outer: s.Outer, first: len(part.columns), fields: table.Schema.Fields()}
 	qualifiers := qualifiersOf(&s.Table, s.Alias)
-	if part.compiler.Qualifies(qualifiers[0]) {
+	if part.compiler.Relation(qualifiers[0]) >= 0 {
 		return syntax.Errorf(s.Table.Pos, "%q names two things in FROM; give one another alias", syntax.Excerpt(qualifiers[0]))
 	}
 	columns, r := table.Schema.Fields(), relation{qualifier: qualifiers[0]}
@@ -36,7 +36,9 @@ func (g *graphing) join(part *selection, s *syntax.Join) error {
 		columns[i].Type.NotNull, r.starred = false, append(r.starred, columns[i].Name)
 	}
 	part.compiler.AddColumns(columns, qualifiers)
-	part.columns, part.relations, part.labels = append(part.columns, columns...), append(part.relations, r), append(part.labels, labelsOf(table.ID, columns)...)
+	part.columns = append(part.columns, columns...)
+	part.relations = append(part.relations, r)
+	part.labels = append(part.labels, labelsOf(table.ID, columns)...)
 	if j.on, err = part.compiler.Condition(s.On); err != nil {
 		return err
 	} else if call := j.on.FirstAggregate(); call != nil {

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -229,7 +230,7 @@ func (g *graphing) overQuery(s *syntax.Select) (*selection, error) {
 		for _, part := range parts {
 			results = append(results, part.results[i])
 		}
-		t, err := eval.Unify(results)
+		t, err := eval.Unify("UNION ALL", results)
 		label := ""
 		for _, part := range parts {
 			if err == nil {
@@ -268,10 +269,11 @@ func (part *selection) finish(outputs []*eval.Expr) []*path {
 	}
 	fingerprint, reads := part.fingerprint(computed...), part.labelsIn(computed)
 	for _, p := range part.paths {
-		p.Stages, p.filtered, p.lineage, p.reads = append(p.Stages, s), p.filtered || filters, p.lineage.through(outputs), append(p.reads, reads...)
-		if p.fingerprint = digest(p.fingerprint, fingerprint); p.unrepeatable == "" {
-			p.unrepeatable = unrepeatable
-		}
+		p.Stages, p.reads = append(p.Stages, s), append(p.reads, reads...)
+		p.filtered = p.filtered || filters
+		p.lineage = p.lineage.through(outputs)
+		p.fingerprint = digest(p.fingerprint, fingerprint)
+		p.unrepeatable = cmp.Or(p.unrepeatable, unrepeatable)
 	}
 	return part.paths
 }

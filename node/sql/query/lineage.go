@@ -18,10 +18,18 @@ type descent struct {
 	part     int    // of the key, from 1, if different values of that give different ones here
 	varies   bool   // an update can change it
 	constant string // a fingerprint, if it is the same in every row
-	// Of a time: all its values are multiples of grain microseconds. bound is 1 for a window's start and 2 for its end.
-	grain int64
-	bound int
+	grain    int64  // of a time: all its values are multiples of this many microseconds
+	bound    bound
 }
+
+// bound says which end of a window a column is.
+type bound uint8
+
+const (
+	noBound bound = iota
+	windowStart
+	windowEnd
+)
 
 func keyedBy(key []int, width int) lineage {
 	l := lineage{parts: len(key), columns: slices.Repeat([]descent{{varies: true}}, width)}
@@ -38,8 +46,9 @@ func (l lineage) windowed(w *window) lineage {
 	}
 	l.spread = w.slide != w.size
 	l.columns = append(l.columns, slices.Repeat([]descent{{varies: true}}, w.start-len(l.columns))...)
-	for bound := 1; bound <= 2; bound++ {
-		l.columns = append(l.columns, descent{varies: l.columns[w.column].varies, grain: gcd(gcd(w.slide, w.size), max(w.offset, -w.offset)), bound: bound})
+	grain := gcd(gcd(w.slide, w.size), max(w.offset, -w.offset))
+	for _, bound := range []bound{windowStart, windowEnd} {
+		l.columns = append(l.columns, descent{varies: l.columns[w.column].varies, grain: grain, bound: bound})
 	}
 	return l
 }
@@ -51,7 +60,7 @@ func gcd(a, b int64) int64 {
 	return a
 }
 
-// column takes one that a join adds for one that an update can change.
+// column assumes of one that it does not follow, such as a join's, that an update can change it.
 func (l lineage) column(i int) descent {
 	if i < len(l.columns) {
 		return l.columns[i]
@@ -66,7 +75,7 @@ func (l lineage) through(outputs []*eval.Expr) lineage {
 		if column, ok := e.Preserves(func(column int) int64 { return l.column(column).grain }); ok {
 			d = l.column(column)
 			if _, bare := e.Column(); !bare && !e.Converts() {
-				d.grain, d.bound = 0, 0
+				d.grain, d.bound = 0, noBound
 			}
 		} else if !e.Varies() {
 			d.constant = e.Fingerprint(nil, map[*eval.Expr]string{})
@@ -89,9 +98,9 @@ func groupedBy(keys exprSet, descents []descent, aggregates int) (l lineage) {
 		_, bare := key.Column()
 		d := descent{constant: descents[i].constant, grain: descents[i].grain}
 		switch {
-		case descents[i].bound > 0 && windowPart > 0:
+		case descents[i].bound != noBound && windowPart > 0:
 			d.part = windowPart
-		case descents[i].bound > 0:
+		case descents[i].bound != noBound:
 			l.parts++
 			d.part, windowPart = l.parts, l.parts
 		case bare || readsClock(key) || slices.ContainsFunc(columnsOf(key), func(column int) bool { return !isKey(column) }):

@@ -36,7 +36,7 @@ type Runner struct {
 	outlet        Outlet
 	stages        []*stageRun
 	input, output []Change
-	rejected      int // the last change of input that was, from 1
+	rejected      int // the position, from 1, of the last input that was rejected
 	keys          [2][]byte
 	values        [][]byte
 }
@@ -234,7 +234,7 @@ func (s *stageRun) compute(it *item) (err error) {
 			it.state = filteredOut
 		}
 	}
-	// The sink may have the row as it was. That cannot be if this is known to be the key's first.
+	// A row that is filtered out must delete its earlier form from the sink, unless it is known to have none.
 	isNew := it.Op == row.Insert && (s.flow.From.Role == Groups || it.Origin.Offset < 0)
 	if it.state == filteredOut && s.flow.keyed && !isNew {
 		it.state, it.Op = passing, row.Delete

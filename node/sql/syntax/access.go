@@ -109,20 +109,3 @@ func (p *parser) showGrants(pos Pos) Statement {
 	}
 	return s
 }
-
-// TextAt returns the statement that starts at a place, given where the next does or the text ends. Each
-// run of blanks and comments becomes one space.
-func TextAt(text string, start, next Pos) string {
-	var kept strings.Builder
-	size, end := 0, int(start)
-	for t := scan(text[:next], end); t.kind != tokenEnd; t = scan(text[:next], end) {
-		if int(t.pos) > end {
-			kept.WriteByte(' ')
-		}
-		if kept.WriteString(t.text); !t.is(";") {
-			size = kept.Len()
-		}
-		end = t.end()
-	}
-	return kept.String()[:size]
-}

@@ -59,8 +59,8 @@ type DropDatabase struct {
 	IfExists, Cascade bool
 }
 
-// CreateStream is CREATE STREAM. It has at least one column, and no two
-// columns or options have the same name.
+// CreateStream is CREATE STREAM. It has at least one column, unless its 'kafka.format'
+// is 'raw'. No two columns or options have the same name.
 type CreateStream struct {
 	Pos
 	Name        Name

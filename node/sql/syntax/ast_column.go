@@ -36,7 +36,7 @@ type ColumnAction uint8
 
 // The actions, with the fields that each uses beside Path.
 const (
-	AddColumn     ColumnAction = iota + 1 // Type, Comment, First, After, IfNotExists
+	AddColumn     ColumnAction = iota + 1 // Type, Comment, Metadata, First, After, IfNotExists
 	RenameColumn                          // NewName
 	DropColumn                            // IfExists
 	RetypeColumn                          // Type

@@ -1,10 +1,12 @@
 // Package syntax turns Tarn's SQL into statements. It checks what the text
 // alone can show; whether a name exists or a value fits is for its callers.
+// It is not public API.
 //
 //	statement = CREATE DATABASE [IF NOT EXISTS] ident
 //	          | DROP DATABASE [IF EXISTS] ident [CASCADE | RESTRICT]
 //	          | CREATE STREAM [IF NOT EXISTS] name (column | watermark, ...)
 //	              [WITH options | TBLPROPERTIES options]
+//	          | CREATE STREAM [IF NOT EXISTS] name WITH ('kafka.format' = 'raw', ...)
 //	          | ALTER STREAM [IF EXISTS] name SET [TBLPROPERTIES] options
 //	          | ALTER STREAM [IF EXISTS] name RESET (key, ...)
 //	          | CREATE TABLE [IF NOT EXISTS] name (column [primary] | primary (ident, ...), ...)
@@ -54,7 +56,7 @@
 //	asof      = (VERSION | SYSTEM_VERSION) AS OF (n | string) | (TIMESTAMP | SYSTEM_TIME) AS OF expr
 //	origin    = asof | AS OF VERSION (n | string) | AS OF TIMESTAMP expr
 //	label     = ident | string
-//	change    = ADD [COLUMN] [IF NOT EXISTS] path type [COMMENT string] [FIRST | AFTER ident], ...
+//	change    = ADD [COLUMN] [IF NOT EXISTS] path typed [FIRST | AFTER ident], ...
 //	          | DROP [COLUMN] [IF EXISTS] path, ...    (either list may be in parentheses)
 //	          | RENAME [COLUMN] path TO ident
 //	          | (ALTER | CHANGE | MODIFY) [COLUMN] path
@@ -62,7 +64,8 @@
 //	path      = ident {. ident}
 //	primary   = [CONSTRAINT ident] PRIMARY KEY, which NOT ENFORCED may end
 //	name      = [ident .] ident [@ ident]
-//	column    = ident type [COMMENT string]
+//	column    = ident typed
+//	typed     = type [METADATA FROM string] [COMMENT string]
 //	watermark = WATERMARK FOR ident AS ident [- interval]
 //	options   = (key = value, ...)
 //	type      = (scalar | ARRAY<type> | MAP<type, type> | STRUCT<ident: type, ...>)

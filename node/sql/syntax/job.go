@@ -124,7 +124,7 @@ func (p *parser) joins() (joins []Join) {
 
 func (p *parser) showRejects(pos Pos) Statement {
 	s := &ShowRejects{Pos: pos}
-	_ = p.acceptBeforeName("FROM") || p.acceptBeforeName("IN")
+	p.optionalFrom()
 	if p.acceptBeforeName("JOB") {
 		s.Kind = "job"
 	} else if p.acceptBeforeName("TABLE") {
@@ -135,7 +135,7 @@ func (p *parser) showRejects(pos Pos) Statement {
 }
 
 func (p *parser) shownJob() Ident {
-	_ = p.acceptBeforeName("FROM") || p.acceptBeforeName("IN")
+	p.optionalFrom()
 	p.acceptBeforeName("JOB")
 	return p.jobName()
 }

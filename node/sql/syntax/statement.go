@@ -120,7 +120,7 @@ func (p *parser) show(pos Pos) Statement {
 	case p.accept("PARTITIONS"):
 		return &ShowPartitions{Pos: pos, Name: p.shownDataset()}
 	case p.accept("BUCKETS"):
-		_ = p.acceptBeforeName("FROM") || p.acceptBeforeName("IN")
+		p.optionalFrom()
 		return &ShowBuckets{Pos: pos, Name: p.tableName()}
 	case p.accept("VERSIONS"):
 		return &ShowVersions{Pos: pos, Name: p.shownDataset()}
@@ -166,8 +166,15 @@ func (p *parser) shownDatabase() *Ident {
 	return new(p.databaseName())
 }
 
+// optionalFrom consumes FROM or IN, unless it is itself the name.
+func (p *parser) optionalFrom() {
+	if !p.acceptBeforeName("FROM") {
+		p.acceptBeforeName("IN")
+	}
+}
+
 func (p *parser) shownDataset() Name {
-	_ = p.acceptBeforeName("FROM") || p.acceptBeforeName("IN")
+	p.optionalFrom()
 	return p.datasetName()
 }
 

@@ -9,9 +9,8 @@ const metadataBytesMax = 256
 
 func (p *parser) createStream(pos Pos) Statement {
 	s := &CreateStream{Pos: pos, IfNotExists: p.ifNotExists(), Name: p.streamName()}
-	if p.token.is("WITH") || p.token.is("TBLPROPERTIES") {
-		opening := p.token.pos
-		_ = p.accept("WITH") || p.accept("TBLPROPERTIES")
+	if p.token.isAny("WITH", "TBLPROPERTIES") {
+		opening := p.advance().pos
 		if s.Options = p.options(); !slices.ContainsFunc(s.Options, isRaw) {
 			fail(opening, "a stream needs its columns before its options, unless it has 'kafka.format' = 'raw'")
 		}

@@ -5,7 +5,7 @@ import "strings"
 func (p *parser) createTable(pos Pos) Statement {
 	s := &CreateTable{Pos: pos, IfNotExists: p.ifNotExists(), Name: p.tableName()}
 	p.refuseTableCopy()
-	if p.token.is("USING") || p.token.is("TBLPROPERTIES") || p.token.is("WITH") || p.token.is("PARTITIONED") {
+	if p.token.isAny("USING", "TBLPROPERTIES", "WITH", "PARTITIONED") {
 		p.tableClauses(s, newNameSet("column")) // only to find an AS after them
 		fail(s.Name.Pos, "a table needs a list of columns after its name")
 	}

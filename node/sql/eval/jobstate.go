@@ -55,9 +55,6 @@ func (a *Aggregate) Retract(s *State, v Value) error {
 // SetExtreme takes a value of Input in the form of package cell.
 func (a *Aggregate) SetExtreme(s *State, value []byte) { s.keep(decode(&a.Input.Type, value)) }
 
-// HeldBytes is the memory that s points to.
-func (s *State) HeldBytes() int { return s.heldBytes() }
-
 // The bits of a stored state that say which parts follow its count.
 const (
 	hasValue = 1 << iota
