@@ -44,8 +44,8 @@ func (r *run) newBarrier(number uint64) *barrier {
 
 // checkpoints takes one after another, until the last.
 func (r *run) checkpoints(b *barrier, changed <-chan struct{}) error {
-	for due := time.Now(); ; b = b.next {
-		timer := time.NewTimer(time.Until(due.Add(r.job.Options.Interval)))
+	for started := time.Now(); ; b = b.next {
+		timer := time.NewTimer(time.Until(started.Add(r.job.Options.Interval)))
 		select {
 		case <-timer.C:
 		case <-r.hurry:
@@ -56,9 +56,13 @@ func (r *run) checkpoints(b *barrier, changed <-chan struct{}) error {
 		}
 		timer.Stop()
 		b.closing = isClosed(r.drained)
-		due, b.last, b.next = time.Now(), b.closing || isClosed(changed), r.newBarrier(b.number+1)
-		if err := r.checkpoint(b); err != nil || b.last || r.record.FailedAt == r.job.Revision {
+		b.last, b.next = b.closing || isClosed(changed), r.newBarrier(b.number+1)
+		started = time.Now()
+		if err := r.checkpoint(b); err != nil {
 			return err
+		}
+		if refused := r.record.FailedAt == r.job.Revision; refused || b.last { // a table's refusal fails the job only now
+			return nil
 		}
 	}
 }
@@ -183,7 +187,8 @@ func (k *keeper) copyRejects(ctx context.Context, id uint64, edits *bucket.Edits
 		if !r.Decided.Skips && r.FailedAt != r.Revision {
 			r.Failure, r.FailedAt = row.describe()+"; the checkpoint's other rows are stored, and RESUME JOB goes on after them", r.Revision
 		}
-		if (&setAside{rejects: []reject{row}}).store(r, edits); edits.Size() < copiedBytesMax {
+		aside := setAside{rejects: []reject{row}}
+		if aside.store(r, edits); edits.Size() < copiedBytesMax {
 			return nil
 		}
 		defer func() { *edits = bucket.Edits{} }()

@@ -21,5 +21,6 @@
 //	r NUMBER                      a rejected row: its time, the reason, and the row as JSON
 //	s NUMBER                      likewise, a late row
 //
-// The record's version covers them all.
+// The record, of version 1 under the magic TJOB, has the version for them all. Package eval describes an
+// aggregate's state. GROUPING and N are positions in the plan, which is made again from the job's text.
 package job

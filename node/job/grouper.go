@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// At least once, a busy grouper shows its results this often, and any other as they change.
+	// In an at-least-once job, a busy grouper emits its results this often, and an idle one at once.
 	showEvery = 20 * time.Millisecond
 
 	emitRows  = 1024
@@ -66,7 +66,7 @@ func (g *grouper) work(*barrier) error {
 }
 
 func (g *grouper) handle(m message) (err error) {
-	var batch *int64
+	var batch *int64 // the rows of one batch share their Watermarks, whose address so tells batches apart
 	for i := 0; i < len(m.changes) && err == nil; i++ {
 		if i%warmedAtOnce == 0 {
 			g.state.warm(m.changes[i:min(i+warmedAtOnce, len(m.changes))])
@@ -86,12 +86,21 @@ func (g *grouper) handle(m message) (err error) {
 	if err == nil && m.floor != nil {
 		err = g.advance(*m.floor)
 	}
-	if err == nil && g.eager && len(g.touched) > 0 && (len(g.inboxes[g.node].messages) == 0 || time.Since(g.shownAt) > showEvery) {
+	if err == nil && g.dueToShow() {
 		g.shownAt, err = time.Now(), g.emitTouched()
 	}
 	g.hold(g.state.takeGrowth())
 	g.state.evict(g.saved.Load())
 	return err
+}
+
+// dueToShow reports whether results are to be emitted ahead of the next barrier.
+func (g *grouper) dueToShow() bool {
+	if !g.eager || len(g.touched) == 0 {
+		return false
+	}
+	idle := len(g.inboxes[g.node].messages) == 0
+	return idle || time.Since(g.shownAt) > showEvery
 }
 
 func (g *grouper) add(c *query.Change) error {

@@ -87,7 +87,7 @@ func (s *groupSet) deleteFunc(unwanted func(*group) bool) {
 	}
 }
 
-// warm takes at most warmedAtOnce changes.
+// warm has the processor fetch the slots and groups of at most warmedAtOnce changes.
 func (s *groupSet) warm(changes []query.Change) {
 	if s.count < warmMin {
 		return

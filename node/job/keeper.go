@@ -27,7 +27,7 @@ const (
 	rewindShift = 40
 )
 
-// keeper has a job do as the catalog says, for as long as one leadership lasts.
+// keeper runs or rests one job, as the catalog says, for as long as one leadership lasts.
 type keeper struct {
 	*Host
 	id     catalog.JobID
@@ -108,8 +108,10 @@ type ending struct {
 // serve is one epoch: it mends what the last one left, and then runs or rests until the job changes.
 func (k *keeper) serve(ctx context.Context, last ending) ending {
 	job, err := k.begin(ctx, last)
-	if err != nil {
-		return ending{err: cmp.Or(errorIf(last.fails, last.err), err), fails: last.fails, revision: last.revision}
+	if err != nil && last.fails {
+		return last // which is still to be recorded
+	} else if err != nil {
+		return ending{err: err, revision: last.revision}
 	} else if job == nil {
 		return ending{}
 	}
@@ -120,13 +122,6 @@ func (k *keeper) serve(ctx context.Context, last ending) ending {
 		k.awaitChange(ctx, job.Revision)
 	}
 	return ending{err, lasting(err), job.Revision}
-}
-
-func errorIf(condition bool, err error) error {
-	if condition {
-		return err
-	}
-	return nil
 }
 
 // begin returns no job if it was dropped.
@@ -158,7 +153,8 @@ func (k *keeper) begin(ctx context.Context, last ending) (job *catalog.Job, err 
 	}
 	if r.Open {
 		r.Number++
-		r.note(checkpoint{Number: r.Number, Status: failed, Started: time.Now(), Error: cmp.Or(last.err, errors.New("its node stopped or handed it over")).Error()})
+		cause := cmp.Or(last.err, errors.New("its node stopped or handed it over"))
+		r.note(checkpoint{Number: r.Number, Status: failed, Started: time.Now(), Error: cause.Error()})
 	}
 	if last.fails {
 		r.Failure, r.FailedAt = last.err.Error(), last.revision
@@ -170,18 +166,6 @@ func (k *keeper) begin(ctx context.Context, last ending) (job *catalog.Job, err 
 	}
 	k.show(func(s *shown) { s.record, s.revision = *r, job.Revision })
 	return job, nil
-}
-
-func (r *record) state(job *catalog.Job) string {
-	switch {
-	case r.FailedAt >= job.Attempt:
-		return failed
-	case r.Finished == job.Defined && r.Decided == nil:
-		return finished
-	case job.Paused:
-		return paused
-	}
-	return running
 }
 
 // awaitChange returns once the job is past a revision, or gone.
@@ -214,8 +198,10 @@ func (k *keeper) txn(epoch, number uint64) batch.Txn {
 func (k *keeper) fence(ctx context.Context, job *catalog.Job) error {
 	state := k.cluster.Catalog()
 	graph, err := Plan(state, job)
-	if err != nil {
-		return errorIf(k.record.Open, failure{err})
+	if err != nil && k.record.Open {
+		return failure{err}
+	} else if err != nil {
+		return nil // a job at rest fails only once it is resumed
 	}
 	calls, ctx := errgroup.WithContext(ctx)
 	calls.SetLimit(callsMax)

@@ -37,7 +37,8 @@ type meters struct {
 func newMeters(graph *query.Graph) *meters {
 	m := &meters{nodes: map[query.Node]*meter{}}
 	for _, flow := range graph.Flows {
-		m.nodes[flow.From], m.nodes[flow.To], m.flows = new(meter), new(meter), append(m.flows, new(meter))
+		m.nodes[flow.From], m.nodes[flow.To] = new(meter), new(meter)
+		m.flows = append(m.flows, new(meter))
 	}
 	return m
 }
@@ -53,7 +54,8 @@ func (m *meters) sample(ctx context.Context) {
 		for _, one := range all {
 			rows, seconds := one.rows.Load(), time.Since(last).Seconds()
 			one.rate.Store(math.Float64bits(float64(rows-one.sampled) / seconds))
-			one.backpressure.Store(math.Float64bits(min(1, one.takeWaited().Seconds()/seconds/float64(max(one.tasks.Load(), 1)))))
+			waitedShare := one.takeWaited().Seconds() / seconds / float64(max(one.tasks.Load(), 1))
+			one.backpressure.Store(math.Float64bits(min(1, waitedShare)))
 			one.sampled = rows
 		}
 	}
@@ -69,7 +71,8 @@ func (m *meter) addWaiting(tasks int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now := time.Now()
-	m.waited, m.waiting, m.counted = m.waited+time.Duration(m.waiting)*now.Sub(m.counted), m.waiting+tasks, now
+	m.waited += time.Duration(m.waiting) * now.Sub(m.counted)
+	m.waiting, m.counted = m.waiting+tasks, now
 }
 
 func (m *meter) takeWaited() (waited time.Duration) {

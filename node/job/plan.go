@@ -24,8 +24,8 @@ func Plan(state *catalog.State, job *catalog.Job) (*query.Graph, error) {
 	return graph, err
 }
 
-// Compile also returns the datasets that a statement uses. Those that the job does not list are taken
-// in their current schemas. A failure to find one is a *NameError.
+// Compile plans a statement, and returns the datasets that it uses. Those that the job does not list are
+// taken in their current schemas. A failure to find one is a *NameError.
 func Compile(state *catalog.State, s *syntax.CreateJob, job *catalog.Job) (graph *query.Graph, uses []catalog.Use, err error) {
 	found := map[catalog.DatasetID]*query.Dataset{}
 	find := func(name syntax.Name) (*query.Dataset, error) {
@@ -80,7 +80,8 @@ func describe(d *catalog.Definition, schemaID uint32) (*query.Dataset, error) {
 	if err != nil {
 		return nil, err
 	}
-	described.PrimaryKey, described.Partition, described.Engine, described.Producer = positions(layout.Primary), positions(layout.Partition), table.Engine, table.Producer
+	described.PrimaryKey, described.Partition = positions(layout.Primary), positions(layout.Partition)
+	described.Engine, described.Producer = table.Engine, table.Producer
 	described.Layout, err = key.NewLayout(key.Layout{
 		Fields: schema.Fields(), Primary: described.PrimaryKey, Partition: described.Partition, Hashed: positions(layout.Hashed), Homes: layout.Homes, Dynamic: layout.Dynamic,
 	})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tarnstore/tarn/bucket"
 	"github.com/tarnstore/tarn/log/disk"
+	"github.com/tarnstore/tarn/node/catalog"
 )
 
 // The first byte of a ledger's key; the package comment describes them.
@@ -42,7 +43,7 @@ type record struct {
 
 	Failure  string       `json:"failure,omitempty"`
 	FailedAt uint64       `json:"failed_at,omitempty"` // the revision that met Failure
-	Finished uint64       `json:"finished,omitempty"`  // the definition that has
+	Finished uint64       `json:"finished,omitempty"`  // the Defined of the job that reached its 'until'
 	History  []checkpoint `json:"history,omitempty"`
 }
 
@@ -75,7 +76,7 @@ type clock struct {
 	Partitions [][]int64 `json:"partitions,omitempty"` // by input
 }
 
-// The statuses of a checkpoint, and with the last two the states of a job.
+// A checkpoint is running, completed or failed. A job is running, failed, paused or finished.
 const (
 	completed = "completed"
 	running   = "running"
@@ -119,4 +120,16 @@ func (r *record) put(edits *bucket.Edits) error {
 	body, err := json.Marshal(r)
 	edits.Put([]byte{recordKey}, recordFormat.Seal(body))
 	return err
+}
+
+func (r *record) state(job *catalog.Job) string {
+	switch {
+	case r.FailedAt >= job.Attempt:
+		return failed
+	case r.Finished == job.Defined && r.Decided == nil:
+		return finished
+	case job.Paused:
+		return paused
+	}
+	return running
 }

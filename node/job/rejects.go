@@ -80,7 +80,8 @@ func (h *Host) JobRejects(request *pb.JobRejectsRequest, call pb.Jobs_JobRejects
 	}
 	err = ledger.Each(from, []byte{lateKey + 1}, false, func(key, value []byte) (bool, error) {
 		f := disk.ReadFields(value)
-		return true, call.Send(&pb.Reject{TimeMicros: int64(f.Uint()), Reason: strings.ToValidUTF8(string(f.Bytes()), "?"), Row: string(f.Rest()), Position: []byte(string(key))})
+		micros, reason, row := int64(f.Uint()), string(f.Bytes()), string(f.Rest())
+		return true, call.Send(&pb.Reject{TimeMicros: micros, Reason: strings.ToValidUTF8(reason, "?"), Row: row, Position: slices.Clone(key)})
 	})
 	if err != nil {
 		return h.cluster.Redirect(raft.ShardID(request.Shard.Shard))

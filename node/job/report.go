@@ -187,17 +187,19 @@ func lagOf(state *catalog.State, job *catalog.Job, source *catalog.Dataset, offs
 		}
 		return 0
 	}
+	yetToScan := offsets == nil && source.Table != nil && job.Options.From == catalog.Earliest
 	var lag int64
 	for position, shard := range source.Shards {
 		report := ends.Shards[shard]
 		if report == nil {
 			return nil
 		}
-		next, end := max(at(offsets, position), at(use.Starts, position), int64(history.Start(state, &source.Definition, position))), report.End
+		kept := int64(history.Start(state, &source.Definition, position))
+		next, end := max(at(offsets, position), at(use.Starts, position), kept), report.End
 		if job.Options.Backfill {
 			end = at(use.Ends, position)
 		}
-		if at(offsets, position) < 0 || offsets == nil && source.Table != nil && job.Options.From == catalog.Earliest {
+		if scanning := at(offsets, position) < 0; scanning || yetToScan {
 			lag += report.Rows
 		} else {
 			lag += max(0, end-next)

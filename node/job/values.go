@@ -109,7 +109,7 @@ func (s *state) extreme(w *window, prefix string, greatest bool) (best *value, e
 		key := stored[len(from)-len(prefix):]
 		if known := w.values[string(key)]; known != nil {
 			return known.count == 0, nil
-		} else if best == nil || string(key) > best.key == greatest {
+		} else if best == nil || (string(key) > best.key) == greatest {
 			f := disk.ReadFields(encoded)
 			best = &value{count: int64(f.Uint()), cell: bytes.Clone(f.Rest())}
 		}

@@ -12,7 +12,7 @@ func Operators(graph *query.Graph) []*pb.Operator {
 	return (&drawing{graph: graph}).draw()
 }
 
-// drawing has figures too, as far as it has a record and meters.
+// drawing turns a graph into operators. They have figures if record or meters is set.
 type drawing struct {
 	graph     *query.Graph
 	record    *record
