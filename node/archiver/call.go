@@ -30,24 +30,49 @@ func (a *Archiver) call(ctx context.Context, node raft.NodeID, do request) error
 	return nil
 }
 
-// leaderPatience outlasts an election.
-const leaderPatience = 10 * time.Second
+const (
+	// leaderPatience outlasts an election.
+	leaderPatience = 10 * time.Second
+	// A try uses up at most tryCostMax of the patience, so that a long one which an election cuts
+	// short is made again. It must use some, since it may itself have waited for a leader.
+	tryCostMax = 2 * time.Second
+
+	tryGapFirst, tryGapMax = 5 * time.Millisecond, 200 * time.Millisecond
+)
 
 // callLeader is call for a shard's leader. It tries again, while patience lasts, when that changes.
 func (a *Archiver) callLeader(ctx context.Context, shard raft.ShardID, patience time.Duration, do request) error {
-	for wait, waited := 5*time.Millisecond, time.Duration(0); ; wait, waited = min(2*wait, 200*time.Millisecond), waited+wait {
-		var err error = a.Cluster.Redirect(shard)
+	return whilePassing(ctx, patience, func() error {
 		if node := a.Cluster.Host.LeaderOf(shard); node != 0 {
-			err = a.call(ctx, node, do)
+			return a.call(ctx, node, do)
 		}
-		if !passing(err) || waited >= patience || !sleep(ctx, wait) {
+		return a.Cluster.Redirect(shard)
+	})
+}
+
+// whilePassing repeats try for as long as its error is a passing one, and patience lasts.
+func whilePassing(ctx context.Context, patience time.Duration, try func() error) error {
+	for gap := tryGapFirst; ; gap = min(2*gap, tryGapMax) {
+		started := time.Now()
+		err := try()
+		patience -= min(time.Since(started), tryCostMax)
+		if !passing(err) || patience <= 0 || !sleep(ctx, gap) {
 			return err
 		}
+		patience -= gap
 	}
 }
 
 // passing reports whether an error only asks for another attempt soon, as during an election.
 func passing(err error) bool { return pb.ErrorOf(err).GetCode() == pb.Code_CODE_NOT_LEADER }
+
+// lasting is nil for a passing error.
+func lasting(err error) error {
+	if passing(err) {
+		return nil
+	}
+	return err
+}
 
 func sleep(ctx context.Context, d time.Duration) bool {
 	select {

@@ -50,13 +50,6 @@ func (a *Archiver) troubles(state *catalog.State) map[catalog.DatasetID]*peerpb.
 	return all
 }
 
-func lasting(err error) error {
-	if passing(err) {
-		return nil
-	}
-	return err
-}
-
 // Troubles implements the Archiver service.
 func (a *Archiver) Troubles(_ context.Context, request *peerpb.TroublesRequest) (*peerpb.TroublesResponse, error) {
 	response := new(peerpb.TroublesResponse)
