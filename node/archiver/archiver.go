@@ -21,7 +21,6 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/tarnstore/tarn/archive"
 	"github.com/tarnstore/tarn/archive/store"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/cluster"
@@ -80,37 +79,6 @@ type Archiver struct {
 	seeding map[raft.ShardID]error
 }
 
-// job is what a coordinator remembers of a dataset. Losing it costs only time.
-type job struct {
-	id   catalog.DatasetID
-	turn chan struct{}     // held during a round, and while the catalog's tags are published
-	tags archive.SoundTags // guarded by turn
-
-	rounds, sweeps, checks pace
-	sweptAt                time.Time
-	expireAt               time.Time // nothing can expire before
-	expireFor              [2]int64  // the earliest version and the retention that expireAt is for
-	// damage has what is wrong with files of the latest version, by name; nil if that is still to check.
-	damage map[string]error
-}
-
-// pace spaces the attempts at a chore.
-type pace struct {
-	started time.Time
-	failure error
-	retry   time.Duration
-	retryAt time.Time
-}
-
-func (p *pace) note(err error, retryMax time.Duration) {
-	if p.failure = err; err == nil {
-		p.retry = 0
-	} else {
-		p.retry = min(max(2*p.retry, retryFirst), retryMax)
-	}
-	p.retryAt = time.Now().Add(p.retry)
-}
-
 // New starts nothing.
 func New(config Config) *Archiver {
 	workers := int64(min(max(runtime.NumCPU(), 2), 4))
@@ -119,41 +87,6 @@ func New(config Config) *Archiver {
 		rounds: semaphore.NewWeighted(roundsMax), chores: semaphore.NewWeighted(choresMax),
 		jobs: map[catalog.DatasetID]*job{}, running: map[any]bool{}, seeding: map[raft.ShardID]error{},
 	}
-}
-
-func (a *Archiver) job(id catalog.DatasetID) (j *job) {
-	if a.noting(func() { j = a.jobs[id] }); j != nil {
-		return j
-	}
-	since := a.lastRound(id)
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.jobs[id] == nil {
-		// A new coordinator sweeps once soon, for the rounds that its predecessor left unfinished.
-		a.jobs[id] = &job{
-			id: id, turn: make(chan struct{}, 1), tags: archive.SoundTags{}, damage: map[string]error{},
-			rounds: pace{started: since}, sweptAt: time.Now().Add(firstSweepAfter - sweepEvery),
-		}
-	}
-	return a.jobs[id]
-}
-
-// lastRound is a new coordinator's guess. If each counted from its own start, a dataset whose
-// leader changes more often than its interval would never be archived.
-func (a *Archiver) lastRound(id catalog.DatasetID) time.Time {
-	state, since := a.Cluster.Catalog(), time.Now()
-	if v := a.Library.Latest(state, id); v.Number() > 0 && v.Time().Before(since) {
-		return v.Time()
-	}
-	dataset := cmp.Or(state.Datasets[id], new(catalog.Dataset))
-	for position, id := range dataset.Shards {
-		if shard := a.Cluster.Host.Shard(id); shard != nil {
-			if _, arrived := backlog(state, dataset, position, shard); arrived > 0 && int64(arrived) < since.UnixMicro() {
-				since = time.UnixMicro(int64(arrived))
-			}
-		}
-	}
-	return since
 }
 
 func (a *Archiver) noting(do func()) {

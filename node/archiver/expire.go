@@ -42,7 +42,7 @@ func slackOf(retention time.Duration) time.Duration { return min(retention/reten
 
 func (j *job) expiryDue(now time.Time, head *catalog.Head, retention time.Duration) bool {
 	superseded := head.Published != nil && head.Published.Number > head.Earliest && retention != catalog.Forever
-	return superseded && (j.expireFor != [2]int64{head.Earliest, int64(retention)} || now.After(j.expireAt))
+	return superseded && (j.expireFor != expiryBasis{head.Earliest, retention} || now.After(j.expireAt))
 }
 
 func (j *job) sweepDue(now time.Time, head *catalog.Head, keeping catalog.Keeping) bool {
@@ -73,13 +73,13 @@ func (a *Archiver) clean(ctx context.Context, j *job) {
 		}
 	}
 	a.noting(func() {
-		if err != nil && !passing(err) && j.sweeps.failure == nil && ctx.Err() == nil {
+		if failing, _ := j.sweeps.note(err, sweepRetryMax); failing && ctx.Err() == nil {
 			a.Cluster.Logger.Warn("cleaning the archive fails, and is tried again", "dataset", j.id, "error", err)
 		}
 		if archive.IsDamage(err) {
 			j.rounds.started = time.Time{} // so that it is mended while the shards still have the rows
 		}
-		if j.sweeps.note(err, sweepRetryMax); grace > 0 {
+		if grace > 0 {
 			j.sweeps.retryAt = time.Now().Add(grace)
 		}
 	})
@@ -114,7 +114,7 @@ func (at *attempt) expire(ctx context.Context, j *job, retention time.Duration) 
 	earliest, now := at.head.Earliest, outside.Now()
 	due := readable(earliest + 1).Time().Add(retention).Add(slackOf(retention))
 	if err != nil || now.Before(due) {
-		at.noting(func() { j.expireAt, j.expireFor = due, [2]int64{earliest, int64(retention)} })
+		at.noting(func() { j.expireAt, j.expireFor = due, expiryBasis{earliest, retention} })
 		return 0, err
 	}
 	young := sort.Search(int(at.head.Published.Number-earliest), func(i int) bool { return now.Sub(readable(earliest+1+int64(i)).Time()) < retention })

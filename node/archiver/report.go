@@ -36,7 +36,9 @@ func (a *Archiver) troubles(state *catalog.State) map[catalog.DatasetID]*peerpb.
 			if bytes, since := backlog(state, dataset, position, leader.Shard()); since > 0 {
 				t.LagBytes, t.LagMicros = t.LagBytes+bytes, max(t.LagMicros, outside.Now().UnixMicro()-int64(since), 1)
 			}
-			a.noting(func() { failure = cmp.Or(failure, a.seeding[shard]) })
+			if leader.Shard().Origin() == 0 { // another leader may have loaded it since this one failed
+				a.noting(func() { failure = cmp.Or(failure, a.seeding[shard]) })
+			}
 		}
 		a.noting(func() {
 			if j := a.jobs[id]; j != nil {

@@ -77,15 +77,6 @@ func (a *Archiver) askForRound(ctx context.Context, dataset *catalog.Dataset, re
 	})
 }
 
-func (j *job) take(ctx context.Context) (giveBack func(), err error) {
-	select {
-	case j.turn <- struct{}{}:
-		return func() { <-j.turn }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
 // archive runs rounds until the dataset is archived as far as it was written, and tidy.
 func (a *Archiver) archive(ctx context.Context, j *job, why urge) error {
 	giveBack, err := j.take(ctx)
@@ -110,20 +101,25 @@ func (a *Archiver) archive(ctx context.Context, j *job, why urge) error {
 	}
 	// What the shards that did answer have added needs tidying all the same.
 	err = cmp.Or(err, a.tidy(ctx, w, started))
-	if ctx.Err() != nil {
-		return err
+	if ctx.Err() == nil {
+		a.noteRound(j, err)
 	}
-	a.noting(func() {
-		if err != nil && !passing(err) {
-			a.counts.failures.Add(1)
-			if j.rounds.failure == nil {
-				a.Cluster.Logger.Warn("archiving fails, and is tried again", "dataset", j.id, "error", err)
-			}
-			j.sweptAt = time.Time{} // for the files that the round has left
-		}
-		j.rounds.note(err, retryMax)
-	})
 	return err
+}
+
+func (a *Archiver) noteRound(j *job, err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if lasting(err) != nil {
+		a.counts.failures.Add(1)
+		j.sweptAt = time.Time{} // for the files that the round has left
+	}
+	switch failing, heldUp := j.rounds.note(err, retryMax); {
+	case failing:
+		a.Cluster.Logger.Warn("archiving fails, and is tried again", "dataset", j.id, "error", err)
+	case heldUp:
+		a.Cluster.Logger.Warn("archiving is held up, and is tried again", "dataset", j.id, "error", err)
+	}
 }
 
 func (a *Archiver) publishAll(ctx context.Context, j *job) error {
@@ -241,8 +237,12 @@ func (at *attempt) askForPart(ctx context.Context, w *work, round string, positi
 	})
 	if len(encoded) == 0 {
 		return nil, 0, err
-	} else if decodeErr := json.Unmarshal(encoded, &part); decodeErr != nil || part.Position != position {
+	}
+	part = new(archive.Part)
+	if decodeErr := json.Unmarshal(encoded, part); decodeErr != nil {
 		return nil, 0, cmp.Or(err, fmt.Errorf("shard %d sent a malformed part: %w", shard, decodeErr))
+	} else if part.Position != position {
+		return nil, 0, cmp.Or(err, fmt.Errorf("shard %d sent a part for position %d, and not %d", shard, part.Position, position))
 	}
 	return part, end, err
 }

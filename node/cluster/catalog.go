@@ -22,7 +22,9 @@ const (
 	syncRetry     = 10 * time.Millisecond
 	// updatePatience bounds an update that keeps losing to others, or whose fate is unclear.
 	updatePatience = 25 * time.Second
-	changeBytesMax = wire.MessageBytesMax / 2
+	// updateSlowAfter is far more than an election or a queue of updates should take.
+	updateSlowAfter = 10 * time.Second
+	changeBytesMax  = wire.MessageBytesMax / 2
 )
 
 // publish ignores older versions, which a reopened replica goes through again.
@@ -117,13 +119,14 @@ func (c *Cluster) majorityAlive() bool {
 func (c *Cluster) Update(ctx context.Context, edit func(draft *catalog.State) error) (*catalog.State, error) {
 	ctx, cancel := context.WithTimeout(ctx, updatePatience)
 	defer cancel()
+	started := time.Now()
 	select {
 	case c.updating <- struct{}{}:
 		defer func() { <-c.updating }()
 	case <-ctx.Done():
 		return nil, pb.Refuse(pb.Code_CODE_UNAVAILABLE, "the catalog is busy")
 	}
-	id := rand.Uint64() | 1
+	id, queued := rand.Uint64()|1, time.Since(started)
 	state, err := c.Sync(ctx)
 	for tried := false; err == nil && !slices.Contains(state.Recent, id); tried = true {
 		var change []byte
@@ -137,6 +140,9 @@ func (c *Cluster) Update(ctx context.Context, edit func(draft *catalog.State) er
 	}
 	if err != nil {
 		return nil, err
+	}
+	if took := time.Since(started); took > updateSlowAfter {
+		c.Logger.Warn("a change to the catalog was slow", "took", took.Round(time.Millisecond), "queued_here", queued.Round(time.Millisecond))
 	}
 	return state, nil
 }
@@ -164,7 +170,7 @@ func (c *Cluster) settle(ctx context.Context, change []byte) (*catalog.State, er
 			return state, nil
 		}
 		if !pause(ctx, syncRetry, nil) {
-			return nil, pb.Errorf(pb.Code_CODE_UNAVAILABLE, "the catalog lost its leader during the change")
+			return nil, pb.Errorf(pb.Code_CODE_UNAVAILABLE, "the catalog is busy or has lost its leader, and the change may or may not be made")
 		}
 	}
 }
