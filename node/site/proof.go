@@ -132,5 +132,12 @@ func (m *move) askForProof(ctx context.Context, node raft.NodeID) (*peerpb.Prove
 	if err != nil {
 		return nil, err
 	}
-	return peerpb.NewClusterClient(channel).ProveArchive(ctx, &peerpb.ProveArchiveRequest{Addressee: addressee, Site: cluster.EncodeSite(m.site)})
+	// Archiving may be frozen meanwhile, so a node that falls silent is not waited for.
+	ctx, cancel := m.cluster.Host.WhileAlive(ctx, node)
+	defer cancel()
+	response, err := peerpb.NewClusterClient(channel).ProveArchive(ctx, &peerpb.ProveArchiveRequest{Addressee: addressee, Site: cluster.EncodeSite(m.site)})
+	if err != nil && !m.cluster.Alive(node) {
+		return nil, errors.New("it has stopped answering")
+	}
+	return response, err
 }
