@@ -65,26 +65,6 @@ func (b *StatsBuilder) Add(values [][]byte) {
 	}
 }
 
-// Merge adds the rows that s describes, which must have the same fields.
-func (b *StatsBuilder) Merge(s Stats) error {
-	low, high, err := s.Bounds(b.fields)
-	if err != nil {
-		return err
-	}
-	for i := range b.columns {
-		c := &b.columns[i]
-		if s.zero() || s.NullCounts[i] == nil || (low[i] == nil) != (high[i] == nil) {
-			c.unbounded = true
-			continue
-		}
-		if c.nulls += *s.NullCounts[i]; low[i] != nil {
-			c.add(low[i])
-			c.add(high[i])
-		}
-	}
-	return nil
-}
-
 // Stats describes the rows so far. It shares no memory with the builder.
 func (b *StatsBuilder) Stats() Stats {
 	n := len(b.columns)

@@ -65,63 +65,49 @@ func TestBounds(t *testing.T) {
 	}
 }
 
-func TestBoundsHoldEveryValueAlsoWhenMerged(t *testing.T) {
+func TestBoundsHoldEveryValue(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		fields := drawColumns(t, 4)
+		b := NewStatsBuilder(fields)
+		b.Add(drawRow(t, fields))
+		b.Reset()
 		var rows [][][]byte
-		whole, merged, part := NewStatsBuilder(fields), NewStatsBuilder(fields), NewStatsBuilder(fields)
-		for range rapid.IntRange(1, 4).Draw(t, "parts") {
-			part.Reset()
-			for range rapid.IntRange(0, 4).Draw(t, "rows") {
-				values := drawRow(t, fields)
-				rows = append(rows, must(DecodeRow(fields, AppendRow(nil, fields, values))))
-				whole.Add(values)
-				part.Add(values)
-				for _, value := range values {
-					clear(value) // the builders must have copied it
-				}
-			}
-			if err := merged.Merge(part.Stats()); err != nil {
-				t.Fatal(err)
+		for range rapid.IntRange(0, 16).Draw(t, "rows") {
+			values := drawRow(t, fields)
+			rows = append(rows, must(DecodeRow(fields, AppendRow(nil, fields, values))))
+			b.Add(values)
+			for _, value := range values {
+				clear(value) // the builder must have copied it
 			}
 		}
-		for _, s := range []Stats{whole.Stats(), merged.Stats()} {
-			low, high, err := s.Bounds(fields)
-			if err != nil {
-				t.Fatal(err)
+		s := b.Stats()
+		low, high, err := s.Bounds(fields)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for i := range fields {
+			typ, nulls := &fields[i].Type, int64(0)
+			if s.NullCounts[i] == nil && low[i] == nil && high[i] == nil && (typ.Kind == row.KindString || typ.Kind == row.KindBinary) {
+				continue
 			}
-			for i := range fields {
-				typ, nulls := &fields[i].Type, int64(0)
-				if s.NullCounts[i] == nil && low[i] == nil && high[i] == nil && (typ.Kind == row.KindString || typ.Kind == row.KindBinary) {
-					continue
+			for _, values := range rows {
+				if values[i] == nil {
+					nulls++
+				} else if low[i] == nil || cell.Compare(typ, values[i], low[i]) < 0 || cell.Compare(typ, values[i], high[i]) > 0 {
+					t.Fatalf("%x is not from %x to %x", values[i], low[i], high[i])
 				}
-				for _, values := range rows {
-					if values[i] == nil {
-						nulls++
-					} else if low[i] == nil || cell.Compare(typ, values[i], low[i]) < 0 || cell.Compare(typ, values[i], high[i]) > 0 {
-						t.Fatalf("%x is not from %x to %x", values[i], low[i], high[i])
-					}
-				}
-				if *s.NullCounts[i] != nulls || len(high[i]) > boundBytesMax+8 {
-					t.Fatalf("%d nulls of %d, up to %x", *s.NullCounts[i], nulls, high[i])
-				}
+			}
+			if *s.NullCounts[i] != nulls || len(high[i]) > boundBytesMax+8 {
+				t.Fatalf("%d nulls of %d, up to %x", *s.NullCounts[i], nulls, high[i])
 			}
 		}
 	})
 }
 
-func TestMergingKeepsWhatIsUnknownUnknown(t *testing.T) {
+func TestStatsOfAnotherWidthAreCorrupt(t *testing.T) {
 	fields := columns(tDouble)
-	one := statsOf(fields, encode(fields, 1.0))
-	for name, other := range map[string]Stats{"NaN": statsOf(fields, encode(fields, math.NaN())), "none": {}} {
-		b := NewStatsBuilder(fields)
-		err := errors.Join(b.Merge(one), b.Merge(other), b.Merge(one))
-		if low, high, _ := b.Stats().Bounds(fields); err != nil || low[0] != nil || high[0] != nil {
-			t.Errorf("%s: from %x to %x: %v", name, low, high, err)
-		}
-	}
-	if err := NewStatsBuilder(columns(tDouble, tInt)).Merge(one); !errors.Is(err, disk.ErrCorrupt) {
-		t.Errorf("stats of another width: %v", err)
+	if _, _, err := statsOf(fields, encode(fields, 1.0)).Bounds(columns(tDouble, tInt)); !errors.Is(err, disk.ErrCorrupt) {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -121,10 +121,10 @@ func readAt(file io.ReaderAt, p []byte, offset int64) error {
 	return fmt.Errorf("reading the Parquet file at byte %d: %w", offset, err)
 }
 
-// ErrDamaged marks an error in a file's bytes, as opposed to one in fetching them.
-var ErrDamaged = errors.New("the Parquet file is damaged")
+// errDamaged marks an error in a file's bytes, as opposed to one in fetching them.
+var errDamaged = errors.New("the Parquet file is damaged")
 
 // damaged wraps no other error, since a caller would take an io.EOF for the end of the rows.
 func damaged(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", ErrDamaged, fmt.Sprintf(format, args...))
+	return fmt.Errorf("%w: %s", errDamaged, fmt.Sprintf(format, args...))
 }

@@ -27,7 +27,7 @@ func sample() (fields []row.Field, rows [][][]byte, file []byte) {
 func TestOpenRefusesAnyChangedByteOrLength(t *testing.T) {
 	fields, _, file := sample()
 	refuses := func(what string, at int, damaged []byte) {
-		if _, err := open(damaged, fields); !errors.Is(err, ErrDamaged) {
+		if _, err := open(damaged, fields); !errors.Is(err, errDamaged) {
 			t.Fatalf("%s at %d of %d: %v", what, at, len(file), err)
 		}
 	}
@@ -41,7 +41,7 @@ func TestOpenRefusesAnyChangedByteOrLength(t *testing.T) {
 		refuses("a byte missing", at, slices.Concat(file[:at], file[at+1:]))
 	}
 	refuses("doubled", len(file), slices.Concat(file, file))
-	if _, err := Open(bytes.NewReader(file[:100]), int64(len(file)), fields); !errors.Is(err, ErrDamaged) || errors.Is(err, io.EOF) {
+	if _, err := Open(bytes.NewReader(file[:100]), int64(len(file)), fields); !errors.Is(err, errDamaged) || errors.Is(err, io.EOF) {
 		t.Errorf("shorter than its stated size: %v", err)
 	}
 }
@@ -54,7 +54,7 @@ func TestDamageToAPageAfterOpenGivesNoWrongRow(t *testing.T) {
 			r := must(open(changing, fields))
 			changing[at] ^= 1 << bit
 			got, err := drain(r)
-			if err == nil && len(got) != len(rows) || err != nil && !errors.Is(err, ErrDamaged) ||
+			if err == nil && len(got) != len(rows) || err != nil && !errors.Is(err, errDamaged) ||
 				len(got) > 0 && !reflect.DeepEqual(got, rows[:len(got)]) {
 				t.Fatalf("bit %d of byte %d: %x, %v", bit, at, got, err)
 			}
@@ -138,7 +138,7 @@ func TestEveryFailedReadIsReportedAsItself(t *testing.T) {
 		}
 		if source.n >= 0 && err == nil {
 			return
-		} else if !errors.Is(err, errBroken) || errors.Is(err, ErrDamaged) {
+		} else if !errors.Is(err, errBroken) || errors.Is(err, errDamaged) {
 			t.Fatalf("read %d: %v", n, err)
 		}
 	}

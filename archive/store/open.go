@@ -14,8 +14,8 @@ var (
 	// userInfo allows for a slash in the password, as AWS's secret keys have.
 	userInfo = regexp.MustCompile(`^([^/]*|[^/]*:.*)@`)
 
-	// ErrCredentials refuses a location or endpoint that must not be repeated.
-	ErrCredentials = errors.New("an archive's location or endpoint must not hold credentials; " +
+	// errCredentials refuses a location or endpoint that must not be repeated.
+	errCredentials = errors.New("an archive's location or endpoint must not hold credentials; " +
 		"set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY on each node, or use a profile or a role")
 )
 
@@ -25,7 +25,7 @@ func Open(location, endpoint string) (Store, error) {
 	scheme, rest, isURL := strings.Cut(location, "://")
 	switch {
 	case isURL && userInfo.MatchString(rest), strings.Contains(endpoint, "@"):
-		return nil, ErrCredentials
+		return nil, errCredentials
 	case isURL && strings.EqualFold(scheme, "s3"):
 		return openBucket(rest, endpoint)
 	case isURL && strings.EqualFold(scheme, "file"):

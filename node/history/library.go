@@ -53,15 +53,15 @@ func New(c *cluster.Cluster, site Site, files *store.Cache) *Library {
 	}
 }
 
-// PlaceOf says where a dataset lies in a store.
-func PlaceOf(s store.Store, d *catalog.Definition) archive.Place {
+// placeOf says where a dataset lies in a store.
+func placeOf(s store.Store, d *catalog.Definition) archive.Place {
 	return archive.Place{Store: s, Database: d.Database, Name: d.Name, Branch: d.Branch}
 }
 
 // DatasetIn describes a dataset to package archive.
 func DatasetIn(s store.Store, cache *archive.Cache, d *catalog.Definition) (_ *archive.Dataset, err error) {
 	dataset := &archive.Dataset{
-		Place: PlaceOf(s, d), Cache: cache, ID: uint64(d.ID), SchemaID: d.SchemaID, Schema: d.Schema, Lineage: d.Lineage(),
+		Place: placeOf(s, d), Cache: cache, ID: uint64(d.ID), SchemaID: d.SchemaID, Schema: d.Schema, Lineage: d.Lineage(),
 		Comment: d.Comment, Comments: d.Comments,
 	}
 	if d.Table != nil {

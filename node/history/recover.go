@@ -85,7 +85,7 @@ func withinRecovered(draft *catalog.State, job catalog.Job) catalog.Job {
 
 func (r *recovered) find(ctx context.Context, s store.Store, saved *catalog.State) (err error) {
 	d := &r.definition
-	place := PlaceOf(s, d)
+	place := placeOf(s, d)
 	r.earliest, r.latest, err = place.FindVersions(ctx, uint64(d.ID))
 	switch {
 	case errors.Is(err, store.ErrNotFound) && saved.AwaitsClearing(d):

@@ -106,7 +106,7 @@ func Newest(ctx context.Context, s store.Store, state *catalog.State) (map[catal
 	reads.SetLimit(readsMax)
 	for id, dataset := range state.Datasets {
 		reads.Go(func() error {
-			v, err := PlaceOf(s, &dataset.Definition).LastPublished(ctx)
+			v, err := placeOf(s, &dataset.Definition).LastPublished(ctx)
 			if err == nil && v.Owner() == uint64(id) && v.Epoch() == state.Site.Epoch {
 				mu.Lock()
 				defer mu.Unlock()

@@ -37,7 +37,7 @@ func (l *Library) Versions(ctx context.Context, state *catalog.State, dataset *c
 	}
 	head := cmp.Or(state.Heads[dataset.ID], new(catalog.Head))
 	latest, err := Parse(head.Latest())
-	return &Versions{PlaceOf(s, &dataset.Definition), dataset, state.TagsOf(dataset.ID), head.Earliest, latest, state}, err
+	return &Versions{placeOf(s, &dataset.Definition), dataset, state.TagsOf(dataset.ID), head.Earliest, latest, state}, err
 }
 
 // Keeps reports whether a dataset has a version in a catalog.
