@@ -109,3 +109,43 @@ func (p Place) Unpublish(ctx context.Context, earliest int64) error {
 	}
 	return p.Store.Delete(ctx, expired...)
 }
+
+// Republish writes the latest version's snapshot file, hint and schemas again, if they are not as
+// they should be, and stillLatest, which is asked then, agrees.
+func (d *Dataset) Republish(ctx context.Context, v *Version, stillLatest func() error) error {
+	p := d.Place
+	sound, err := d.hasSchemas(ctx, v.LastSchema())
+	if err == nil && !sound {
+		if err = stillLatest(); err == nil {
+			err = d.publishSchemas(ctx, 0, v.LastSchema())
+		}
+	}
+	if err != nil {
+		return err
+	}
+	for _, file := range [][2]string{{p.snapshotPath(v.Number()), v.Encode()}, {p.hintPath("LATEST"), strconv.FormatInt(v.Number(), 10)}} {
+		found, err := p.Store.Get(ctx, file[0])
+		if errors.Is(err, store.ErrNotFound) || err == nil && string(found) != file[1] {
+			if err = stillLatest(); err == nil {
+				err = p.Store.Put(ctx, file[0], []byte(file[1]))
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// UnpublishStrays removes the snapshot files after the latest version that a dropped dataset of
+// the same name was still writing. No version may be published meanwhile.
+func (p Place) UnpublishStrays(ctx context.Context, latest *Version) error {
+	numbers, err := p.snapshots(ctx)
+	for i := len(numbers) - 1; i >= 0 && numbers[i] > latest.Number() && err == nil; i-- {
+		var v *Version
+		if v, err = load(ctx, p, p.snapshotPath(numbers[i]), decodeVersion); err == nil && v.Owner() < latest.Owner() {
+			err = p.Store.Delete(ctx, p.snapshotPath(numbers[i]))
+		}
+	}
+	return err
+}

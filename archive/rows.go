@@ -3,6 +3,7 @@ package archive
 import (
 	"bytes"
 	"context"
+	"errors"
 	"iter"
 	"slices"
 
@@ -124,3 +125,5 @@ func (c *Contents) state(ctx context.Context, buckets []int) iter.Seq2[bucket.St
 		}
 	}
 }
+
+var errStopped = errors.New("the reader wants no more")

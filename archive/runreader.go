@@ -3,7 +3,6 @@ package archive
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -210,5 +209,3 @@ func (d *Dataset) prefixOf(e *paimon.Entry) (prefix []byte, err error) {
 	}
 	return prefix, err
 }
-
-var errStopped = errors.New("the reader wants no more")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/log/suggest"
+	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/pb"
 )
 
@@ -140,4 +141,33 @@ func (d *Definition) QuotedName() string {
 		return name
 	}
 	return row.QuoteName(d.Database) + "." + name
+}
+
+// ShardName is for messages.
+func (s *State) ShardName(id raft.ShardID) string {
+	switch shard := s.Shards[id]; {
+	case id == raft.MetadataShard:
+		return "the catalog"
+	case id == GroupShard:
+		return "the consumer groups"
+	case shard != nil && shard.Job != 0:
+		return "the checkpoints of job " + s.Jobs[shard.Job].Name
+	case shard != nil:
+		dataset := s.Datasets[shard.Dataset]
+		return fmt.Sprintf("%s %s %d", dataset.FullName(), dataset.ShardKind(), slices.Index(dataset.Shards, id))
+	}
+	return fmt.Sprintf("shard %d", id)
+}
+
+// ShardNames keeps a thousand of them to one line.
+func (s *State) ShardNames(ids []raft.ShardID) string {
+	const namedMax = 3
+	var names []string
+	for _, id := range ids[:min(len(ids), namedMax)] {
+		names = append(names, s.ShardName(id))
+	}
+	if len(ids) > namedMax {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(ids)-namedMax)
+	}
+	return strings.Join(names, ", ")
 }

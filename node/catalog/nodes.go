@@ -2,14 +2,8 @@ package catalog
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
 
-	"github.com/tarnstore/tarn/bucket/spec"
 	"github.com/tarnstore/tarn/raft"
 )
 
@@ -77,92 +71,4 @@ func (s *State) MetadataReplica(node raft.NodeID) raft.ReplicaID {
 		}
 	}
 	return 0
-}
-
-// ShardName is for messages.
-func (s *State) ShardName(id raft.ShardID) string {
-	switch shard := s.Shards[id]; {
-	case id == raft.MetadataShard:
-		return "the catalog"
-	case id == GroupShard:
-		return "the consumer groups"
-	case shard != nil && shard.Job != 0:
-		return "the checkpoints of job " + s.Jobs[shard.Job].Name
-	case shard != nil:
-		dataset := s.Datasets[shard.Dataset]
-		return fmt.Sprintf("%s %s %d", dataset.FullName(), dataset.ShardKind(), slices.Index(dataset.Shards, id))
-	}
-	return fmt.Sprintf("shard %d", id)
-}
-
-// ShardNames keeps a thousand of them to one line.
-func (s *State) ShardNames(ids []raft.ShardID) string {
-	const namedMax = 3
-	var names []string
-	for _, id := range ids[:min(len(ids), namedMax)] {
-		names = append(names, s.ShardName(id))
-	}
-	if len(ids) > namedMax {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(ids)-namedMax)
-	}
-	return strings.Join(names, ", ")
-}
-
-// The options of a cluster that Tuning holds.
-const (
-	OptRepairAfter = "repair.after"
-	OptCopyRate    = "rebalance.rate"
-)
-
-// Tuning is how the cluster moves replicas. Zero stands for the default.
-type Tuning struct {
-	RepairAfter time.Duration `json:"repair_after_ns,omitempty"` // of a node's silence
-	CopyRate    int64         `json:"copy_rate,omitempty"`       // bytes a second, from each node
-}
-
-// Tuned fills in the defaults.
-func (s *State) Tuned() Tuning {
-	t := *cmp.Or(s.Tuning, new(Tuning))
-	return Tuning{RepairAfter: cmp.Or(t.RepairAfter, time.Minute), CopyRate: cmp.Or(t.CopyRate, 64e6)}
-}
-
-// Set takes one of the options.
-func (t *Tuning) Set(name, value string) (err error) {
-	if name == OptRepairAfter {
-		if t.RepairAfter, err = spec.ParsePeriod(value); err == nil && t.RepairAfter < time.Second {
-			err = errors.New("it must be at least 1s")
-		}
-		return err
-	}
-	rate, err := parseRate(Fold(strings.TrimSpace(value)))
-	if err == nil && (rate < 1e6 || rate > 1e12) {
-		err = errors.New("it must be from 1MB/s to 1000GB/s")
-	}
-	t.CopyRate = int64(rate)
-	return err
-}
-
-// Texts gives the options in forms that Set takes back.
-func (t Tuning) Texts() (repairAfter, copyRate string) {
-	switch {
-	case t.RepairAfter == Forever:
-		repairAfter = "forever"
-	case t.RepairAfter%time.Minute == 0:
-		repairAfter = fmt.Sprintf("%dm", int64(t.RepairAfter/time.Minute))
-	case t.RepairAfter%time.Second == 0:
-		repairAfter = fmt.Sprintf("%ds", int64(t.RepairAfter/time.Second))
-	default:
-		repairAfter = fmt.Sprintf("%dms", t.RepairAfter.Milliseconds())
-	}
-	return repairAfter, strconv.FormatFloat(float64(t.CopyRate)/1e6, 'f', -1, 64) + "MB/s"
-}
-
-// parseRate gives infinity for too large a number.
-func parseRate(text string) (bytesPerSecond float64, err error) {
-	parts := throughputForm.FindStringSubmatch(text)
-	if parts == nil {
-		return 0, errors.New("write it like 20MB/s, in KB, MB or GB")
-	}
-	amount, _ := strconv.ParseFloat(parts[1], 64)
-	return amount * throughputUnits[parts[2]], nil
 }

@@ -257,3 +257,10 @@ func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 	}
 	return ctx.Err() == nil
 }
+
+// warn logs an error, unless there is none or the node is stopping.
+func (c *Cluster) warn(what string, err error) {
+	if err != nil && c.ctx.Err() == nil {
+		c.Logger.Warn(what, "error", err)
+	}
+}

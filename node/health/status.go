@@ -100,21 +100,6 @@ func judgeArchive(c archiver.Condition, status *pb.StatusResponse) {
 	}
 }
 
-// Failure is nil unless a replica's node says that it has stopped.
-func (s *Survey) Failure(replica raft.ReplicaID) *peerpb.Failure {
-	if i := slices.IndexFunc(s.Failures, func(f *peerpb.Failure) bool { return f.Replica == uint64(replica) }); i >= 0 {
-		return s.Failures[i]
-	}
-	return nil
-}
-
-// intact reports that nothing keeps a shard from electing a leader.
-func (s *Survey) intact(shard *catalog.Shard) bool {
-	return len(shard.Damaged) == 0 && !slices.ContainsFunc(shard.Members(), func(m raft.Member) bool {
-		return s.Nodes[m.Node] == nil || s.Failure(m.Replica) != nil
-	})
-}
-
 // judge returns how many more nodes every shard can lose and keep a caught-up majority. An outage
 // is the problem that comes before all others.
 func judge(state *catalog.State, survey *Survey, unsettled []raft.ShardID) (survives int, outage, problems []string) {

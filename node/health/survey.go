@@ -55,6 +55,21 @@ type Survey struct {
 	began    time.Time
 }
 
+// Failure is nil unless a replica's node says that it has stopped.
+func (s *Survey) Failure(replica raft.ReplicaID) *peerpb.Failure {
+	if i := slices.IndexFunc(s.Failures, func(f *peerpb.Failure) bool { return f.Replica == uint64(replica) }); i >= 0 {
+		return s.Failures[i]
+	}
+	return nil
+}
+
+// intact reports that nothing keeps a shard from electing a leader.
+func (s *Survey) intact(shard *catalog.Shard) bool {
+	return len(shard.Damaged) == 0 && !slices.ContainsFunc(shard.Members(), func(m raft.Member) bool {
+		return s.Nodes[m.Node] == nil || s.Failure(m.Replica) != nil
+	})
+}
+
 // Inspect implements the Admin service.
 func (in *Inspector) Inspect(ctx context.Context, request *peerpb.InspectRequest) (*peerpb.InspectResponse, error) {
 	if err := in.Cluster.Network.Admit(request.Addressee); err != nil {
