@@ -31,6 +31,10 @@ type increment struct {
 	cut  *bucket.Cut
 	part *Part
 
+	whole        bool                // all keys are written, and not only those touched
+	touched      map[string]struct{} // since the last run
+	touchedBytes int
+
 	sequence   int64
 	partitions map[string]bool // those that have files, by prefix
 	hadState   [][2][]byte     // the first and last key of each file of state
@@ -46,11 +50,13 @@ type increment struct {
 func (r *Round) UploadBucket(ctx context.Context, s *Stretch, cut *bucket.Cut) (*Part, error) {
 	part := r.newPart(s)
 	part.Increments = r.Table.Producer == spec.None
-	in := &increment{Round: r, cut: cut, part: part, sequence: r.version * runsPerVersion, partitions: map[string]bool{}}
-	defer in.abort()
 	older := slices.Concat(r.filesOf(s.Position, dataFile), r.filesOf(s.Position, stateFile))
-	whole := s.Reverted || r.Reach(s.Position).Lost || s.damaged(older...)
-	if whole {
+	in := &increment{
+		Round: r, cut: cut, part: part, whole: s.Reverted || r.Reach(s.Position).Lost || s.damaged(older...),
+		touched: map[string]struct{}{}, sequence: r.version * runsPerVersion, partitions: map[string]bool{},
+	}
+	defer in.abort()
+	if in.whole {
 		part.remove(older)
 	} else if err := in.survey(); err != nil {
 		return nil, err
@@ -61,17 +67,6 @@ func (r *Round) UploadBucket(ctx context.Context, s *Stretch, cut *bucket.Cut) (
 	changes, rows, forPaimon := r.newLogWriter(ctx, s.Position), r.newOpener(), r.newChangelog(part)
 	defer changes.abort()
 	defer forPaimon.abort()
-	touched, touchedBytes := map[string]struct{}{}, 0
-	touch := func(key []byte) {
-		if _, known := touched[string(key)]; !known && !whole {
-			touched[string(key)], touchedBytes = struct{}{}, touchedBytes+len(key)+touchedKeyBytes
-		}
-	}
-	flush := func() error {
-		keys := slices.Sorted(maps.Keys(touched))
-		touched, touchedBytes = map[string]struct{}{}, 0
-		return in.writeRun(ctx, func(visit func(bucket.Stored) error) error { return cut.Each(keys, visit) })
-	}
 	err := s.each(ctx, part.Reach.End, func(e *log.Entry) error {
 		if e.Kind != log.KindChanges {
 			return nil
@@ -89,20 +84,21 @@ func (r *Round) UploadBucket(ctx context.Context, s *Stretch, cut *bucket.Cut) (
 			err = changes.finish()
 		}
 		if err == nil {
-			err = bucket.Touched(e, touch)
+			err = bucket.Touched(e, in.touch)
 		}
-		if err == nil && touchedBytes > touchedBytesMax {
-			err = flush()
+		if err == nil && in.touchedBytes > touchedBytesMax {
+			err = in.flush(ctx)
 		}
 		return err
 	})
-	if whole {
-		flush = func() error { return in.writeRun(ctx, cut.All) }
+	if err == nil {
+		err = changes.finish()
 	}
-	for _, step := range []func() error{changes.finish, func() error { return forPaimon.finish(ctx) }, flush} {
-		if err == nil {
-			err = step()
-		}
+	if err == nil {
+		err = forPaimon.finish(ctx)
+	}
+	if err == nil {
+		err = in.flush(ctx)
 	}
 	if err != nil {
 		return nil, err
@@ -113,6 +109,23 @@ func (r *Round) UploadBucket(ctx context.Context, s *Stretch, cut *bucket.Cut) (
 		return nil, err
 	}
 	return part, nil
+}
+
+func (in *increment) touch(key []byte) {
+	if _, known := in.touched[string(key)]; !known && !in.whole {
+		in.touched[string(key)] = struct{}{}
+		in.touchedBytes += len(key) + touchedKeyBytes
+	}
+}
+
+// flush writes a run of the keys that are due.
+func (in *increment) flush(ctx context.Context) error {
+	if in.whole {
+		return in.writeRun(ctx, in.cut.All)
+	}
+	keys := slices.Sorted(maps.Keys(in.touched))
+	in.touched, in.touchedBytes = map[string]struct{}{}, 0
+	return in.writeRun(ctx, func(visit func(bucket.Stored) error) error { return in.cut.Each(keys, visit) })
 }
 
 // survey notes where a key that is now absent could have been, since elsewhere it needs no delete.

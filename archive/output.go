@@ -18,7 +18,8 @@ type output struct {
 func (r *Round) create(ctx context.Context, template paimon.Entry, kind, suffix string) (*output, error) {
 	o := &output{entry: template}
 	file := &o.entry.File
-	if file.Name, file.SchemaID, o.entry.TotalBuckets = r.newName(kind, suffix), int64(r.SchemaID), r.totalBuckets(); file.Created.IsZero() {
+	file.Name, file.SchemaID, o.entry.TotalBuckets = r.newName(kind, suffix), int64(r.SchemaID), r.totalBuckets()
+	if file.Created.IsZero() {
 		file.Created = time.UnixMilli(time.Now().UnixMilli())
 	}
 	path, err := r.path(&o.entry)

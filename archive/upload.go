@@ -112,11 +112,13 @@ func (r *Round) UploadStream(ctx context.Context, s *Stretch, bytesMax int64) (*
 		if err = finish(); err == nil {
 			err = r.saveProducers(ctx, s, part)
 		}
-		if part.More = false; err != nil {
+		part.More = false
+		if err != nil {
 			*part = before
 		}
 	}
-	if whole && err != nil || !lost && part.Index <= s.After && len(part.Files) == 0 {
+	gainedNothing := !lost && part.Index <= s.After && len(part.Files) == 0
+	if gainedNothing || whole && err != nil {
 		return nil, err
 	}
 	return part, err

@@ -14,7 +14,6 @@ package archiver
 import (
 	"cmp"
 	"context"
-	"maps"
 	"runtime"
 	"sync"
 	"time"
@@ -32,6 +31,8 @@ import (
 
 const (
 	tickEvery = 100 * time.Millisecond
+	// The disk's pressure and the cache of files are looked at once in so many ticks.
+	relieveTicks, trimTicks = 5, 20
 	// So many datasets are archived at once, beside those that a statement waits for, and so many
 	// are swept or checked.
 	roundsMax, choresMax = 8, 4
@@ -89,6 +90,7 @@ func New(config Config) *Archiver {
 	}
 }
 
+// noting runs do with mu held.
 func (a *Archiver) noting(do func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -127,11 +129,7 @@ func (a *Archiver) Run(ctx context.Context) {
 		case <-ticker.C:
 		}
 		state := a.Cluster.Catalog()
-		a.noting(func() {
-			maps.DeleteFunc(a.jobs, func(id catalog.DatasetID, _ *job) bool {
-				return state.DatasetDropped(id) || state.Datasets[id] != nil && !a.coordinates(state.Datasets[id]) && len(a.jobs[id].turn) == 0
-			})
-		})
+		a.forgetJobs(state)
 		for _, dataset := range state.Datasets {
 			a.seedShards(ctx, dataset, spawn)
 			if state.Site == nil || state.Site.Fenced {
@@ -139,12 +137,13 @@ func (a *Archiver) Run(ctx context.Context) {
 			} else if a.coordinates(dataset) {
 				a.startChores(ctx, state, dataset, spawn)
 			}
-			if a.passOnSuspects(ctx, dataset, spawn); tick%5 == 0 {
+			a.passOnSuspects(ctx, dataset, spawn)
+			if tick%relieveTicks == 0 {
 				a.relieve(ctx, state, dataset, spawn)
 			}
 		}
 		a.clearDropped(ctx, state, spawn)
-		if tick%20 == 0 {
+		if tick%trimTicks == 0 {
 			a.Library.Cache.Files.Trim(func(owner uint64) (store.Policy, bool) { return cachePolicy(state, owner) })
 		}
 	}

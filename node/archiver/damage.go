@@ -130,10 +130,12 @@ func (a *Archiver) check(ctx context.Context, j *job) {
 		}
 	}
 	a.noting(func() {
-		if j.checks.failure = err; archive.IsDamage(err) {
+		j.checks.failure = err
+		if archive.IsDamage(err) {
 			j.rounds.started = time.Time{}
 		}
-		if j.checks.retry = min(max(2*j.checks.retry, retryFirst), checkRetryMax); len(j.damage) == 0 {
+		j.checks.retry = min(max(2*j.checks.retry, retryFirst), checkRetryMax)
+		if len(j.damage) == 0 {
 			j.checks.retry = 0
 		}
 		// Unless a new suspect came meanwhile.

@@ -3,6 +3,7 @@ package archiver
 import (
 	"cmp"
 	"context"
+	"maps"
 	"time"
 
 	"github.com/tarnstore/tarn/archive"
@@ -67,6 +68,18 @@ func (a *Archiver) job(id catalog.DatasetID) (j *job) {
 		}
 	}
 	return a.jobs[id]
+}
+
+// forgetJobs drops those of datasets that are gone, or that this node has stopped coordinating.
+func (a *Archiver) forgetJobs(state *catalog.State) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	maps.DeleteFunc(a.jobs, func(id catalog.DatasetID, j *job) bool {
+		if dataset := state.Datasets[id]; dataset != nil {
+			return !a.coordinates(dataset) && len(j.turn) == 0
+		}
+		return state.DatasetDropped(id)
+	})
 }
 
 // lastRound is a new coordinator's guess. If each counted from its own start, a dataset whose

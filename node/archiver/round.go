@@ -95,7 +95,8 @@ func (a *Archiver) archive(ctx context.Context, j *job, why urge) error {
 	})
 	w := &work{job: j, why: why, owed: map[int]log.Index{}}
 	for first := true; err == nil && (first || len(w.owed) > 0); first = false {
-		if err = a.addRows(ctx, w); lasting(err) != nil || first && a.metDamage(j) {
+		err = a.addRows(ctx, w)
+		if lasting(err) != nil || first && a.metDamage(j) {
 			err = a.mend(ctx, w, err)
 		}
 	}
@@ -160,9 +161,8 @@ func (a *Archiver) addRows(ctx context.Context, w *work) error {
 			return err
 		}
 	}
-	changed := slices.ContainsFunc(parts, func(p *archive.Part) bool { return len(p.Files) > 0 || at.latest.Reach(p.Position).Lost })
-	switch first := at.latest.Number() == 0; {
-	case changed || !first && at.latest.LastSchema() != at.dataset.SchemaID || first && (len(parts) > 0 || w.why == asked && failure == nil):
+	switch {
+	case at.needsVersion(parts, w.why == asked && failure == nil):
 		var base *archive.Contents
 		if base, err = at.files.Open(ctx, at.latest); err == nil {
 			err = at.commit(ctx, base.NewRound(id), paimon.Append, parts)
@@ -172,6 +172,15 @@ func (a *Archiver) addRows(ctx context.Context, w *work) error {
 		err = at.skipEntries(ctx, parts)
 	}
 	return cmp.Or(err, failure)
+}
+
+// needsVersion reports whether a round's parts make one. If demanded, even an empty dataset gets its first.
+func (at *attempt) needsVersion(parts []*archive.Part, demanded bool) bool {
+	if at.latest.Number() == 0 {
+		return len(parts) > 0 || demanded
+	}
+	changes := func(p *archive.Part) bool { return len(p.Files) > 0 || at.latest.Reach(p.Position).Lost }
+	return slices.ContainsFunc(parts, changes) || at.latest.LastSchema() != at.dataset.SchemaID
 }
 
 // gather has the shards upload. A dynamic table's homes go last, and no bucket counts without its
@@ -217,7 +226,8 @@ func (at *attempt) askForPart(ctx context.Context, w *work, round string, positi
 		patience = leaderPatience
 	}
 	request := &peerpb.UploadRequest{Shard: uint64(shard), Epoch: at.epoch, Round: round, Snapshot: published.Snapshot, After: uint64(published.Reach(position).Index)}
-	if at.noting(func() { request.Damaged = w.damagedLocked() }); at.reverted {
+	at.noting(func() { request.Damaged = w.damagedLocked() })
+	if at.reverted {
 		request.Snapshot, request.After, request.Reverted = at.latest.Encode(), 0, true
 	}
 	var encoded []byte
@@ -287,7 +297,8 @@ func (a *Archiver) tidyOnce(ctx context.Context, w *work) (*archive.Tidying, err
 	keep := keepOf(at.dataset)
 	a.noting(func() { keep.Damaged = w.damagedLocked() })
 	t, err := round.Tidy(ctx, keep)
-	if a.writing.Release(1); err != nil {
+	a.writing.Release(1)
+	if err != nil {
 		return nil, err
 	}
 	a.noteDamage(w.job, t.Damage...)

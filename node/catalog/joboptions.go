@@ -8,7 +8,6 @@ import (
 
 	"github.com/tarnstore/tarn/bucket/spec"
 	"github.com/tarnstore/tarn/log/row"
-	"github.com/tarnstore/tarn/log/suggest"
 )
 
 // The values of a job's options.
@@ -77,11 +76,7 @@ func (o *JobOptions) Set(name, value string, now time.Time) (err error) {
 	case "watermark.idle-timeout":
 		o.IdleTimeout, err = jobPeriod(folded)
 	default:
-		hint := suggest.Hint(name, jobOptionNames)
-		if hint == "" {
-			hint = "; a job takes " + strings.Join(jobOptionNames, ", ")
-		}
-		return fmt.Errorf("unknown option %.100q%s", name, hint)
+		return noSuchOption(name, "job", jobOptionNames)
 	}
 	if err != nil {
 		return fmt.Errorf("option '%s' cannot be %.100q: %w", name, value, err)

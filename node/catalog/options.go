@@ -144,9 +144,14 @@ func unknownOption(name string) error {
 	case "snapshot.time-retained":
 		return fmt.Errorf("option '%s' is Apache Paimon's; a stream keeps its versions for '%s'", name, optVersions)
 	}
-	hint := suggest.Hint(name, optionNames)
+	return noSuchOption(name, "stream", optionNames)
+}
+
+// noSuchOption suggests the nearest of the options that a kind of thing takes, or else lists them.
+func noSuchOption(name, kind string, known []string) error {
+	hint := suggest.Hint(name, known)
 	if hint == "" {
-		hint = "; a stream takes " + strings.Join(optionNames, ", ")
+		hint = "; a " + kind + " takes " + strings.Join(known, ", ")
 	}
 	return fmt.Errorf("unknown option %.100q%s", name, hint)
 }

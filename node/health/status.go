@@ -117,18 +117,8 @@ func judge(state *catalog.State, survey *Survey, unsettled []raft.ShardID) (surv
 			survives, leaderless = 0, append(leaderless, shard.ID)
 			continue
 		}
-		voters, sound, complete := 0, 0, len(report.Members) == len(shard.Replicas)
-		for _, m := range report.Members {
-			failed := survey.Failure(raft.ReplicaID(m.Replica)) != nil
-			wanted := slices.Contains(shard.Replicas, raft.Member{Replica: raft.ReplicaID(m.Replica), Node: raft.NodeID(m.Node), Voter: m.Voter})
-			if complete = complete && wanted && m.CaughtUp && !failed; m.Voter {
-				voters++
-			}
-			if m.Voter && m.CaughtUp && !failed && !slices.Contains(shard.Damaged, raft.ReplicaID(m.Replica)) {
-				sound++
-			}
-		}
-		survives = min(survives, max(0, sound-(voters/2+1)))
+		spare, complete := judgeMembers(shard, report, survey)
+		survives = min(survives, spare)
 		if _, moves := slices.BinarySearch(unsettled, shard.ID); moves {
 			moving = append(moving, shard.ID)
 		} else if !complete {
@@ -152,4 +142,24 @@ func judge(state *catalog.State, survey *Survey, unsettled []raft.ShardID) (surv
 		}
 	}
 	return survives, outage, problems
+}
+
+// judgeMembers returns how many sound voters a shard has beyond a majority, and whether it has
+// exactly the replicas that it should, all caught up.
+func judgeMembers(shard *catalog.Shard, report *peerpb.ShardReport, survey *Survey) (spare int, complete bool) {
+	voters, sound := 0, 0
+	complete = len(report.Members) == len(shard.Replicas)
+	for _, m := range report.Members {
+		member := raft.Member{Replica: raft.ReplicaID(m.Replica), Node: raft.NodeID(m.Node), Voter: m.Voter}
+		current := m.CaughtUp && survey.Failure(member.Replica) == nil
+		complete = complete && current && slices.Contains(shard.Replicas, member)
+		if !m.Voter {
+			continue
+		}
+		voters++
+		if current && !slices.Contains(shard.Damaged, member.Replica) {
+			sound++
+		}
+	}
+	return max(0, sound-(voters/2+1)), complete
 }

@@ -159,12 +159,12 @@ func surveyOf(ctx context.Context, s store.Store) (found survey, _ error) {
 	return found, nil
 }
 
-// owner is the zero claim for a store that has none.
-func (v survey) owner(ctx context.Context, s store.Store) (claim, error) {
-	if v.epoch == 0 {
-		return claim{}, nil
+// surveyOwner also reads the highest claim, which is zero for a store that has none.
+func surveyOwner(ctx context.Context, s store.Store) (v survey, owner claim, err error) {
+	if v, err = surveyOf(ctx, s); err == nil && v.epoch > 0 {
+		owner, err = readClaim(ctx, s, v.epoch)
 	}
-	return readClaim(ctx, s, v.epoch)
+	return v, owner, err
 }
 
 // checkNoDatabases refuses a warehouse, whose tables Tarn would overwrite and clean up.

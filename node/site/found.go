@@ -42,11 +42,7 @@ func (f *found) foundIn(ctx context.Context, cluster uint64, draft *catalog.Stat
 	if err := store.Make(f.store); err != nil {
 		return err
 	}
-	v, err := surveyOf(ctx, f.store)
-	if err != nil {
-		return err
-	}
-	owner, err := v.owner(ctx, f.store)
+	v, owner, err := surveyOwner(ctx, f.store)
 	switch {
 	case err != nil:
 		return err
@@ -82,11 +78,7 @@ func (f *found) claimNext(ctx context.Context, v survey, owner, wanted claim) (*
 }
 
 func (k *Keeper) recoverFrom(ctx context.Context, f *found, cluster uint64, draft *catalog.State) error {
-	v, err := surveyOf(ctx, f.store)
-	if err != nil {
-		return err
-	}
-	owner, err := v.owner(ctx, f.store)
+	v, owner, err := surveyOwner(ctx, f.store)
 	switch {
 	case err != nil:
 		return err

@@ -149,11 +149,7 @@ func (m *move) prepare(ctx context.Context, state *catalog.State) error {
 	if err := store.Make(m.target.store); err != nil {
 		return err
 	}
-	v, err := surveyOf(ctx, m.target.store)
-	if err != nil {
-		return err
-	}
-	owner, err := v.owner(ctx, m.target.store)
+	v, owner, err := surveyOwner(ctx, m.target.store)
 	switch ours := owner.Cluster == m.cluster.Network.Cluster; {
 	case err != nil:
 	case v.epoch == 0 && len(v.catalogs) == 0:

@@ -51,8 +51,12 @@ func savedPart(s *catalog.State) *catalog.State {
 	}
 }
 
-func bothOrNeitherPublished(a, b *catalog.Head) bool {
-	return (a.Published == nil) == (b.Published == nil)
+// sameSavedPart must compare all that savedPart keeps, but for the version.
+func sameSavedPart(a, b *catalog.State) bool {
+	bothOrNeitherPublished := func(x, y *catalog.Head) bool { return (x.Published == nil) == (y.Published == nil) }
+	return a.LastID == b.LastID && a.Tuning == b.Tuning && a.SameAccess(b) &&
+		maps.Equal(a.Databases, b.Databases) && maps.Equal(a.Datasets, b.Datasets) && maps.Equal(a.Jobs, b.Jobs) &&
+		maps.Equal(a.Tags, b.Tags) && maps.Equal(a.Dropped, b.Dropped) && maps.EqualFunc(a.Heads, b.Heads, bothOrNeitherPublished)
 }
 
 // Observe implements cluster.Archive. Comparing content at the time of a save would not do: it can
@@ -65,9 +69,7 @@ func (k *Keeper) Observe(state *catalog.State) {
 		return
 	}
 	k.observed = state
-	if state.Version != last.Version+1 || state.LastID != last.LastID || state.Tuning != last.Tuning || !maps.Equal(state.Databases, last.Databases) ||
-		!maps.Equal(state.Datasets, last.Datasets) || !maps.Equal(state.Tags, last.Tags) || !maps.Equal(state.Dropped, last.Dropped) ||
-		!maps.Equal(state.Jobs, last.Jobs) || !state.SameAccess(last) || !maps.EqualFunc(state.Heads, last.Heads, bothOrNeitherPublished) {
+	if skipped := state.Version != last.Version+1; skipped || !sameSavedPart(state, last) {
 		k.changedAt = state.Version
 	} else if state.Site == last.Site {
 		return
