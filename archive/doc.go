@@ -10,8 +10,8 @@
 //     of one version, and shares them.
 //  3. A version holds each shard's log without a gap, from its Start to its End, and, for a
 //     table, everything that the bucket stored at End.
-//  4. Nothing is deleted on an error path. Only Sweep and Clear delete, and they stop at any
-//     error in reading what must stay.
+//  4. Nothing is deleted on an error path. Only Sweep and Clear delete a version's data and
+//     manifests, and they stop at any error in reading what must stay.
 //  5. Every byte that is read back is checked. A missing or damaged file is a DamageError.
 //
 // # Layout
@@ -27,7 +27,8 @@
 //	tarn/N/producers-STAMP      shard N's resumable producers
 //
 // STAMP is DATASET-VERSION-ROUND-WRITER-NUMBER. The property tarn.ledger of a snapshot ties these
-// together, and says how far each shard reaches.
+// together, and says how far each shard reaches. It is JSON, of format 1. Package disk seals a
+// definition as TARD and producers as TARP, both of version 1.
 //
 // A stream's files have its columns and then _partition, _offset and _timestamp, which take the
 // field IDs 0 to 2; the others are shifted by 3. Sequence numbers are offsets.

@@ -8,7 +8,10 @@
 //  4. It writes the snapshot file, and records that in the catalog. Only now may the shards trim.
 //
 // Whoever coordinates next starts by finishing step 4. Two coordinators at once only waste work,
-// and what the loser wrote is swept later (expire.go).
+// and what the loser wrote is swept later (sweep.go).
+//
+// A passing error, which has the code NOT_LEADER, only asks for another attempt. Any other is a
+// lasting one, which status shows and the metrics count.
 package archiver
 
 import (

@@ -10,7 +10,10 @@
 //  3. IDs only rise, and are never reused.
 //  4. A replica's data is deleted only once the catalog lists it as retired.
 //
-// States, changes and definitions are JSON, sealed by package disk.
+// States, changes and definitions are JSON, which package disk seals as TCAT, TCHG and TDEF, each
+// of version 1. A shard's settings are:
+//
+//	| revision varint | dataset varint | position varint | sealed definition |
 package catalog
 
 import (

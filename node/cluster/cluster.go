@@ -2,7 +2,15 @@
 // nodes, shares the catalog with them, and keeps this node's replicas, and the shards
 // that it leads, as the catalog says. It is not public API.
 //
-// The data directory holds:
+// Invariants:
+//  1. An update is committed at most once, and only on top of the version that it edited.
+//  2. A replica is made afresh only if it has never run. One that has run and is missing is
+//     rebuilt under a new ID.
+//  3. Only a replica that the catalog has retired is deleted. One that it does not know is set aside.
+//  4. Only a published version of the archive lets a dataset's replica trim.
+//
+// The identity is JSON, which package disk seals as TNOD, of version 1. That version stands for
+// the layout of the whole data directory, which holds:
 //
 //	LOCK         held while a node runs
 //	identity     which node of which cluster this is, and where the others were

@@ -53,7 +53,7 @@ type Watcher struct {
 	paidOff time.Time // when the slowed batches so far have had their time
 }
 
-// New measures the disk once, and needs the cluster's host. Run and Admit need a cluster that has been entered.
+// New needs a cluster that has been entered. It measures the disk once.
 func New(c *cluster.Cluster) *Watcher {
 	w := &Watcher{
 		cluster: c, logger: c.Logger,

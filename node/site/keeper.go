@@ -13,10 +13,11 @@
 //  6. A process changes nothing in a store before it has seen that the cluster knows all that it
 //     has written there, which one started from an old copy of its data does not.
 //
-// Its objects are JSON, sealed by package disk, except that a proof is empty:
+// A proof is empty. Claims and catalogs are JSON, which package disk seals as TOWN and TSAV, both
+// of version 1:
 //
 //	_tarn/owner-<epoch>               a claim, or the mark that the archive has moved
-//	_tarn/catalog-<epoch>-<version>   databases, definitions, tags, users and grants; the newest few are kept
+//	_tarn/catalog-<epoch>-<version>   databases, definitions, tags, jobs, users and grants; the newest few are kept
 //	_tarn/proof-<random>              exists while a node shows that it sees the store
 package site
 
