@@ -24,11 +24,10 @@ const (
 	idleMax = 10 * time.Minute
 	// frameTimeMax is for the rest of a request, which by then holds its share of a budget.
 	frameTimeMax = 30 * time.Second
-	// A client that takes no answer is cut off after idleMax, or after this while others wait for memory.
-	stallMax = 5 * time.Second
 
 	repliesMax = 16
-	tlsStart   = 0x16
+	// tlsStart is the first byte of a TLS handshake.
+	tlsStart = 0x16
 )
 
 // conn is one client's. Its fields belong to the goroutine that reads.
@@ -72,14 +71,7 @@ func (s *Server) serveConn(ctx context.Context, socket net.Conn) {
 	replies, written := make(chan reply, repliesMax), make(chan struct{})
 	go func() {
 		defer close(written)
-		for r := range replies {
-			if ctx.Err() != nil || c.write(r, cancel) != nil {
-				cancel()
-			}
-			if r.done != nil {
-				r.done()
-			}
-		}
+		c.writeAll(ctx, cancel, replies)
 	}()
 	err := c.readAll(replies)
 	close(replies)
@@ -121,11 +113,11 @@ func (c *conn) next(deadline time.Time) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	size, limit, budget := int(binary.BigEndian.Uint32(start)), frameMax, c.requested
+	size, limit, budget := int(binary.BigEndian.Uint32(start)), frameMax, c.budgets.otherRequests
 	if c.stage != signedIn {
 		limit = smallFrameMax
 	} else if kmsg.Key(binary.BigEndian.Uint16(start[4:])) == kmsg.Produce {
-		limit, budget = produceFrameMax, c.produced
+		limit, budget = produceFrameMax, c.budgets.produceRequests
 	}
 	switch {
 	case start[0] == tlsStart:
@@ -174,7 +166,7 @@ func (c *conn) answer(body []byte) (reply, error) {
 	if len(body) <= smallFrameMax {
 		return r, nil
 	}
-	memory, err := acquire(c.ctx, c.fetched, min(2*len(body), fetchedBytesMax))
+	memory, err := acquire(c.ctx, c.budgets.answers, min(2*len(body), answersBytesMax))
 	r.size, r.done = len(body), memory.release
 	return r, err
 }
@@ -190,7 +182,20 @@ func (c *conn) connect() (err error) {
 	return err
 }
 
-func (c *conn) write(r reply, cutOff func()) error {
+// writeAll goes on to the last reply even after it has cut the client off, since each may hold memory.
+func (c *conn) writeAll(ctx context.Context, cutOff func(), replies <-chan reply) {
+	stall := newStallWatch(c.budgets.answers, cutOff)
+	for r := range replies {
+		if ctx.Err() != nil || c.write(r, stall) != nil {
+			cutOff()
+		}
+		if r.done != nil {
+			r.done()
+		}
+	}
+}
+
+func (c *conn) write(r reply, stall *stallWatch) error {
 	if r.wait != nil {
 		if err := r.wait(); err != nil {
 			return err
@@ -205,29 +210,9 @@ func (c *conn) write(r reply, cutOff func()) error {
 	binary.BigEndian.PutUint32(frame, uint32(len(frame)-4))
 	if err := c.socket.SetWriteDeadline(time.Now().Add(idleMax)); err != nil {
 		return err
-	} else if r.size > 0 {
-		defer c.watchStall(cutOff)()
 	}
+	stall.begin()
+	defer stall.end()
 	_, err := c.socket.Write(frame)
 	return err
-}
-
-// watchStall cuts the client off once it holds up others, until the function that it returns is called.
-func (c *conn) watchStall(cutOff func()) (stop func()) {
-	stopped := make(chan struct{})
-	timer := time.AfterFunc(stallMax, func() {
-		for c.fetched.TryAcquire(fetchLease) {
-			c.fetched.Release(fetchLease)
-			select {
-			case <-stopped:
-				return
-			case <-time.After(stallMax):
-			}
-		}
-		cutOff()
-	})
-	return func() {
-		timer.Stop()
-		close(stopped)
-	}
 }

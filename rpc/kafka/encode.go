@@ -30,7 +30,7 @@ type encoder struct {
 func (e *encoder) encode(ctx context.Context, batches []*peerpb.PlacedBatch, from int64, room int) (_ int64, err error) {
 	e.out.AppendTime = e.topic.raw == nil
 	for i := 0; i < len(batches) && err == nil && len(e.out.Data) < room && batches[i].Offset <= from; i++ {
-		from, err = e.encodeBatch(ctx, batches[i], from, room+answerBytesMax)
+		from, err = e.encodeBatch(ctx, batches[i], from, room+recordsBytesMax)
 		e.out.End()
 	}
 	return from, err

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// answerBytesMax is passed only by an answer's last batch.
-	answerBytesMax = 4 << 20
+	// recordsBytesMax bounds those of one answer, but for its last batch.
+	recordsBytesMax = 4 << 20
 	// fetchLease is for what is read, its records, and the frame that they are copied to.
 	fetchLease = batch.SizeMax
 	// minBytesMax is what may be held, outside any budget, while a fetch waits for more.
@@ -51,16 +51,17 @@ func (c *conn) fetch(r *request) (reply, error) {
 		response.ErrorCode = kerr.FetchSessionIDNotFound.Code
 		return reply{body: response.AppendTo}, nil
 	}
-	f := &fetching{conn: c, byLeader: map[Route][]*source{}, room: min(max(int(request.MaxBytes), 1), answerBytesMax)}
+	f := &fetching{conn: c, byLeader: map[Route][]*source{}, room: min(max(int(request.MaxBytes), 1), recordsBytesMax)}
 	size := f.plan(request, response)
 	deadline := time.Now().Add(min(time.Duration(request.MaxWaitMillis)*time.Millisecond, waitMax))
 	for {
-		memory, err := acquire(c.ctx, c.fetched, fetchLease)
+		memory, err := acquire(c.ctx, c.budgets.answers, fetchLease)
 		if err != nil {
 			return reply{}, err
 		}
 		f.read()
-		if f.failed || f.bytes >= min(int(request.MinBytes), minBytesMax, f.room) || f.full() || !time.Now().Before(deadline) {
+		enough := f.bytes >= min(int(request.MinBytes), minBytesMax, f.room) || f.full()
+		if enough || f.failed || !time.Now().Before(deadline) {
 			memory.shrink(2 * f.bytes)
 			return reply{body: response.AppendTo, size: size + f.bytes, done: func() { f.release(); memory.release() }}, nil
 		}

@@ -117,7 +117,7 @@ func (c *conn) prepare(ctx context.Context, name string, w *write, data []byte, 
 		if w.topic.raw != nil && !w.batch.Compressed() {
 			size = min(size, 2*len(data))
 		}
-		w.memory, err = acquire(ctx, c.decoded, size)
+		w.memory, err = acquire(ctx, c.budgets.rows, size)
 	}
 	if err == nil {
 		err = c.decode(ctx, name, w)

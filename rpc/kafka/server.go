@@ -8,19 +8,11 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 )
 
 const (
 	connectionsMax = 4096
 	acceptRetry    = 50 * time.Millisecond
-
-	// These are for the whole node.
-	producedBytesMax = 128 << 20 // of requests that bring records
-	requestBytesMax  = 64 << 20  // of other requests
-	decodedBytesMax  = 256 << 20 // of rows on their way to a shard
-	fetchedBytesMax  = 256 << 20 // of large answers
 )
 
 // Config describes a gateway.
@@ -38,18 +30,12 @@ type Server struct {
 	// connections that were closed for a malformed or oversized one.
 	Connections, Requests, Faults atomic.Int64
 
-	produced, requested, decoded, fetched *semaphore.Weighted
-
+	budgets     budgets
 	unfitLogged atomic.Int64 // when, in Unix nanoseconds
 }
 
 // NewServer serves nothing yet.
-func NewServer(config Config) *Server {
-	return &Server{
-		Config: config, produced: semaphore.NewWeighted(producedBytesMax), requested: semaphore.NewWeighted(requestBytesMax),
-		decoded: semaphore.NewWeighted(decodedBytesMax), fetched: semaphore.NewWeighted(fetchedBytesMax),
-	}
-}
+func NewServer(config Config) *Server { return &Server{Config: config, budgets: newBudgets()} }
 
 // Serve returns once ctx has ended, and with it the listener and every connection.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) {
@@ -59,7 +45,10 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 	for ctx.Err() == nil {
 		switch socket, err := listener.Accept(); {
 		case err != nil: // out of descriptors, most likely, which passes
-			pause(ctx, acceptRetry)
+			select {
+			case <-ctx.Done():
+			case <-time.After(acceptRetry):
+			}
 		case s.Connections.Load() >= connectionsMax:
 			_ = socket.Close()
 		default:
@@ -71,33 +60,3 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 		}
 	}
 }
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}
-
-// lease is some of a budget of bytes. The zero value has none.
-type lease struct {
-	budget *semaphore.Weighted
-	bytes  int64
-}
-
-func acquire(ctx context.Context, budget *semaphore.Weighted, bytes int) (lease, error) {
-	if err := budget.Acquire(ctx, int64(bytes)); err != nil {
-		return lease{}, err
-	}
-	return lease{budget, int64(bytes)}, nil
-}
-
-// shrink gives back all but some bytes.
-func (l *lease) shrink(bytes int) {
-	if spare := l.bytes - int64(bytes); spare > 0 {
-		l.budget.Release(spare)
-		l.bytes = int64(bytes)
-	}
-}
-
-func (l *lease) release() { l.shrink(0) }
