@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -28,7 +27,7 @@ type call struct {
 	ctx     context.Context
 	leader  *raft.Leader
 	from    roster.Client
-	current bool // the view is
+	current bool // the view has caught up with the catalog, or has tried to
 }
 
 func (s *Service) begin(ctx context.Context, ref *pb.ShardRef) (c *call, err error) {
@@ -129,7 +128,7 @@ func (c *call) handle(request kmsg.Request, response kmsg.Response) error {
 	return errMalformed()
 }
 
-// codeOf tells Kafka's errors from ours.
+// codeOf gives Kafka's code for an error, or else returns the error, which is then one of ours.
 func codeOf(err error) (code int16, _ error) {
 	if refusal, ok := errors.AsType[*kerr.Error](err); ok {
 		return refusal.Code, nil
@@ -151,8 +150,4 @@ func failure(refusal *kerr.Error) error {
 		return nil
 	}
 	return refusal
-}
-
-func containsFold(list []string, word string) bool {
-	return slices.ContainsFunc(list, func(other string) bool { return catalog.Fold(other) == catalog.Fold(word) })
 }

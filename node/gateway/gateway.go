@@ -1,6 +1,6 @@
-// Package gateway is a node's side of the Kafka gateway: it shows that the catalog and the shards led
-// here, and on the leader of the group shard it answers requests about groups and transactions.
-// It is not public API.
+// Package gateway is a node's side of the Kafka gateway. It gives package kafka the catalog and the
+// shards that are led here, and on the leader of the group shard it answers requests about groups and
+// transactions. It is not public API.
 package gateway
 
 import (

@@ -163,11 +163,16 @@ func (c *call) listGroups(request *kmsg.ListGroupsRequest, response *kmsg.ListGr
 		}
 	})
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if g := all[name]; (len(request.StatesFilter) == 0 || containsFold(request.StatesFilter, g.GroupState)) && (len(request.TypesFilter) == 0 || containsFold(request.TypesFilter, classic)) {
+		if g := all[name]; passes(request.StatesFilter, g.GroupState) && passes(request.TypesFilter, classic) {
 			response.Groups = append(response.Groups, g)
 		}
 	}
 	return err
+}
+
+// passes takes an empty filter for none.
+func passes(filter []string, word string) bool {
+	return len(filter) == 0 || slices.ContainsFunc(filter, func(other string) bool { return catalog.Fold(other) == catalog.Fold(word) })
 }
 
 // deleteGroups is DROP GROUP on each dataset that the caller may see.

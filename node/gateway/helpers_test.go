@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -21,6 +22,7 @@ import (
 
 	"github.com/tarnstore/tarn/node"
 	"github.com/tarnstore/tarn/rpc/client"
+	"github.com/tarnstore/tarn/rpc/kafka"
 	"github.com/tarnstore/tarn/rpc/kafka/records"
 )
 
@@ -183,12 +185,35 @@ type wire struct {
 	net.Conn
 }
 
-func (s *scene) dial() wire {
-	conn, err := net.Dial("tcp", s.nodes[0].KafkaAddress())
+func (s *scene) dial() wire { return s.dialAt(s.nodes[0].KafkaAddress()) }
+
+func (s *scene) dialAt(address string) wire {
+	conn, err := net.Dial("tcp", address)
 	s.check(err)
 	s.Cleanup(func() { _ = conn.Close() })
 	s.check(conn.SetDeadline(time.Now().Add(patience)))
 	return wire{s, conn}
+}
+
+// laggard is a node that leads nothing, and whose catalog hears of no change.
+type laggard struct {
+	kafka.Node
+	sdk *client.Client
+}
+
+func (l laggard) Client(context.Context) (*client.Client, error) { return l.sdk, nil }
+func (laggard) Altered(_, _ uint64) bool                         { return false }
+func (laggard) Route(uint64) kafka.Route                         { return kafka.Route{Leader: 1} }
+
+// dialLaggard connects to a gateway that keeps its first view of each topic.
+func (s *scene) dialLaggard() wire {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	s.check(err)
+	var serving sync.WaitGroup
+	s.Cleanup(serving.Wait)
+	server := kafka.NewServer(kafka.Config{Node: laggard{sdk: s.sdk}, Logger: slog.New(slog.DiscardHandler)})
+	serving.Go(func() { server.Serve(s.ctx, listener) })
+	return s.dialAt(listener.Addr().String())
 }
 
 func frame(version int16, request kmsg.Request) []byte {

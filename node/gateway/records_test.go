@@ -181,16 +181,20 @@ func TestASequenceThatATableRefusedCanBringOtherRows(t *testing.T) {
 }
 
 func TestARetryFinishesABatchThatAGrownTableStoredInPart(t *testing.T) {
-	s := start(t, `CREATE TABLE t (k INT PRIMARY KEY, n TINYINT)
-		WITH ('dynamic-bucket.target-row-num' = '1', 'merge-engine' = 'aggregation', 'fields.n.aggregate-function' = 'sum')`)
-	w, p := s.dial(), sender{id: 1}
-	s.code(w.store(p, "t", 0, `{"k":0,"n":1}`).ErrorCode, nil)
-	s.sql("INSERT INTO t VALUES (1, 100)") // opens a second bucket
-	batch := []string{`{"k":0,"n":1}`, `{"k":1,"n":100}`}
-	s.code(s.dial().store(p, "t", 1, batch...).ErrorCode, kerr.InvalidRecord)
-	s.sql("UPDATE t SET n = 0 WHERE k = 1")
-	s.code(w.store(p, "t", 1, batch...).ErrorCode, nil)
-	s.equal(s.sql("SELECT * FROM t ORDER BY k"), []string{"0 2", "1 100"})
+	for name, dial := range map[string]func(*scene) wire{"known to have grown": (*scene).dial, "not known to": (*scene).dialLaggard} {
+		t.Run(name, func(t *testing.T) {
+			s := start(t, `CREATE TABLE t (k INT PRIMARY KEY, n TINYINT)
+				WITH ('dynamic-bucket.target-row-num' = '1', 'merge-engine' = 'aggregation', 'fields.n.aggregate-function' = 'sum')`)
+			w, p := dial(s), sender{id: 1}
+			s.code(w.store(p, "t", 0, `{"k":0,"n":1}`).ErrorCode, nil)
+			s.sql("INSERT INTO t VALUES (1, 100)") // opens a second bucket
+			batch := []string{`{"k":0,"n":1}`, `{"k":1,"n":100}`}
+			s.code(s.dial().store(p, "t", 1, batch...).ErrorCode, kerr.InvalidRecord)
+			s.sql("UPDATE t SET n = 0 WHERE k = 1")
+			s.code(w.store(p, "t", 1, batch...).ErrorCode, nil)
+			s.equal(s.sql("SELECT * FROM t ORDER BY k"), []string{"0 2", "1 100"})
+		})
+	}
 }
 
 func TestTheSDKPutsAKeyWhereKafkaDoes(t *testing.T) {

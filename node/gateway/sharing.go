@@ -18,9 +18,15 @@ func (c *call) mayUse(r *roster.Roster) bool {
 }
 
 func (c *call) mayJoin(r *roster.Roster, topics []string) bool {
-	return !slices.ContainsFunc(r.Members, func(m *roster.Member) bool {
-		return !c.own(m) && !c.displaces(r, m, topics) && (!c.views(c.rights, r.Topics(m)) || !c.views(c.rightsOf(m), topics))
-	})
+	for _, m := range r.Members {
+		if c.own(m) || c.displaces(r, m, topics) {
+			continue
+		}
+		if mutual := c.views(c.rights, r.Topics(m)) && c.views(c.rightsOf(m), topics); !mutual {
+			return false
+		}
+	}
+	return true
 }
 
 // displaces reports whether a caller who can read its topics takes the place of another user's consumer who cannot.

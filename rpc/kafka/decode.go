@@ -48,29 +48,21 @@ func (c *conn) decode(ctx context.Context, name string, w *write) (err error) {
 		return nil
 	}
 	// This node may be yet to hear of a change that the client knows of.
-	before := w.topic
-	if w.topic, err = c.lookUpSame(ctx, name, before); err != nil {
+	if w.topic, err = c.lookUpSame(ctx, name, w.topic); err != nil {
 		return err
-	} else if w.rows, err = w.topic.decode(&w.batch); errors.Is(err, format.ErrNewColumn) {
-		if err := c.addColumns(ctx, w.topic, &w.batch); err != nil {
-			return err
-		} else if w.topic, err = c.lookUpSame(ctx, name, before); err != nil {
-			return err
-		}
-		fixed, relay := *w.topic, *w.topic.Relay
-		fixed.Relay, relay.AddColumns = &relay, false // what is still new cannot be a column
-		w.rows, err = fixed.decode(&w.batch)
+	}
+	if w.rows, err = w.topic.decode(&w.batch); !errors.Is(err, format.ErrNewColumn) {
 		return unfit(err, w.batch.Count)
 	}
-	return unfit(err, w.batch.Count)
-}
-
-func (c *conn) lookUpSame(ctx context.Context, name string, before *topic) (*topic, error) {
-	t, err := c.lookUp(ctx, name)
-	if err == nil && t.ID != before.ID {
-		err = refuse(kerr.UnknownTopicOrPartition, "%s was dropped", before.Name)
+	if err := c.addColumns(ctx, w.topic, &w.batch); err != nil {
+		return err
+	} else if w.topic, err = c.lookUpSame(ctx, name, w.topic); err != nil {
+		return err
 	}
-	return t, err
+	fixed, relay := *w.topic, *w.topic.Relay
+	fixed.Relay, relay.AddColumns = &relay, false // what is still new cannot be a column
+	w.rows, err = fixed.decode(&w.batch)
+	return unfit(err, w.batch.Count)
 }
 
 // unfit gives the error for records that cannot be rows.

@@ -42,8 +42,8 @@ type lane struct {
 	// idempotent is false for a lane that stands in for a producer, so that our own retries are stored once.
 	idempotent bool
 
-	next   uint64
-	expect uint32
+	next   uint64 // our sequence
+	expect uint32 // Kafka's; a stand-in counts its batches here
 	// refused is set once a batch has failed. Those behind it are then out of order, and not of a forgotten producer.
 	refused bool
 	// scattered has the sequences of its second producer, which writes to all of a table's buckets.

@@ -139,28 +139,37 @@ func (w *write) release() {
 func finishWrites(ctx context.Context, writes []*write, response *kmsg.ProduceResponse, silent bool) (failure error) {
 	for _, t := range response.Topics {
 		for i := range t.Partitions {
-			w, p := writes[0], &t.Partitions[i]
-			if writes, p.BaseOffset = writes[1:], -1; w.err == nil && w.wait != nil {
-				w.receipt, w.err = w.wait(ctx)
-				w.err = inDoubt(w.err)
-			}
-			p.ErrorCode, p.ErrorMessage = explain(w.err, kerr.InvalidRecord)
-			if culprit, ok := errors.AsType[*records.Error](w.err); ok && p.ErrorCode == kerr.InvalidRecord.Code {
-				p.ErrorRecords = []kmsg.ProduceResponseTopicPartitionErrorRecord{{RelativeOffset: int32(culprit.Record), ErrorMessage: p.ErrorMessage}}
-			}
-			if p.ErrorCode == kerr.InvalidRecord.Code {
-				w.conn.logUnfit(t.Topic, *p.ErrorMessage)
-			}
+			w := writes[0]
+			writes = writes[1:]
+			w.finish(ctx, t.Topic, &t.Partitions[i])
 			if w.err != nil && silent {
 				failure = w.err
-			} else if w.err == nil && w.receipt != nil && w.txn == nil && w.topic.keepsOffsets() {
-				if p.BaseOffset = w.receipt.Offset; w.topic.raw == nil {
-					p.LogAppendTime = w.receipt.TimeMicros / 1000
-				}
 			}
 		}
 	}
 	return failure
+}
+
+// finish waits for the write's outcome, and puts that in its answer.
+func (w *write) finish(ctx context.Context, name string, answer *kmsg.ProduceResponseTopicPartition) {
+	if w.err == nil && w.wait != nil {
+		w.receipt, w.err = w.wait(ctx)
+		w.err = inDoubt(w.err)
+	}
+	answer.BaseOffset = -1
+	answer.ErrorCode, answer.ErrorMessage = explain(w.err, kerr.InvalidRecord)
+	switch {
+	case answer.ErrorCode == kerr.InvalidRecord.Code:
+		if culprit, ok := errors.AsType[*records.Error](w.err); ok {
+			answer.ErrorRecords = []kmsg.ProduceResponseTopicPartitionErrorRecord{{RelativeOffset: int32(culprit.Record), ErrorMessage: answer.ErrorMessage}}
+		}
+		w.conn.logUnfit(name, *answer.ErrorMessage)
+	case w.err == nil && w.receipt != nil && w.txn == nil && w.topic.keepsOffsets():
+		answer.BaseOffset = w.receipt.Offset
+		if w.topic.raw == nil {
+			answer.LogAppendTime = w.receipt.TimeMicros / 1000
+		}
+	}
 }
 
 // logUnfit is for clients that do not show the reason, as librdkafka does not.

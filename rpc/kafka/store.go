@@ -3,11 +3,8 @@ package kafka
 import (
 	"cmp"
 	"context"
-	"maps"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tarnstore/tarn/log/batch"
 	"github.com/tarnstore/tarn/rpc/direct"
@@ -34,13 +31,15 @@ func (w *write) store(ctx context.Context, here bool) (err error) {
 	default:
 		w.receipt, err = w.put(ctx, w.shard, w.rows, l.sequenceIn(w.shard))
 	}
-	if !l.idempotent && err != nil {
-		l.renew()
-	} else if !l.idempotent {
-		l.expect++
-	}
 	if err != nil { // its sequences are past the parts that were stored, where a retry would store them again
 		l.refused, l.scattered = true, nil
+	}
+	switch {
+	case l.idempotent:
+	case err != nil:
+		l.renew()
+	default:
+		l.expect++
 	}
 	return inDoubt(err)
 }
@@ -155,114 +154,4 @@ func (w *write) enlist(ctx context.Context, shards ...uint64) error {
 	}
 	w.txn = response.GetTransaction()
 	return err
-}
-
-func (l *lane) sequenceIn(shard uint64) *uint64 {
-	if l.scattered == nil {
-		l.scattered = map[uint64]*uint64{}
-	}
-	if l.scattered[shard] == nil {
-		l.scattered[shard] = new(uint64)
-	}
-	return l.scattered[shard]
-}
-
-// scatter stores a table's rows in their buckets, whichever partition the client chose.
-func (w *write) scatter(ctx context.Context) error {
-	all := w.rows.each()
-	for assign := false; len(all) > 0; assign = true {
-		placed, err := w.topic.Place(ctx, all, assign)
-		if err != nil {
-			return err
-		}
-		parts := map[uint64]rows{}
-		for i, shard := range placed {
-			part, begun := parts[shard]
-			if !begun {
-				part = newRows(len(w.rows.data) / len(w.topic.Shards))
-			}
-			part.data, part.count = append(part.data, all[i]...), part.count+1
-			parts[shard] = part
-		}
-		elsewhere, err := w.putAll(ctx, parts, assign)
-		if err != nil {
-			return err
-		}
-		var left [][]byte
-		for i, shard := range placed {
-			if elsewhere[shard] {
-				left = append(left, all[i])
-			}
-		}
-		all = left
-	}
-	return nil
-}
-
-// putAll returns the homes that have turned their rows away for keys that live in other buckets.
-func (w *write) putAll(ctx context.Context, parts map[uint64]rows, assigned bool) (elsewhere map[uint64]bool, _ error) {
-	shards := slices.Sorted(maps.Keys(parts))
-	if err := w.enlist(ctx, shards...); err != nil {
-		return nil, err
-	}
-	errs := make([]error, len(shards))
-	var calls errgroup.Group
-	calls.SetLimit(callsMax)
-	for i, shard := range shards {
-		sequence := w.lane.sequenceIn(shard)
-		calls.Go(func() error {
-			receipt, err := w.put(ctx, shard, parts[shard], sequence)
-			// What an earlier attempt stored in a home may have been only the keys that live there.
-			if errs[i] = err; err == nil && receipt == nil && w.topic.Dynamic && !assigned {
-				*sequence, errs[i] = 0, pb.Refuse(pb.Code_CODE_KEYS_ELSEWHERE, "the table may have grown")
-			}
-			return nil
-		})
-	}
-	_ = calls.Wait() // each has its own error
-	elsewhere = map[uint64]bool{}
-	for i, err := range errs {
-		if codeOf(err) == pb.Code_CODE_KEYS_ELSEWHERE && !assigned {
-			elsewhere[shards[i]] = true
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	return elsewhere, nil
-}
-
-// put stores a shard's part of a batch once, under the lane's second producer. That has gaps in
-// Kafka's sequences, so its digest names the last batch that it took part in, and that batch's transaction.
-// There is no receipt for a part that was there already.
-func (w *write) put(ctx context.Context, shard uint64, part rows, sequence *uint64) (*pb.ProduceResponse, error) {
-	l := w.lane
-	h := batch.Header{Producer: l.id, Digest: w.batch.Checksum + uint32(w.txn.GetNumber())}
-	if h.Producer[0] ^= 1; !l.idempotent {
-		h.Digest = l.expect
-	}
-	for guess := 1; ; guess++ {
-		// A call that was given up may still be reading the bytes.
-		h.Sequence, part.data = *sequence, slices.Clone(part.data)
-		receipt, err := w.conn.relay(ctx, w.stamp(shard, part, h))
-		if err == nil {
-			*sequence += uint64(part.count)
-		}
-		if !misplaced(err) || guess == guessesMax {
-			return receipt, err
-		}
-		known, err := w.lookUpProducer(ctx, shard, h.Producer)
-		if err != nil {
-			return nil, err
-		} else if *sequence = known.NextSequence; *sequence > 0 && known.Digest == h.Digest {
-			return nil, nil
-		} else if !l.idempotent {
-			continue
-		}
-		// The digest may be of a later batch. If so, the lane had passed this one before.
-		if lane, err := w.lookUpProducer(ctx, w.shard, l.id); err != nil {
-			return nil, err
-		} else if lane.Digest != w.batch.Sequence {
-			return nil, errOvertaken
-		}
-	}
 }

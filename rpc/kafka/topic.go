@@ -55,6 +55,15 @@ func (c *conn) lookUp(ctx context.Context, name string) (_ *topic, err error) {
 	return t, nil
 }
 
+// lookUpSame refuses a later dataset of the same name.
+func (c *conn) lookUpSame(ctx context.Context, name string, before *topic) (*topic, error) {
+	t, err := c.lookUp(ctx, name)
+	if err == nil && t.ID != before.ID {
+		err = refuse(kerr.UnknownTopicOrPartition, "%s was dropped", before.Name)
+	}
+	return t, err
+}
+
 // partition also takes one that has been added so lately that this node has yet to hear of it.
 func (c *conn) partition(ctx context.Context, name string, number int32) (_ *topic, shard uint64, _ error) {
 	t, err := c.topic(ctx, name)

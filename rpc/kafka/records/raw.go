@@ -23,7 +23,10 @@ const (
 const RawColumns = "key BINARY, value BINARY, headers ARRAY<STRUCT<key: STRING NOT NULL, value: BINARY> NOT NULL>, time TIMESTAMP_LTZ(3)"
 
 // The span of a TIMESTAMP, in Unix milliseconds.
-var TimeMin, TimeMax = time.Date(1, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli(), time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli() - 1
+var (
+	TimeMin = time.Date(1, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli()
+	TimeMax = time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli() - 1
+)
 
 type role uint8
 
