@@ -66,6 +66,7 @@ func TestReadersPassOverExpiredRowsOnlyIfTheyAskTo(t *testing.T) {
 	f.expire()
 	f.write(10, 15)
 	f.expectRange(f.take(f.subscribe(client.UntilEnd()), -1), 10, 15)
+	f.expectRange(f.take(f.subscribe(resumers[1], client.UntilEnd(), client.WithSkipExpired(nil)), -1), 10, 15)
 	for _, from := range resumers {
 		sub := f.subscribe(from, client.UntilEnd())
 		_, err := sub.Next(t.Context())

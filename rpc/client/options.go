@@ -45,9 +45,12 @@ func WithNewSchemas() SubscribeOption { return func(o *subscribeOptions) { o.new
 
 // WithSkipExpired goes on from the earliest row that is left when retention has removed rows before
 // they were read, which otherwise ends the subscription with ErrOutOfRange. Poll then calls skipped,
-// which must not use the subscription, with the offsets from the first lost row up to the next.
-// Rows that TRUNCATE removed are always passed over.
+// unless that is nil, with the offsets from the first lost row up to the next. It must not use the
+// subscription. Rows that TRUNCATE removed are always passed over.
 func WithSkipExpired(skipped func(partition int, from, to int64)) SubscribeOption {
+	if skipped == nil {
+		skipped = func(int, int64, int64) {}
+	}
 	return func(o *subscribeOptions) { o.skipped = skipped }
 }
 
