@@ -2,11 +2,50 @@ package client
 
 import (
 	"context"
-	"io"
 	"strconv"
+	"time"
+
+	"google.golang.org/grpc"
 
 	"github.com/tarnstore/tarn/rpc/pb"
 )
+
+// Status is a cluster's health.
+type Status struct {
+	Healthy        bool
+	Nodes, NodesUp int
+	// Survives is how many more nodes can be lost, right now, with all data still
+	// there and still served.
+	Survives            int
+	Streams, Partitions int
+	Tables, Buckets     int
+	Problems            []string // why it is not healthy
+	Advice              []string // settings that would suit the recent traffic better
+	Warnings            []string // risks that do not make it unhealthy
+
+	Archive string // its location
+	// ArchiveLag is how long the oldest row that is not archived has waited.
+	ArchiveLag      time.Duration
+	ArchiveLagBytes int64
+}
+
+// Status asks one node, which asks the others.
+func (c *Client) Status(ctx context.Context) (Status, error) {
+	var s *pb.StatusResponse
+	err := c.call(ctx, anyNode, func(a *attempt) (err error) {
+		s, err = a.conn.api.Status(a.ctx, &pb.StatusRequest{})
+		return err
+	})
+	if err != nil {
+		return Status{}, err
+	}
+	return Status{
+		Healthy: s.Healthy, Nodes: int(s.Nodes), NodesUp: int(s.NodesUp), Survives: int(s.Survives),
+		Streams: int(s.Streams), Partitions: int(s.Partitions), Tables: int(s.Tables), Buckets: int(s.Buckets),
+		Problems: s.Problems, Advice: s.Advice, Warnings: s.Warnings,
+		Archive: s.Archive, ArchiveLag: time.Duration(s.ArchiveLagMicros) * time.Microsecond, ArchiveLagBytes: s.ArchiveLagBytes,
+	}, nil
+}
 
 // NodeOptions are for draining and removing a node.
 type NodeOptions struct {
@@ -79,19 +118,12 @@ type ScrubResult struct {
 // Scrub reads every replica now, and compares those of each shard. The cluster rebuilds any that
 // it finds damaged or diverged.
 func (c *Client) Scrub(ctx context.Context) (result ScrubResult, err error) {
-	err = c.call(ctx, anyNode, func(a *attempt) error {
-		responses, err := a.conn.api.Scrub(a.ctx, &pb.ScrubRequest{})
-		for err == nil {
-			var r *pb.ScrubResponse
-			if r, err = responses.Recv(); err == nil {
-				result = ScrubResult{int(r.Replicas), r.Bytes, int(r.Shards), int(r.Agreed), r.Findings}
-				a.progress()
-			}
-		}
-		if err == io.EOF {
-			return nil
-		}
-		return err
+	start := func(a *attempt) (grpc.ServerStreamingClient[pb.ScrubResponse], error) {
+		return a.conn.api.Scrub(a.ctx, &pb.ScrubRequest{})
+	}
+	err = callStreaming(ctx, c, anyNode, start, func(r *pb.ScrubResponse) (bool, error) {
+		result = ScrubResult{int(r.Replicas), r.Bytes, int(r.Shards), int(r.Agreed), r.Findings}
+		return true, nil
 	})
 	return result, err
 }

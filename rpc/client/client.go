@@ -1,11 +1,18 @@
 // Package client is Tarn's Go SDK.
 //
-// [Connect] takes the address of any node. The [Client] finds each partition's
-// leader, and rides out elections and dead or frozen nodes, until its timeout passes
-// without progress. A secure cluster needs [WithToken] and [WithCA]. Write with a [Producer], read with a [Subscription], and run SQL
-// with [Client.Exec] or [Client.Query]. Rows and their types are in package
-// [github.com/tarnstore/tarn/log/row]; package
-// [github.com/tarnstore/tarn/node/tarntest] starts a node for tests.
+// [Connect] takes the address of any node. The [Client] finds each partition's leader, and rides out
+// elections and dead or frozen nodes, until its timeout passes without progress. A secure cluster
+// needs [WithToken] and [WithCA].
+//
+// Write with a [Producer], or in transactions with a [Transactor]. Read with a [Subscription], or by
+// key with a [Table]. Run SQL with [Client.Exec] or [Client.Query]. Rows and their types are in package
+// [github.com/tarnstore/tarn/log/row]; package [github.com/tarnstore/tarn/node/tarntest] starts a node for tests.
+//
+// It guarantees that:
+//  1. A write that is reported as stored is synced on a majority of its partition's replicas.
+//  2. Its own retries store no row twice.
+//  3. A row whose write fails is not stored, unless its error matches [ErrOutcomeUnknown].
+//  4. A subscription gives only committed rows, and each partition's in order.
 package client
 
 import (
@@ -150,41 +157,4 @@ func (c *Client) spawn(owner *sync.WaitGroup, work func()) {
 
 func (c *Client) ref(shard uint64) *pb.ShardRef {
 	return &pb.ShardRef{Cluster: c.id.Load(), Shard: shard}
-}
-
-// Status is a cluster's health.
-type Status struct {
-	Healthy        bool
-	Nodes, NodesUp int
-	// Survives is how many more nodes can be lost, right now, with all data still
-	// there and still served.
-	Survives            int
-	Streams, Partitions int
-	Tables, Buckets     int
-	Problems            []string // why it is not healthy
-	Advice              []string // settings that would suit the recent traffic better
-	Warnings            []string // risks that do not make it unhealthy
-
-	Archive string // its location
-	// ArchiveLag is how long the oldest row that is not archived has waited.
-	ArchiveLag      time.Duration
-	ArchiveLagBytes int64
-}
-
-// Status asks one node, which asks the others.
-func (c *Client) Status(ctx context.Context) (Status, error) {
-	var s *pb.StatusResponse
-	err := c.call(ctx, anyNode, func(a *attempt) (err error) {
-		s, err = a.conn.api.Status(a.ctx, &pb.StatusRequest{})
-		return err
-	})
-	if err != nil {
-		return Status{}, err
-	}
-	return Status{
-		Healthy: s.Healthy, Nodes: int(s.Nodes), NodesUp: int(s.NodesUp), Survives: int(s.Survives),
-		Streams: int(s.Streams), Partitions: int(s.Partitions), Tables: int(s.Tables), Buckets: int(s.Buckets),
-		Problems: s.Problems, Advice: s.Advice, Warnings: s.Warnings,
-		Archive: s.Archive, ArchiveLag: time.Duration(s.ArchiveLagMicros) * time.Microsecond, ArchiveLagBytes: s.ArchiveLagBytes,
-	}, nil
 }

@@ -2,31 +2,31 @@ package client
 
 import (
 	"context"
-	"io"
+
+	"google.golang.org/grpc"
 
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/rpc/direct"
 	"github.com/tarnstore/tarn/rpc/pb"
 )
 
-func init() {
-	direct.JobsOf = func(c any) direct.Jobs { return jobs{c.(*Client)} }
-	direct.WithinBatch = func(sub any) bool { return len(sub.(*Subscription).current.rows) > 0 }
-	direct.Open = func(ctx context.Context, c any, id uint64, schema uint32) (direct.Dataset, error) {
-		d := &dataset{client: c.(*Client)}
-		s, err := d.client.lookupIn(ctx, id, 0, schema)
-		if d.stream = s; err == nil && s.layout != nil {
-			d.table = d.client.tableOf(s)
-		}
-		return d, err
-	}
-}
-
 // dataset implements direct.Dataset.
 type dataset struct {
 	client *Client
 	stream *Stream
 	table  *Table
+}
+
+func (c *Client) openDataset(ctx context.Context, id uint64, schema uint32) (direct.Dataset, error) {
+	s, err := c.lookupIn(ctx, id, 0, schema)
+	if err != nil {
+		return nil, err
+	}
+	d := &dataset{client: c, stream: s}
+	if s.layout != nil {
+		d.table = c.tableOf(s)
+	}
+	return d, nil
 }
 
 func (d *dataset) shard(ctx context.Context, position int) (_ *pb.ShardRef, err error) {
@@ -110,24 +110,11 @@ func (j jobs) Inspect(ctx context.Context, shard uint64) (job *pb.Job, err error
 
 func (j jobs) Rejects(ctx context.Context, shard uint64, visit func(*pb.Reject) error) error {
 	request := &pb.JobRejectsRequest{Shard: j.ref(shard)}
-	var visitErr error
-	err := j.call(ctx, shard, func(a *attempt) error {
-		rejects, err := a.conn.jobs.JobRejects(a.ctx, request)
-		for err == nil && visitErr == nil {
-			var reject *pb.Reject
-			if reject, err = rejects.Recv(); err == nil {
-				a.idle()
-				request.Position, visitErr = reject.Position, visit(reject)
-				a.progress()
-			}
-		}
-		if err == io.EOF {
-			return nil
-		}
-		return err
-	})
-	if visitErr != nil {
-		return visitErr
+	start := func(a *attempt) (grpc.ServerStreamingClient[pb.Reject], error) {
+		return a.conn.jobs.JobRejects(a.ctx, request)
 	}
-	return err
+	return callStreaming(ctx, j.Client, shard, start, func(reject *pb.Reject) (bool, error) {
+		request.Position = reject.Position
+		return true, visit(reject)
+	})
 }

@@ -8,10 +8,6 @@ import (
 	"github.com/tarnstore/tarn/rpc/pb"
 )
 
-func init() {
-	direct.RelaysOf = func(c any) direct.Relays { return relays{c.(*Client)} }
-}
-
 // relays implements direct.Relays.
 type relays struct{ *Client }
 

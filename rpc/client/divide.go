@@ -1,12 +1,9 @@
 package client
 
 import (
-	"context"
 	"slices"
 
 	"github.com/tarnstore/tarn/log/batch"
-	"github.com/tarnstore/tarn/log/row"
-	"github.com/tarnstore/tarn/rpc/direct"
 )
 
 // inherited is where a row went when its batch was divided.
@@ -71,56 +68,4 @@ func (l *lane) divideHead(b *outgoing, numberOf func(row int) int) {
 	defer p.mu.Unlock()
 	p.divideLocked(b, rows, numbers)
 	l.queue = slices.Concat(b.heirs, l.queue[1:])
-}
-
-// wait returns false if ctx ends before each of the batch's rows has an outcome.
-func (b *outgoing) wait(ctx context.Context) bool {
-	return b.ended(ctx) && !slices.ContainsFunc(b.heirs, func(heir *outgoing) bool { return !heir.wait(ctx) })
-}
-
-// ended is true too for a batch that was divided.
-func (b *outgoing) ended(ctx context.Context) bool {
-	select {
-	case <-b.done:
-		return true
-	default:
-	}
-	select {
-	case <-b.done:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-// outcome waits for one row's.
-func (b *outgoing) outcome(ctx context.Context, row int) (Result, bool) {
-	if !b.ended(ctx) {
-		return Result{}, false
-	} else if b.went != nil {
-		return b.went[row].batch.outcome(ctx, b.went[row].row)
-	}
-	return b.resultOf(row), true
-}
-
-// appendRow encodes what a caller gave for a row.
-func (p *Producer) appendRow(dst []byte, v any) ([]byte, error) {
-	if k, ok := v.(*direct.Keeping); ok && p.layout != nil {
-		return batch.AppendKeeping(dst, p.schema, k.Row, k.Kept)
-	}
-	change, isChange := v.(Change)
-	if pointer, ok := v.(*Change); ok && pointer != nil {
-		change, isChange = *pointer, true
-	}
-	switch {
-	case p.layout == nil && isChange:
-		return nil, errorf(ErrInvalid, "a stream takes rows, and no Change")
-	case p.layout == nil:
-		return p.schema.Append(dst, v)
-	case !isChange:
-		change.Row = v
-	case change.Op > row.Delete:
-		return nil, errorf(ErrInvalid, "%v is not an op", change.Op)
-	}
-	return p.schema.Append(batch.AppendOp(dst, change.Op), change.Row)
 }

@@ -59,6 +59,36 @@ func (b *outgoing) resultOf(row int) Result {
 	return r
 }
 
+// wait returns false if ctx ends before each of the batch's rows has an outcome.
+func (b *outgoing) wait(ctx context.Context) bool {
+	return b.ended(ctx) && !slices.ContainsFunc(b.heirs, func(heir *outgoing) bool { return !heir.wait(ctx) })
+}
+
+// ended is true too for a batch that was divided.
+func (b *outgoing) ended(ctx context.Context) bool {
+	select {
+	case <-b.done:
+		return true
+	default:
+	}
+	select {
+	case <-b.done:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// outcome waits for one row's.
+func (b *outgoing) outcome(ctx context.Context, row int) (Result, bool) {
+	if !b.ended(ctx) {
+		return Result{}, false
+	} else if b.went != nil {
+		return b.went[row].batch.outcome(ctx, b.went[row].row)
+	}
+	return b.resultOf(row), true
+}
+
 // addLocked puts encoded rows into one batch, and returns it and their place in it.
 func (l *lane) addLocked(rows []byte, count int, done func(Result), sync bool) (*outgoing, int) {
 	p := l.producer

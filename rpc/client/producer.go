@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/tarnstore/tarn/bucket/key"
+	"github.com/tarnstore/tarn/log/batch"
 	"github.com/tarnstore/tarn/log/row"
+	"github.com/tarnstore/tarn/rpc/direct"
 )
 
 const bufferBytesDefault = 32 << 20
@@ -84,8 +86,8 @@ func WithStopOnFailure() ProducerOption { return func(p *Producer) { p.stopOnFai
 // WithIdempotencyKey makes a job repeatable. Given the same key and the same rows in
 // the same order, a producer stores only those that earlier ones did not. Other rows
 // fail with ErrConflict, at the latest in Close; CheckResume tells beforehand. It implies
-// WithStopOnFailure. A key is remembered for seven days
-// after its last write. If the columns have changed since, the producer has the earlier one's schema.
+// WithStopOnFailure. A key is remembered for seven days after its last write. If the columns
+// have changed since, the producer has the earlier one's schema.
 func WithIdempotencyKey(key string) ProducerOption {
 	return func(p *Producer) { p.idempotencyKey, p.stopOnFailure = &key, true }
 }
@@ -177,6 +179,28 @@ func (p *Producer) Write(ctx context.Context, v any, done func(Result)) error {
 		done(Result{Partition: l.partition, Offset: -1, Skipped: true})
 	}
 	return err
+}
+
+// appendRow encodes what a caller gave for a row.
+func (p *Producer) appendRow(dst []byte, v any) ([]byte, error) {
+	if k, ok := v.(*direct.Keeping); ok && p.layout != nil {
+		return batch.AppendKeeping(dst, p.schema, k.Row, k.Kept)
+	}
+	change, isChange := v.(Change)
+	if pointer, ok := v.(*Change); ok && pointer != nil {
+		change, isChange = *pointer, true
+	}
+	switch {
+	case p.layout == nil && isChange:
+		return nil, errorf(ErrInvalid, "a stream takes rows, and no Change")
+	case p.layout == nil:
+		return p.schema.Append(dst, v)
+	case !isChange:
+		change.Row = v
+	case change.Op > row.Delete:
+		return nil, errorf(ErrInvalid, "%v is not an op", change.Op)
+	}
+	return p.schema.Append(batch.AppendOp(dst, change.Op), change.Row)
 }
 
 // admitLocked waits for room in the buffer, with the lock released meanwhile.
@@ -296,7 +320,7 @@ func (p *Producer) Close(ctx context.Context) error {
 	open = open && !slices.ContainsFunc(routing, func(b *outgoing) bool { return !b.ended(ctx) })
 	p.mu.Lock()
 	var unfinished error
-	if open && p.refusal == closed && slices.ContainsFunc(p.lanes, (*lane).replaying) {
+	if open && p.refusal == closed && p.replayingLocked() {
 		unfinished = p.conflictLocked()
 	}
 	p.mu.Unlock()

@@ -11,44 +11,58 @@ import (
 // the others go again where that can help. Otherwise all fail.
 func (l *lane) recover(head *outgoing, err *Error, routed bool) {
 	code, certain, resumable := err.sent.GetCode(), head.doubtSince.IsZero(), l.producer.idempotencyKey != nil
-	goesOn := !l.producer.stopOnFailure
+	goesOn, refused, tooLarge := !l.producer.stopOnFailure, code == pb.Code_CODE_ROW_REFUSED, code == pb.Code_CODE_RESULT_TOO_LARGE
+	blame := func() {
+		if refused {
+			head.atFault = int(err.sent.Row) + 1
+		}
+	}
 	switch {
 	case code == pb.Code_CODE_KEYS_ELSEWHERE && !routed:
 		l.reroute()
-	case code == pb.Code_CODE_RESULT_TOO_LARGE && certain && head.count > 1:
+	case tooLarge && certain && head.count > 1:
 		l.unstamp(head)
 		l.divideHead(head, func(row int) int { return 2 * row / head.count })
 	case code == pb.Code_CODE_PRODUCER_EXPIRED && certain && !resumable:
 		l.unstamp(head)
-	case (code == pb.Code_CODE_ROW_REFUSED || code == pb.Code_CODE_RESULT_TOO_LARGE) && !certain && goesOn:
+	case (refused || tooLarge) && !certain && goesOn:
 		// A delayed copy of it might yet succeed, and let in those of the batches after it.
-		if l.unstamp(head); code == pb.Code_CODE_ROW_REFUSED {
-			head.atFault = int(err.sent.Row) + 1
-		}
+		l.unstamp(head)
+		blame()
 		for _, b := range l.strand(err) {
 			if !b.doubtSince.IsZero() {
-				l.finish(b, Result{Partition: l.partition, Offset: -1, Err: outcomeUnknown(err)})
+				l.fail(b, outcomeUnknown(err))
 			}
 		}
-	case code == pb.Code_CODE_ROW_REFUSED && certain && goesOn:
+	case refused && certain && goesOn && len(head.calls) > 0:
 		// One caller's row must not fail another's.
-		if l.unstamp(head); len(head.calls) > 0 {
-			l.divideHead(head, head.callOf)
-			return
-		}
-		head.atFault = int(err.sent.Row) + 1
-		l.finish(head, Result{Partition: l.partition, Offset: -1, Err: err})
+		l.unstamp(head)
+		l.divideHead(head, head.callOf)
+	case refused && certain && goesOn:
+		l.unstamp(head)
+		blame()
+		l.fail(head, err)
 	default:
-		if l.renew(); code == pb.Code_CODE_ROW_REFUSED {
-			head.atFault = int(err.sent.Row) + 1
-		}
+		l.renew()
+		blame()
 		for _, b := range l.strand(err) {
-			result := Result{Partition: l.partition, Offset: -1, Err: err}
-			if !b.doubtSince.IsZero() {
-				result.Err = outcomeUnknown(err)
+			if b.doubtSince.IsZero() {
+				l.fail(b, err)
+			} else {
+				l.fail(b, outcomeUnknown(err))
 			}
-			l.finish(b, result)
 		}
+	}
+}
+
+func (l *lane) fail(b *outgoing, err error) {
+	l.finish(b, Result{Partition: l.partition, Offset: -1, Err: err})
+}
+
+// failAll gives the same error to every batch, so that none waits out a timeout of its own.
+func (l *lane) failAll(err error) {
+	for _, b := range l.strand(err) {
+		l.fail(b, err)
 	}
 }
 

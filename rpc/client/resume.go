@@ -9,24 +9,8 @@ import (
 	"slices"
 
 	"github.com/tarnstore/tarn/log/batch"
-	"github.com/tarnstore/tarn/rpc/direct"
 	"github.com/tarnstore/tarn/rpc/pb"
 )
-
-func init() {
-	direct.IntakeOf = func(producer any) (any, direct.Intake) {
-		p := producer.(*Producer)
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		return p.stream, p.stream.intake
-	}
-	direct.Replaying = func(producer any) bool {
-		p := producer.(*Producer)
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		return slices.ContainsFunc(p.lanes, (*lane).replaying)
-	}
-}
 
 // resume asks each partition how many rows it has under the idempotency key. Sequences
 // count rows, not batches, so it does not matter how an earlier run batched them.
@@ -84,13 +68,16 @@ func (l *lane) storedBeforeLocked(encoded []byte) (bool, error) {
 	if !l.replay.skip(encoded) {
 		return true, p.conflictLocked()
 	}
-	if l.replay.left == 0 && !slices.ContainsFunc(p.lanes, (*lane).replaying) {
+	if l.replay.left == 0 && !p.replayingLocked() {
 		p.releaseLocked()
 	}
 	return true, nil
 }
 
-func (l *lane) replaying() bool { return l.replay.left > 0 }
+// replayingLocked reports whether rows that earlier producers stored are yet to come.
+func (p *Producer) replayingLocked() bool {
+	return slices.ContainsFunc(p.lanes, func(l *lane) bool { return l.replay.left > 0 })
+}
 
 // replay is the rows that earlier producers stored in one partition.
 type replay struct {
@@ -140,7 +127,7 @@ func (p *Producer) CheckResume(rows iter.Seq[any]) error {
 	for i, l := range p.lanes {
 		replays[i] = l.replay
 	}
-	resumed := slices.ContainsFunc(p.lanes, (*lane).replaying)
+	resumed := p.replayingLocked()
 	p.mu.Unlock()
 	dealer.scratch, dealer.values = nil, nil
 	var failure error

@@ -62,13 +62,6 @@ func (l *lane) route() {
 	}
 }
 
-// failAll gives the same error to every batch, so that none waits out a timeout of its own.
-func (l *lane) failAll(err error) {
-	for _, b := range l.strand(err) {
-		l.finish(b, Result{Partition: l.partition, Offset: -1, Err: err})
-	}
-}
-
 // assign also makes sure that there is a lane for each bucket that it returns.
 func (l *lane) assign(rows [][]byte) ([]int, error) {
 	p := l.producer
@@ -121,7 +114,7 @@ func (c *Client) having(ctx context.Context, s *Stream, bucket int, revision uin
 	if bucket < len(s.shards) {
 		return s, nil
 	} else if s, err = c.lookupAgain(ctx, s, revision); err == nil && bucket >= len(s.shards) {
-		err = errorf(ErrInternal, "a node named bucket %d of table %s, which has %d", bucket, s.Name, len(s.shards))
+		err = s.errNoBucket(bucket)
 	}
 	return s, err
 }

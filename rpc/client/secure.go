@@ -11,18 +11,8 @@ import (
 
 	"google.golang.org/grpc/metadata"
 
-	"github.com/tarnstore/tarn/rpc/direct"
 	"github.com/tarnstore/tarn/rpc/wire"
 )
-
-func init() {
-	direct.AsNode = func(config *tls.Config) any { return Option(func(c *Client) { c.tls = config }) }
-	direct.ActingFor = func(node any, user, address string) any {
-		c := &Client{cluster: node.(*Client).cluster, acting: metadata.Pairs(wire.ActingKey, user, wire.AddressKey, address)}
-		c.ctx = c.signed(node.(*Client).ctx)
-		return c
-	}
-}
 
 // WithToken signs in to a secure cluster. It turns on TLS, so that no token travels in the clear,
 // and a client that has one therefore cannot reach an open cluster. An empty token is none.
@@ -53,6 +43,13 @@ func (c *Client) setUpTLS() error {
 		}
 	}
 	return nil
+}
+
+// actingFor returns a client on a node's connections whose calls are a user's.
+func (c *Client) actingFor(user, address string) *Client {
+	acting := &Client{cluster: c.cluster, acting: metadata.Pairs(wire.ActingKey, user, wire.AddressKey, address)}
+	acting.ctx = acting.signed(c.ctx)
+	return acting
 }
 
 // signed adds to a context's calls the user that a node makes them for.

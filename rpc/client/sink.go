@@ -71,7 +71,7 @@ func (s sink) Cut() func(context.Context) ([]uint64, error) {
 	defer p.mu.Unlock()
 	ended, queued := p.portion, p.hurryLocked()
 	for _, b := range queued {
-		if !b.sealed {
+		if !b.sealed { // a sealed batch is read without the lock
 			b.sealed = true
 		}
 	}

@@ -36,6 +36,10 @@ type Stream struct {
 	intake       direct.Intake
 }
 
+func (s *Stream) errNoBucket(bucket int) error {
+	return errorf(ErrInternal, "a node named bucket %d of table %s, which has %d", bucket, s.Name, len(s.shards))
+}
+
 // Stream looks up a stream or table by its name, [database.]name.
 func (c *Client) Stream(ctx context.Context, name string) (*Stream, error) {
 	if !utf8.ValidString(name) {

@@ -160,7 +160,7 @@ func (t *Table) ask(ctx context.Context, s *Stream, wanted []*lookup) error {
 
 func (t *Table) askBucket(ctx context.Context, s *Stream, bucket int, wanted []*lookup) error {
 	if bucket >= len(s.shards) {
-		return errorf(ErrInternal, "a node named bucket %d of table %s, which has %d", bucket, s.Name, len(s.shards))
+		return s.errNoBucket(bucket)
 	}
 	var response *pb.GetResponse
 	for len(wanted) > 0 {

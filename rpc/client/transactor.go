@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"io"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -91,20 +90,6 @@ func (c *Client) callCoordinator(ctx context.Context, try func(*attempt) error) 
 		}
 		return err
 	})
-}
-
-// lastAnswer takes those before it for progress.
-func lastAnswer[T any](a *attempt, receive func() (*T, error)) (last *T, err error) {
-	for {
-		response, err := receive()
-		if err == io.EOF {
-			return last, nil
-		} else if err != nil {
-			return nil, err
-		}
-		last = response
-		a.progress()
-	}
 }
 
 // Begin starts a transaction, without asking any node. The one before must have ended.

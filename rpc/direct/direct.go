@@ -1,5 +1,8 @@
-// Package direct gives a node's SQL, jobs and transactions the calls to shards that the SDK makes but
-// does not export, with the SDK's own routing and retries. It is not public API.
+// Package direct gives a node's SQL, jobs, transactions and gateway, and package transfer, what the SDK
+// can do but does not export, with the SDK's own routing and retries. It is not public API.
+//
+// Package client imports this one, and sets its variables when it is loaded. That is why they take
+// and return the SDK's types as any.
 package direct
 
 import (

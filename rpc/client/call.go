@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
 	grpccodes "google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -112,6 +114,43 @@ func (a *attempt) run(ctx context.Context, try func(*attempt) error) error {
 	a.conn.users.Add(1)
 	defer a.conn.users.Add(-1)
 	return try(a)
+}
+
+// callStreaming is call for an operation with many answers, each of which is progress. The time that
+// visit takes is not the cluster's. If it returns false or an error, the call ends with that. A
+// request that is to resume after a retry must be kept up to date by visit.
+func callStreaming[T any](ctx context.Context, c *Client, shard uint64, start func(*attempt) (grpc.ServerStreamingClient[T], error), visit func(*T) (more bool, _ error)) error {
+	var visitErr error
+	err := c.call(ctx, shard, func(a *attempt) error {
+		responses, err := start(a)
+		for more := true; err == nil && more && visitErr == nil; {
+			var response *T
+			if response, err = responses.Recv(); err == nil {
+				a.idle()
+				more, visitErr = visit(response)
+				a.progress()
+			}
+		}
+		if err == io.EOF {
+			return nil
+		}
+		return err
+	})
+	return cmp.Or(visitErr, err)
+}
+
+// lastAnswer takes those before it for progress.
+func lastAnswer[T any](a *attempt, receive func() (*T, error)) (last *T, err error) {
+	for {
+		response, err := receive()
+		if err == io.EOF {
+			return last, nil
+		} else if err != nil {
+			return nil, err
+		}
+		last = response
+		a.progress()
+	}
 }
 
 // finalError returns nil for an error that another attempt may get past.
