@@ -117,14 +117,15 @@ func (c *call) own(id []byte) {
 	}
 }
 
-// ownMember keeps the lower bits, in which a member differs from its former selves.
+// ownMember keeps the bits in which a member differs from its former selves. 0 is the handler's to refuse.
 func (c *call) ownMember(member *uint64) {
-	const lower = 1<<24 - 1
-	var id [16]byte
-	if binary.BigEndian.PutUint64(id[:], *member&^lower); *member != 0 {
-		id = c.Own(id)
-		*member = binary.BigEndian.Uint64(id[:])&^lower | *member&lower
+	if *member == 0 {
+		return
 	}
+	var id [16]byte
+	binary.BigEndian.PutUint64(id[:], *member&^pb.MemberOwnBits)
+	id = c.Own(id)
+	*member = binary.BigEndian.Uint64(id[:])&^pb.MemberOwnBits | *member&pb.MemberOwnBits
 }
 
 func (c *call) readShard(request shardRequest) error { return c.read(request.GetShard().GetShard()) }

@@ -36,8 +36,6 @@ import (
 
 const (
 	session = 6 * time.Second
-	// ownBits are those of a member's ID in which it differs from its former selves.
-	ownBits = 24
 
 	// NameBytesMax bounds a group's name.
 	NameBytesMax = 255
@@ -143,7 +141,8 @@ func (c *Coordinator) SyncGroup(ctx context.Context, request *pb.SyncGroupReques
 	}
 	contacts := c.contacts(leader, k, r.members, request.Member)
 	response := r.sync(request, func(m uint64) bool {
-		return time.Since(contacts[m].last) < session && (!request.Succeeds || m>>ownBits != request.Member>>ownBits)
+		succeeded := request.Succeeds && m&^pb.MemberOwnBits == request.Member&^pb.MemberOwnBits
+		return time.Since(contacts[m].last) < session && !succeeded
 	})
 	if len(r.members) > membersMax {
 		return nil, pb.Refuse(pb.Code_CODE_TOO_LARGE, "a group has at most %d members", membersMax)

@@ -19,10 +19,9 @@ func CommittedBy(t *Transactor) SubscribeOption {
 	return func(o *subscribeOptions) { o.transactor = t }
 }
 
-// memberID keeps the lower bits of a random one. The upper 40 are the same in every epoch.
+// memberID is the same in every epoch, but for its own bits.
 func (t *Transactor) memberID(random uint64) uint64 {
-	const lower = 1<<24 - 1
-	return binary.BigEndian.Uint64(t.first.Owner[8:])&^lower | random&lower
+	return binary.BigEndian.Uint64(t.first.Owner[8:])&^pb.MemberOwnBits | random&pb.MemberOwnBits
 }
 
 func (t *Transactor) enlist(m *member) error {
