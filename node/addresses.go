@@ -3,12 +3,9 @@ package node
 import (
 	"fmt"
 	"net"
-	"regexp"
 	"strconv"
 	"strings"
 )
-
-var hostName = regexp.MustCompile(`^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$`)
 
 // checkAddresses returns where to listen, and whether other machines are meant to reach the node.
 func checkAddresses(config Config) (_ *net.TCPAddr, exposed bool, _ error) {

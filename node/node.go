@@ -77,7 +77,7 @@ type Node struct {
 	workers sync.WaitGroup
 
 	clientMu sync.Mutex
-	client   *client.Client // the node's own, once SQL has needed it
+	client   *client.Client // the node's own, once a part has needed it
 }
 
 // Start returns once the node is a member and takes calls. ctx covers only the start.
@@ -126,7 +126,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if err := n.secure(); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
-	if err := n.serveGRPC(); err != nil {
+	if err := n.startServices(); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
 	n.workers.Go(func() { n.site.Run(n.ctx) })

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"time"
 
@@ -20,6 +21,8 @@ import (
 )
 
 const adminRetry = 50 * time.Millisecond
+
+var hostName = regexp.MustCompile(`^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$`)
 
 // security is what a secure node has.
 type security struct {
@@ -50,20 +53,15 @@ func prepareSecurity(config Config, c *cluster.Cluster, address *net.TCPAddr, ex
 		}
 	}
 	stored := s.secrets.JoinToken
-	given, err := s.givenToken(config.JoinTokenFile, stored != "", standing.First)
-	switch {
-	case err != nil:
+	given, err := s.givenToken(config.JoinTokenFile, standing.First)
+	if err != nil {
 		return nil, err
-	case stored != "" && given != "" && given != stored:
-		return nil, fmt.Errorf("%s is not the join token that this node has; leave out --join-token-file, or to change the token delete %s",
-			config.JoinTokenFile, s.store.Path(trust.AuthorityFile))
-	case stored == "" && given == "" && !standing.First:
-		return nil, errors.New("a node of a secure cluster needs its join token; give --join-token-file, with the join.token that the first node wrote in its data directory")
 	}
 	s.secrets.JoinToken = cmp.Or(stored, given, trust.NewJoinToken())
 	// A secure node that has lost its secrets, and is given the token again, founds nothing.
 	founds := stored == "" && standing.First && (!standing.Secure || given == "")
-	if c.Unproven = stored == "" && given != ""; config.NewAdminToken || founds {
+	c.Unproven = stored == "" && given != ""
+	if config.NewAdminToken || founds {
 		s.adminToken, s.secrets.PendingAdmin = auth.NewToken(catalog.Admin)
 	}
 	if s.authority, err = trust.NewAuthority(s.secrets.JoinToken, hostsOf(config, address)); err == nil && config.TLSCert != "" {
@@ -79,24 +77,37 @@ func prepareSecurity(config Config, c *cluster.Cluster, address *net.TCPAddr, ex
 	return s, nil
 }
 
-// givenToken does without a file that is no longer needed, or that this node is about to write.
-func (s *security) givenToken(path string, hasOne, first bool) (string, error) {
-	if path == "" {
-		return "", nil
+// givenToken returns the join token in a file, or none, and makes sure that the node can go on with that.
+// It does without a file that is no longer needed, or that this node is about to write.
+func (s *security) givenToken(path string, first bool) (given string, err error) {
+	stored := s.secrets.JoinToken
+	if path != "" {
+		given, err = trust.ReadJoinToken(path)
 	}
-	token, err := trust.ReadJoinToken(path)
-	if errors.Is(err, os.ErrNotExist) && (hasOne || first && filepath.Clean(path) == s.store.Path(trust.JoinTokenFile)) {
+	dispensable := stored != "" || first && filepath.Clean(path) == s.store.Path(trust.JoinTokenFile)
+	switch {
+	case errors.Is(err, os.ErrNotExist) && dispensable:
 		return "", nil
+	case err != nil:
+		return "", err
+	case stored != "" && given != "" && given != stored:
+		return "", fmt.Errorf("%s is not the join token that this node has; leave out --join-token-file, or to change the token delete %s",
+			path, s.store.Path(trust.AuthorityFile))
+	case stored == "" && given == "" && !first:
+		return "", errors.New("a node of a secure cluster needs its join token; give --join-token-file, with the join.token that the first node wrote in its data directory")
 	}
-	return token, err
+	return given, nil
 }
 
+// hostsOf lists the names and addresses for the node's certificate.
 func hostsOf(config Config, address *net.TCPAddr) []string {
 	own, _ := os.Hostname() // a certificate can do without
 	listen, _, _ := net.SplitHostPort(config.Listen)
 	advertise, _, _ := net.SplitHostPort(config.Advertise)
 	gateway, _, _ := net.SplitHostPort(config.Kafka)
-	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values([]string{"localhost", "127.0.0.1", "::1", own, listen, address.IP.String(), advertise, gateway}))), func(host string) bool {
+	hosts := []string{"localhost", "127.0.0.1", "::1", own, listen, address.IP.String(), advertise, gateway}
+	slices.Sort(hosts)
+	return slices.DeleteFunc(slices.Compact(hosts), func(host string) bool {
 		return net.ParseIP(host) == nil && !hostName.MatchString(host) || net.ParseIP(host).IsUnspecified()
 	})
 }
@@ -156,12 +167,12 @@ func (n *Node) issueAdmin() {
 }
 
 func secureCatalog(draft *catalog.State, c *cluster.Cluster, adminHash []byte) error {
-	if admin := draft.Users[catalog.Admin]; admin != nil && slices.ContainsFunc(admin.Tokens, func(t catalog.Token) bool { return bytes.Equal(t.SHA256, adminHash) }) {
+	same := func(t catalog.Token) bool { return bytes.Equal(t.SHA256, adminHash) }
+	if admin := draft.Users[catalog.Admin]; admin != nil && slices.ContainsFunc(admin.Tokens, same) {
 		return nil
 	}
-	draft.Users[catalog.Admin] = &catalog.User{
-		ID: catalog.Admin, Name: catalog.AdminName, Tokens: []catalog.Token{{ID: draft.NewID(), SHA256: adminHash, Issued: time.Now().UTC().Truncate(time.Microsecond)}},
-	}
+	token := catalog.Token{ID: draft.NewID(), SHA256: adminHash, Issued: time.Now().UTC().Truncate(time.Microsecond)}
+	draft.Users[catalog.Admin] = &catalog.User{ID: catalog.Admin, Name: catalog.AdminName, Tokens: []catalog.Token{token}}
 	draft.SetRoles(catalog.Grant{Holder: catalog.Admin}, catalog.Owner.Bit())
 	for id, j := range draft.Jobs {
 		if j.Owner == 0 {

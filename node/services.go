@@ -50,7 +50,8 @@ func (s *services) Ping(context.Context, *pb.PingRequest) (*pb.PingResponse, err
 	return &pb.PingResponse{Cluster: s.member.Network.Cluster, Addresses: s.member.Addresses(), GroupShard: uint64(catalog.GroupShard)}, nil
 }
 
-func (n *Node) serveGRPC() error {
+// startServices makes the parts of a member, has them take calls, and starts their background work.
+func (n *Node) startServices() error {
 	c := n.cluster
 	files, err := store.NewCache(filepath.Join(c.Dir, cluster.CacheDir))
 	if err != nil {

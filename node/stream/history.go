@@ -16,7 +16,7 @@ func (s *Service) Start(served *Served) log.Offset {
 	return history.Start(s.cluster.Catalog(), served.Definition, served.Position)
 }
 
-// NewCursor reads a shard's rows from either.
+// NewCursor reads a shard's rows from its log or from the archive.
 func (s *Service) NewCursor(ctx context.Context, shard *raft.Shard, served *Served, from log.Offset) *archive.Cursor {
 	return archive.NewCursor(ctx, s.library.Of(served.Definition, shard), shard, served.Position, from)
 }
@@ -30,16 +30,22 @@ func (s *Service) SeekTime(ctx context.Context, shard *raft.Shard, served *Serve
 
 // ReadRefusal turns an error of reading a shard's history into one for the client.
 func (s *Service) ReadRefusal(leader *raft.Leader, served *Served, err error) *pb.Error {
-	gone, isGone := errors.AsType[*archive.GoneError](err)
-	if current, _ := leader.Shard().Leader(); !isGone && pb.ErrorOf(err) == nil && (current != leader || errors.Is(err, raft.ErrNotLeader)) {
-		return s.cluster.Redirect(leader.Shard().ID())
-	} else if !isGone {
-		e := pb.ErrorOf(history.Refusal(err))
-		if e.Code == pb.Code_CODE_UNAVAILABLE && e.Leader == "" {
-			e = &pb.Error{Code: e.Code, Message: e.Message, NoEffect: true, Leader: s.cluster.Address}
-		}
-		return e
+	if gone, ok := errors.AsType[*archive.GoneError](err); ok {
+		return s.goneRefusal(served, gone)
 	}
+	current, _ := leader.Shard().Leader()
+	if deposed := current != leader || errors.Is(err, raft.ErrNotLeader); deposed && pb.ErrorOf(err) == nil {
+		return s.cluster.Redirect(leader.Shard().ID())
+	}
+	e := pb.ErrorOf(history.Refusal(err))
+	if e.Code == pb.Code_CODE_UNAVAILABLE && e.Leader == "" {
+		e = &pb.Error{Code: e.Code, Message: e.Message, NoEffect: true, Leader: s.cluster.Address}
+	}
+	return e
+}
+
+// goneRefusal names what removed some rows, and where the shard starts now.
+func (s *Service) goneRefusal(served *Served, gone *archive.GoneError) *pb.Error {
 	start, cause := max(gone.Start, s.Start(served)), "'retention'"
 	truncated := history.Truncated(served.Definition, served.Position) >= start
 	if served.Table != nil {

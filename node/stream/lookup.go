@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 
+	"github.com/tarnstore/tarn/log"
+	"github.com/tarnstore/tarn/log/batch"
 	"github.com/tarnstore/tarn/log/evolve"
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/node/auth"
@@ -112,4 +114,28 @@ func (s *Service) describe(dataset *catalog.Dataset, schemaID uint32, columns *r
 		reply.Partitions = append(reply.Partitions, &pb.Partition{Shard: uint64(shard), Leader: leader})
 	}
 	return reply, nil
+}
+
+// LookupProducer implements the Tarn service.
+func (s *Service) LookupProducer(ctx context.Context, request *pb.LookupProducerRequest) (*pb.LookupProducerResponse, error) {
+	p, err := s.Producer(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return &pb.LookupProducerResponse{NextSequence: p.Next(), Digest: p.Digest(), Spread: uint32(p.Spread), SchemaId: p.Schema}, nil
+}
+
+// Producer returns what a shard remembers of a writer. Its error is for the client.
+func (s *Service) Producer(ctx context.Context, request *pb.LookupProducerRequest) (p log.Producer, _ error) {
+	if len(request.Producer) != len(batch.ProducerID{}) {
+		return p, pb.Refuse(pb.Code_CODE_INVALID, "a producer's ID has 16 bytes, not %d", len(request.Producer))
+	}
+	leader, _, err := s.Open(request.Shard)
+	if err != nil {
+		return p, err
+	}
+	if p, err = leader.Producer(ctx, batch.ProducerID(request.Producer)); err != nil {
+		return p, s.cluster.Redirect(leader.Shard().ID())
+	}
+	return p, nil
 }

@@ -29,11 +29,11 @@ const (
 
 // accepted is a batch that waits for its commit, or else the error that ends the call.
 type accepted struct {
-	grant      bool // in place of a batch
-	pending    raft.Pending
-	definition *Served
-	sample     writeSample
-	err        error
+	grant   bool // in place of a batch
+	pending raft.Pending
+	served  *Served
+	sample  writeSample
+	err     error
 }
 
 // Produce implements the Tarn service. One goroutine checks and proposes batches while
@@ -109,7 +109,7 @@ func (s *Service) reserve(ctx context.Context, request *pb.ProduceRequest) (rele
 
 func (s *Service) accept(ctx context.Context, request *pb.ProduceRequest) (a accepted) {
 	a.sample = writeSample{arrived: time.Now(), storedBytes: len(request.Batch) - batch.HeaderSize, expired: request.Expired}
-	leader, definition, err := s.Open(request.Shard)
+	leader, served, err := s.Open(request.Shard)
 	if err != nil {
 		return accepted{err: err}
 	}
@@ -124,32 +124,32 @@ func (s *Service) accept(ctx context.Context, request *pb.ProduceRequest) (a acc
 	if err != nil {
 		return accepted{err: err}
 	}
-	if err := s.Admit(ctx, definition.Shard, len(request.Batch)); err != nil {
+	if err := s.Admit(ctx, served.Shard, len(request.Batch)); err != nil {
 		return accepted{err: err}
 	}
 	var header batch.Header
-	if definition.Bucket == nil {
-		if header, err = s.check(ctx, request.Batch, definition); errors.As(err, new(*evolve.FutureError)) {
-			return accepted{err: s.Refusal(ctx, definition, err)}
+	if served.Bucket == nil {
+		if header, err = s.check(ctx, request.Batch, served); errors.As(err, new(*evolve.FutureError)) {
+			return accepted{err: s.Refusal(ctx, served, err)}
 		} else if err != nil {
 			return accepted{err: err}
 		}
 		a.pending, err = w.append(ctx, leader, request.Batch, header)
 	} else {
 		var b *bucket.Leader
-		if b, err = bucket.Lead(ctx, leader, definition.Bucket); err == nil {
+		if b, err = bucket.Lead(ctx, leader, served.Bucket); err == nil {
 			a.pending, err = w.write(ctx, b, request.Batch)
 		}
 		header, _ = batch.ParseHeader(request.Batch) // Write has the same error
 	}
-	a.definition, a.sample.rows, a.sample.rawBytes = definition, int(header.Count), int(header.RawSize)
-	a.err = s.Refusal(ctx, definition, err)
+	a.served, a.sample.rows, a.sample.rawBytes = served, int(header.Count), int(header.RawSize)
+	a.err = s.Refusal(ctx, served, err)
 	return a
 }
 
 // check is the one time that a client's bytes are examined; from here on they are trusted.
 // A batch of a past schema is stored as it is, so a retry is the same across any change.
-func (s *Service) check(ctx context.Context, data []byte, definition *Served) (batch.Header, error) {
+func (s *Service) check(ctx context.Context, data []byte, served *Served) (batch.Header, error) {
 	var scratch *[]byte
 	select {
 	case scratch = <-s.checks:
@@ -162,16 +162,16 @@ func (s *Service) check(ctx context.Context, data []byte, definition *Served) (b
 		return header, pb.Refuse(pb.Code_CODE_TOO_LARGE, "%v", err)
 	} else if err == nil {
 		var past *evolve.Past
-		if past, err = definition.Lineage.At(header.Schema); err != nil {
+		if past, err = served.Lineage.At(header.Schema); err != nil {
 			return header, err
 		}
 		err = past.Schema.Check(rows, int(header.Count))
 	}
 	if err != nil {
-		return header, pb.Refuse(pb.Code_CODE_INVALID, "stream %s refuses a batch: %v", definition.FullName(), err)
+		return header, pb.Refuse(pb.Code_CODE_INVALID, "stream %s refuses a batch: %v", served.FullName(), err)
 	}
-	if definition.Options.Compression == catalog.NoCompression {
-		definition.meter.tryCompression(definition.Revision, rows)
+	if served.Options.Compression == catalog.NoCompression {
+		served.meter.tryCompression(served.Revision, rows)
 	}
 	return header, nil
 }
@@ -191,14 +191,14 @@ func (s *Service) acknowledge(call pb.Tarn_ProduceServer, a accepted) error {
 func (s *Service) await(ctx context.Context, a accepted) (*pb.ProduceResponse, error) {
 	receipt, err := a.pending.Wait(ctx)
 	if err != nil {
-		e := s.cluster.Redirect(a.definition.Shard)
+		e := s.cluster.Redirect(a.served.Shard)
 		e.NoEffect = false
 		return nil, e
 	}
 	if !a.pending.Repeat && a.sample.rows > 0 {
-		a.definition.meter.noteWrite(a.definition.Revision, a.sample)
+		a.served.meter.noteWrite(a.served.Revision, a.sample)
 	}
-	return &pb.ProduceResponse{Offset: int64(receipt.Offset), Count: receipt.Count, TimeMicros: int64(receipt.Time), Revision: a.definition.Revision}, nil
+	return &pb.ProduceResponse{Offset: int64(receipt.Offset), Count: receipt.Count, TimeMicros: int64(receipt.Time), Revision: a.served.Revision}, nil
 }
 
 // Append is Produce for one batch from this process. Batches are stored in the order of the calls.
@@ -223,5 +223,5 @@ func (s *Service) Mark(ctx context.Context, request *pb.ProduceRequest) (*pb.Pro
 	if err != nil {
 		return nil, s.Refusal(ctx, served, err)
 	}
-	return s.await(ctx, accepted{pending: pending, definition: served})
+	return s.await(ctx, accepted{pending: pending, served: served})
 }

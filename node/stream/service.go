@@ -2,6 +2,11 @@
 // appends batches, pushes them to subscribers, and measures both. A table is written and
 // subscribed to in the same way, with package bucket in between. It works from the
 // definition in each shard's own log, so it needs no catalog. It is not public API.
+//
+// Invariants:
+//  1. A batch is checked in full before it is proposed, and is trusted from then on.
+//  2. One call's batches are proposed, and answered, in the order in which they came.
+//  3. A subscriber is read for only as far as it has credit, so a stalled one holds no rows here.
 package stream
 
 import (
@@ -15,7 +20,6 @@ import (
 
 	"github.com/tarnstore/tarn/bucket"
 	"github.com/tarnstore/tarn/log"
-	"github.com/tarnstore/tarn/log/batch"
 	"github.com/tarnstore/tarn/log/evolve"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/cluster"
@@ -77,12 +81,24 @@ func (s *Service) Open(ref *pb.ShardRef) (*raft.Leader, *Served, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	definition, err := s.Define(leader.Shard())
-	if err == nil && definition.Seeds(definition.Position) && leader.Shard().Origin() == 0 {
-		e := pb.Refuse(pb.Code_CODE_NOT_LEADER, "%s is still being loaded from the archive", definition.FullName())
+	served, err := s.Define(leader.Shard())
+	if err == nil && served.Seeds(served.Position) && leader.Shard().Origin() == 0 {
+		e := pb.Refuse(pb.Code_CODE_NOT_LEADER, "%s is still being loaded from the archive", served.FullName())
 		e.Leader, err = s.cluster.Address, e
 	}
-	return leader, definition, err
+	return leader, served, err
+}
+
+// Bucket returns the leader of a table's shard, once that has caught up with its log.
+func (s *Service) Bucket(ctx context.Context, ref *pb.ShardRef) (*bucket.Leader, *Served, error) {
+	leader, served, err := s.Open(ref)
+	if err != nil {
+		return nil, nil, err
+	} else if served.Bucket == nil {
+		return nil, nil, pb.Refuse(pb.Code_CODE_INVALID, "%s is a stream, not a table", served.FullName())
+	}
+	b, err := bucket.Lead(ctx, leader, served.Bucket)
+	return b, served, s.Refusal(ctx, served, err)
 }
 
 // Admit returns once a shard may take a write of some size, or refuses that.
@@ -150,28 +166,4 @@ func (s *Service) forgetDroppedLocked() {
 			delete(s.decoded, id)
 		}
 	}
-}
-
-// LookupProducer implements the Tarn service.
-func (s *Service) LookupProducer(ctx context.Context, request *pb.LookupProducerRequest) (*pb.LookupProducerResponse, error) {
-	p, err := s.Producer(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	return &pb.LookupProducerResponse{NextSequence: p.Next(), Digest: p.Digest(), Spread: uint32(p.Spread), SchemaId: p.Schema}, nil
-}
-
-// Producer returns what a shard remembers of a writer. Its error is for the client.
-func (s *Service) Producer(ctx context.Context, request *pb.LookupProducerRequest) (p log.Producer, _ error) {
-	if len(request.Producer) != len(batch.ProducerID{}) {
-		return p, pb.Refuse(pb.Code_CODE_INVALID, "a producer's ID has 16 bytes, not %d", len(request.Producer))
-	}
-	leader, _, err := s.Open(request.Shard)
-	if err != nil {
-		return p, err
-	}
-	if p, err = leader.Producer(ctx, batch.ProducerID(request.Producer)); err != nil {
-		return p, s.cluster.Redirect(leader.Shard().ID())
-	}
-	return p, nil
 }

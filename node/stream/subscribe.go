@@ -96,7 +96,8 @@ func (sub *subscriber) obey(request *pb.SubscribeRequest) error {
 	if len(sub.cursors)+len(request.Open) > cursorsMax {
 		return pb.Refuse(pb.Code_CODE_TOO_LARGE, "a subscription has at most %d cursors", cursorsMax)
 	}
-	sub.credit = min(max(sub.credit+min(max(request.Credit, -creditMax), creditMax), -creditMax), creditMax)
+	bounded := func(credit int64) int64 { return min(max(credit, -creditMax), creditMax) }
+	sub.credit = bounded(sub.credit + bounded(request.Credit))
 	for _, wanted := range request.Open {
 		if err := sub.open(wanted); err != nil {
 			if err := sub.call.Send(&pb.SubscribeResponse{Cursor: wanted.GetId(), Error: pb.ErrorOf(err)}); err != nil {
@@ -156,7 +157,7 @@ func (sub *subscriber) push() error {
 // next also returns the run that the response's batches lie in.
 func (sub *subscriber) next(c *cursor) (_ *pb.SubscribeResponse, run log.Run) {
 	shard := c.leader.Shard()
-	definition, err := sub.Define(shard)
+	served, err := sub.Define(shard)
 	end := c.offset
 	select {
 	case <-c.leader.Done():
@@ -168,16 +169,16 @@ func (sub *subscriber) next(c *cursor) (_ *pb.SubscribeResponse, run log.Run) {
 	}
 	if err != nil {
 		c.closed = true
-		return &pb.SubscribeResponse{Cursor: c.id, Error: sub.ReadRefusal(c.leader, definition, err)}, run
+		return &pb.SubscribeResponse{Cursor: c.id, Error: sub.ReadRefusal(c.leader, served, err)}, run
 	}
-	if len(run.Entries) == 0 && c.revision == definition.Revision {
+	if len(run.Entries) == 0 && c.revision == served.Revision {
 		return nil, run
 	}
-	c.revision = definition.Revision
+	c.revision = served.Revision
 	response := &pb.SubscribeResponse{Cursor: c.id, Revision: c.revision}
 	if len(run.Entries) > 0 {
 		fill(response, run)
-		definition.meter.noteRead(int(end-c.offset), len(response.Batches))
+		served.meter.noteRead(int(end-c.offset), len(response.Batches))
 		c.offset = end
 	}
 	return response, run

@@ -13,11 +13,8 @@ import (
 	"github.com/tarnstore/tarn/rpc/pb"
 )
 
-const (
-	// upkeepEvery is how late a period of full-compaction can end.
-	upkeepEvery   = 250 * time.Millisecond
-	progressEvery = 250 * time.Millisecond
-)
+// upkeepEvery is how late a period of full-compaction can end.
+const upkeepEvery = 250 * time.Millisecond
 
 // Keeper implements the calls of the Tarn service that only tables take.
 type Keeper struct {
@@ -91,28 +88,6 @@ func (k *Keeper) Compact(request *pb.CompactRequest, call pb.Tarn_CompactServer)
 		work = b.EndPeriod
 	}
 	return k.Streams.Refusal(ctx, served, WithProgress(call, func() error { return work(ctx) }))
-}
-
-// WithProgress tells a caller that work, which must end with the call, goes on. A leader
-// whose writes stall steps down, so that cannot be said for ever.
-func WithProgress(call interface{ Send(*pb.Progress) error }, work func() error) error {
-	return Reporting(func() error { return call.Send(new(pb.Progress)) }, work)
-}
-
-// Reporting calls report now and then, on this goroutine, until work ends.
-func Reporting(report, work func() error) error {
-	done := make(chan error, 1)
-	go func() { done <- work() }()
-	ticker := time.NewTicker(progressEvery)
-	defer ticker.Stop()
-	for {
-		select {
-		case err := <-done:
-			return err
-		case <-ticker.C:
-			_ = report() // a failure has ended the call, and so the work
-		}
-	}
 }
 
 // Upkeep ends periods and expires tombstones, until ctx ends.

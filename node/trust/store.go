@@ -77,7 +77,8 @@ func (s Store) Load() (secrets Secrets, err error) {
 	} else if err != nil {
 		return secrets, fmt.Errorf("%w; delete that file, and start with --join-token-file", err)
 	}
-	return secrets, json.Unmarshal(body, &secrets)
+	err = json.Unmarshal(body, &secrets)
+	return secrets, err
 }
 
 // Save replaces the secrets.

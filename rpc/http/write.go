@@ -69,14 +69,14 @@ func (a *api) write(x *Exchange) error {
 			return &e
 		}
 	}
-	line, weight := a.largeWrites, int64(1)
+	turns, weight := a.largeWrites, int64(1)
 	if whole && decode == nil {
-		line, weight, input.Size = a.smallWrites, max(int64(len(start)), smallBytesMax/smallWritesMax), int64(len(start))
+		turns, weight, input.Size = a.smallWrites, max(int64(len(start)), smallBytesMax/smallWritesMax), int64(len(start))
 	} else if whole {
 		input.Size = transfer.SmallBytes
 	}
 	if expands(start, decode) {
-		line, weight = a.packedWrites, 1
+		turns, weight = a.packedWrites, 1
 	}
 	input.OpenUntil = func(ctx context.Context, _ string) (io.Reader, error) {
 		var in io.Reader = bytes.NewReader(start)
@@ -89,7 +89,7 @@ func (a *api) write(x *Exchange) error {
 		}
 		return in, nil
 	}
-	return x.inTurn(line, weight, func(x *Exchange) error { return a.store(x, input, &answer) })
+	return x.inTurn(turns, weight, func(x *Exchange) error { return a.store(x, input, &answer) })
 }
 
 func expands(start []byte, decode decoder) bool {

@@ -14,18 +14,6 @@ import (
 	"github.com/tarnstore/tarn/rpc/pb"
 )
 
-// Bucket returns the leader of a table's shard, once that has caught up with its log.
-func (s *Service) Bucket(ctx context.Context, ref *pb.ShardRef) (*bucket.Leader, *Served, error) {
-	leader, served, err := s.Open(ref)
-	if err != nil {
-		return nil, nil, err
-	} else if served.Bucket == nil {
-		return nil, nil, pb.Refuse(pb.Code_CODE_INVALID, "%s is a stream, not a table", served.FullName())
-	}
-	b, err := bucket.Lead(ctx, leader, served.Bucket)
-	return b, served, s.Refusal(ctx, served, err)
-}
-
 // Refusal turns an error of a shard that changed nothing into one for the client.
 func (s *Service) Refusal(ctx context.Context, served *Served, err error) error {
 	refused, isRefused := errors.AsType[*bucket.RowError](err)
