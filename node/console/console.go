@@ -1,5 +1,5 @@
 // Package console is the web console: its pages, which are plain modules that need no build, and the
-// routes under /console/api that they ask. Neither those nor this package is public API.
+// routes under /console/api that they ask. It is not public API, and nor are those routes.
 //
 // A page changes things only through SQL and the HTTP API, and builds its elements from text nodes. The
 // content security policy has the browser refuse any other way.

@@ -10,9 +10,12 @@
 //     not. A new leader gives each a full session, so a failover moves no partition.
 //  4. Positions never expire. They go with DROP GROUP, or with their stream.
 //
-// A record is varints: its format's version, the members' count and IDs, the partitions' count, and for each
-// partition its offset, generation, owner and target. Then come the positions that have notes, and the
-// intents, each an owner, a deadline and positions. A position is a partition, an offset and a note.
+// A group's key is its dataset's ID, big-endian, and its name. Its record is varints:
+//
+//	| version 2 | count and IDs of members | count of partitions, and for each: offset, generation, owner, target |
+//	| count and positions that have notes | count of intents, and for each: owner, deadline, count and positions |
+//
+// A position is a partition, an offset and a note. Version 1 ends after the partitions.
 //
 // A Kafka group has those records too, one for each dataset, and one more for its members: see package roster.
 package group

@@ -1,5 +1,5 @@
-// Package trust is a secure cluster's certificate authority, and what a data directory keeps of it. It is
-// not public API.
+// Package trust is a secure cluster's certificate authority, and what a data directory keeps of it.
+// It is not public API.
 //
 // The authority's key is derived from the join token. So the token pins the authority, a node that has
 // it needs no other's help to get a certificate, and one that was down for a year starts as usual. The
@@ -7,7 +7,7 @@
 //
 // A data directory gets these files, of which only ca.pem is not secret:
 //
-//	authority    the join token, and the hash of an admin's token until the catalog has it; sealed JSON
+//	authority    the join token, and the hash of an admin's token until the catalog has it; sealed JSON, version 1
 //	ca.pem       for clients
 //	join.token   for new nodes
 //	admin.token  on the node that issued it

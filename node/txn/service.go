@@ -1,5 +1,6 @@
 // Package txn ends transactions. On the leader of the group shard it decides those of the SDK's
-// transactors and Kafka's producers, and on the leader of any other it settles them and the jobs'. It is not public API.
+// transactors and Kafka's producers, and on the leader of any other it settles them and the jobs'.
+// It is not public API.
 //
 // Invariants:
 //  1. A decision and the groups' positions that go with it are one put.
@@ -12,10 +13,10 @@
 // Its keys in the group shard start with 8 zero bytes, which no dataset's ID is. Under those alone is
 // the highest epoch of any forgotten name. Under those and an owner is a record of varints:
 //
-//	| version | epoch | nonce | timeout | last use | ended number |
+//	| version 2 | epoch | nonce | timeout | last use | ended number |
 //	| last committed epoch, number | its rejects | count and IDs of the shards that it is not finished in |
 //
-// That of a Kafka producer goes on:
+// That of a Kafka producer, which version 1 lacks, goes on:
 //
 //	| its ID | twice its epoch, plus 1 if renewed | open number | deadline | count and IDs of shards | count and keys of groups |
 package txn

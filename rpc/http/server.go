@@ -1,5 +1,5 @@
 // Package http is the HTTP API, and the server that the console and metrics share with it. It reaches
-// data through the SDK. The routes are public, and described in openapi.json; this Go package is not.
+// data through the SDK. It is not public API, though its routes are: openapi.json describes them.
 //
 // Invariants:
 //  1. No route is served without a declared Access.
@@ -46,6 +46,7 @@ const (
 	Public
 	// SignedIn is any user. The route then works with that user's rights.
 	SignedIn
+	// ClusterOwner is a user who owns the whole cluster.
 	ClusterOwner
 )
 

@@ -1,5 +1,5 @@
-// Package pb is the gRPC API, generated from tarn.proto by ../generate.sh. The
-// .proto file is public; Go programs should use package client.
+// Package pb is the gRPC API, generated from tarn.proto and job.proto by ../generate.sh. It is not
+// public API, though those files are. Go programs should use package client.
 package pb
 
 import (

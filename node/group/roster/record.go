@@ -30,10 +30,7 @@ func Subscribed(protocolType string, protocols []kmsg.JoinGroupRequestProtocol) 
 	return slices.Compact(topics)
 }
 
-// Encode gives nil unless the roster is stable. A record is varints and strings:
-//
-//	| version | generation | protocol type | protocol | count | for each member:
-//	| user | session, rebalance ms | ID | instance | client | host | assignment | count | protocols' names and metadata |
+// Encode gives nil unless the roster is stable.
 func (r *Roster) Encode() []byte {
 	if r.State != Stable {
 		return nil

@@ -4,6 +4,10 @@
 // A rebalance has two steps. While Preparing, members join, until all have or the time is up. While
 // Completing, they wait for the assignment of the first among them, which makes the group Stable.
 // Only a stable roster is stored, so no member acts on an assignment that a later coordinator lacks.
+// Its record is varints and strings:
+//
+//	| version 1 | generation | protocol type | protocol | count | for each member:
+//	| user | session, rebalance ms | ID | instance | client | host | assignment | count | protocols' names and metadata |
 package roster
 
 import (
@@ -30,8 +34,8 @@ const (
 
 const (
 	membersMax = 1024
-	// BytesMax bounds what all members have said of themselves, and likewise their assignments.
-	BytesMax = 4 << 20
+	// bytesMax bounds what all members have said of themselves, and likewise their assignments.
+	bytesMax = 4 << 20
 
 	sessionMin, sessionMax = time.Second, 30 * time.Minute
 	rebalanceMax           = 24 * time.Hour
@@ -198,7 +202,7 @@ func (r *Roster) admit(m, former *Member, protocolType string) *kerr.Error {
 		return kerr.InvalidSessionTimeout
 	case protocolType == "" || len(others) > 0 && protocolType != r.ProtocolType || len(m.Protocols) > 64 || shared(m, others) == "":
 		return kerr.InconsistentGroupProtocol
-	case former == nil && !invited && len(others)+len(r.invited) >= membersMax || size > BytesMax:
+	case former == nil && !invited && len(others)+len(r.invited) >= membersMax || size > bytesMax:
 		return kerr.GroupMaxSizeReached
 	}
 	return nil

@@ -1,4 +1,4 @@
-// Package peerpb is the protocol between nodes, generated from peer.proto by
+// Package peerpb is the protocol between nodes, generated from its .proto files by
 // ../../generate.sh. It is not public API.
 package peerpb
 
