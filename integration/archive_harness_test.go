@@ -450,7 +450,7 @@ func (a *archiving) position(name string, offsets ...int64) client.Position {
 	sub, err := a.sdk.Subscribe(a.Context(), name, client.FromEnd())
 	a.Check(err)
 	a.Check(sub.Close(a.Context()))
-	return client.Position{Stream: sub.Position().Stream, Offsets: offsets}
+	return client.Position{Dataset: sub.Position().Dataset, Offsets: offsets}
 }
 
 func (a *archiving) insertBoth(from, to int) {

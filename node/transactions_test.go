@@ -169,7 +169,7 @@ func TestMalformedTransactionsAreRefused(t *testing.T) {
 func (c plainClient) sinkTo(name string, first batch.Txn, immediate bool) (write func(k, n int) error, sink direct.Sink) {
 	described, err := c.LookupDataset(c.Context(), &pb.LookupDatasetRequest{Name: name})
 	c.must(err)
-	s, err := c.node.Client.Stream(c.Context(), name)
+	s, err := c.node.Client.Dataset(c.Context(), name)
 	c.must(err)
 	sink, err = direct.Of(c.node.Client).NewSink(c.Context(), direct.Writing{Dataset: described.Id, Schema: described.SchemaId, First: first, Immediate: immediate})
 	c.must(err)

@@ -97,7 +97,7 @@ func (l *load) relaySome(worker *client.Transactor, records []client.Record, ran
 	switch {
 	case rejected > 0:
 		return fmt.Errorf("%d rows were rejected", rejected)
-	case errors.Is(err, client.ErrFenced) || errors.Is(err, client.ErrExpired):
+	case errors.Is(err, client.ErrFenced) || errors.Is(err, client.ErrTransactionExpired):
 		return nil
 	case errors.Is(err, client.ErrCanceled) && fate == 4:
 		return errDied

@@ -11,10 +11,10 @@ import (
 	"github.com/tarnstore/tarn/node/auth"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/group/roster"
-	"github.com/tarnstore/tarn/node/table"
 	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/pb"
 	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
+	"github.com/tarnstore/tarn/rpc/wire"
 )
 
 const bodyBytesMax = 2 << 20
@@ -81,7 +81,7 @@ func (s *Service) Coordinate(request *peerpb.CoordinateRequest, stream peerpb.Ka
 		return errMalformed()
 	}
 	response := asked.ResponseKind()
-	err = table.Reporting(func() error { return stream.Send(new(peerpb.CoordinateResponse)) }, func() error { return c.handle(asked, response) })
+	err = wire.Reporting(func() error { return stream.Send(new(peerpb.CoordinateResponse)) }, func() error { return c.handle(asked, response) })
 	if err != nil {
 		return err
 	}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/tarnstore/tarn/log/row"
 	"github.com/tarnstore/tarn/node/catalog"
-	"github.com/tarnstore/tarn/node/table"
 	"github.com/tarnstore/tarn/rpc/pb"
+	"github.com/tarnstore/tarn/rpc/wire"
 )
 
 const resultChunkBytes = 1 << 20
@@ -28,7 +28,7 @@ func (x *execution) flush() error {
 }
 
 // patiently shows the client progress while work, which has its own timeouts, goes on.
-func (x *execution) patiently(work func() error) error { return table.Reporting(x.flush, work) }
+func (x *execution) patiently(work func() error) error { return wire.Reporting(x.flush, work) }
 
 func (x *execution) startResult(schema *row.Schema) error {
 	encoded, err := schema.MarshalJSON()

@@ -12,8 +12,8 @@ import (
 	"github.com/tarnstore/tarn/node/sql/local"
 	"github.com/tarnstore/tarn/node/sql/query"
 	"github.com/tarnstore/tarn/node/sql/syntax"
-	"github.com/tarnstore/tarn/node/table"
 	"github.com/tarnstore/tarn/rpc/pb"
+	"github.com/tarnstore/tarn/rpc/wire"
 )
 
 // These bound the memory of sorts, groups and DISTINCT.
@@ -114,7 +114,7 @@ func (x *execution) versionScanner(t *target) (scanner, error) {
 		return history.Refusal(err)
 	})
 	return func(ctx context.Context, position int, send func([]byte) error) error {
-		return table.Reporting(func() error { return send(nil) }, func() error { return local.ScanVersion(ctx, contents, position, t.plan, send) })
+		return wire.Reporting(func() error { return send(nil) }, func() error { return local.ScanVersion(ctx, contents, position, t.plan, send) })
 	}, err
 }
 

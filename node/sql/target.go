@@ -13,10 +13,10 @@ import (
 	"github.com/tarnstore/tarn/node/sql/local"
 	"github.com/tarnstore/tarn/node/sql/query"
 	"github.com/tarnstore/tarn/node/sql/syntax"
-	"github.com/tarnstore/tarn/node/table"
 	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/direct"
 	"github.com/tarnstore/tarn/rpc/pb"
+	"github.com/tarnstore/tarn/rpc/wire"
 )
 
 const (
@@ -117,7 +117,7 @@ func (x *execution) onEach(shards []raft.ShardID, do func(direct.Shards, work) e
 	}
 	calls, ctx := errgroup.WithContext(x.ctx)
 	calls.SetLimit(shardsAtOnce)
-	return table.Reporting(x.flush, func() error {
+	return wire.Reporting(x.flush, func() error {
 		for _, shard := range shards {
 			calls.Go(func() error { return do(leaders, work{ctx, &pb.ShardRef{Shard: uint64(shard)}}) })
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/tarnstore/tarn/node/cluster"
 	"github.com/tarnstore/tarn/node/stream"
 	"github.com/tarnstore/tarn/rpc/pb"
+	"github.com/tarnstore/tarn/rpc/wire"
 )
 
 // upkeepEvery is how late a period of full-compaction can end.
@@ -87,7 +88,7 @@ func (k *Keeper) Compact(request *pb.CompactRequest, call pb.Tarn_CompactServer)
 	if request.PeriodOnly {
 		work = b.EndPeriod
 	}
-	return k.Streams.Refusal(ctx, served, WithProgress(call, func() error { return work(ctx) }))
+	return k.Streams.Refusal(ctx, served, wire.WithProgress(call, func() error { return work(ctx) }))
 }
 
 // Upkeep ends periods and expires tombstones, until ctx ends.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/tarnstore/tarn/log/batch"
 	"github.com/tarnstore/tarn/node/catalog"
-	"github.com/tarnstore/tarn/node/table"
 	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/pb"
+	"github.com/tarnstore/tarn/rpc/wire"
 )
 
 const (
@@ -38,7 +38,7 @@ func (s *Settler) EndTransaction(request *pb.EndTransactionRequest, call pb.Tarn
 		}
 	}
 	var response *pb.EndTransactionResponse
-	err = table.Reporting(func() error { return call.Send(new(pb.EndTransactionResponse)) }, func() error {
+	err = wire.Reporting(func() error { return call.Send(new(pb.EndTransactionResponse)) }, func() error {
 		return s.hold(ctx, leader, t.Owner, func(n *name) (err error) {
 			response, err = n.end(ctx, t, request)
 			return err

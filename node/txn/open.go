@@ -9,9 +9,9 @@ import (
 	"github.com/tarnstore/tarn/log/outside"
 	"github.com/tarnstore/tarn/node/auth"
 	"github.com/tarnstore/tarn/node/catalog"
-	"github.com/tarnstore/tarn/node/table"
 	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/pb"
+	"github.com/tarnstore/tarn/rpc/wire"
 )
 
 const (
@@ -33,7 +33,7 @@ func (s *Settler) OpenTransactor(request *pb.OpenTransactorRequest, call pb.Tarn
 		return err
 	}
 	ctx, first := call.Context(), batch.Txn{Owner: batch.NamedOwner(request.Name), Number: 1}
-	err = table.Reporting(func() error { return call.Send(new(pb.OpenTransactorResponse)) }, func() error {
+	err = wire.Reporting(func() error { return call.Send(new(pb.OpenTransactorResponse)) }, func() error {
 		return s.hold(ctx, leader, auth.CallerOf(ctx).Own(first.Owner), func(n *name) error {
 			err := n.open(ctx, request)
 			first.Epoch = n.ended.Epoch

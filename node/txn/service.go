@@ -32,10 +32,10 @@ import (
 	"github.com/tarnstore/tarn/node/cluster"
 	"github.com/tarnstore/tarn/node/group"
 	"github.com/tarnstore/tarn/node/stream"
-	"github.com/tarnstore/tarn/node/table"
 	"github.com/tarnstore/tarn/rpc/client"
 	"github.com/tarnstore/tarn/rpc/direct"
 	"github.com/tarnstore/tarn/rpc/pb"
+	"github.com/tarnstore/tarn/rpc/wire"
 )
 
 const (
@@ -75,7 +75,7 @@ func (s *Settler) Settle(request *pb.SettleRequest, call pb.Tarn_SettleServer) e
 		return err
 	}
 	var rejected int64
-	err = table.WithProgress(call, func() (err error) {
+	err = wire.WithProgress(call, func() (err error) {
 		rejected, err = s.Streams.SettleShard(call.Context(), request.Shard, t, request.Commit)
 		return err
 	})

@@ -227,7 +227,7 @@ func (c *Client) learn(listed []string) {
 }
 
 // onEach calls try for each partition on its leader, several at a time.
-func (c *Client) onEach(ctx context.Context, s *Stream, try func(a *attempt, partition int, shard *pb.ShardRef) error) error {
+func (c *Client) onEach(ctx context.Context, s *Dataset, try func(a *attempt, partition int, shard *pb.ShardRef) error) error {
 	calls, ctx := errgroup.WithContext(ctx)
 	calls.SetLimit(callsMax)
 	for partition, shard := range s.shards {

@@ -29,7 +29,7 @@ type dealer struct {
 	values      [][]byte
 }
 
-func newDealer(s *Stream) dealer {
+func newDealer(s *Dataset) dealer {
 	d := dealer{key: s.key, layout: s.layout, turn: rand.Uint32() >> 1}
 	if at, ok := s.Schema.Index("key"); ok && s.kafkaFormat == "raw" && len(s.key) == 0 {
 		d.raw = s.Schema.Fields()[:at+1]

@@ -22,7 +22,7 @@ type delivery struct {
 	cursor     *cursor
 	placements []*pb.Placement // of the batches not opened yet
 	batches    []byte
-	schemas    map[uint32]*Stream
+	schemas    map[uint32]*Dataset
 
 	rows       []byte // the rest of the open batch
 	offset     int64  // of the first of those

@@ -13,7 +13,7 @@ import (
 // dataset implements direct.Dataset.
 type dataset struct {
 	client *Client
-	stream *Stream
+	stream *Dataset
 	table  *Table
 }
 

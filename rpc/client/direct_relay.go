@@ -21,7 +21,7 @@ func (r relays) Call(ctx context.Context, shard uint64, try func(direct.Attempt)
 }
 
 func (r relays) Lookup(ctx context.Context, name string) (*direct.Relay, error) {
-	s, err := r.Stream(ctx, name)
+	s, err := r.Dataset(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func (r relays) Lookup(ctx context.Context, name string) (*direct.Relay, error) 
 	}, nil
 }
 
-func (r relays) place(ctx context.Context, s *Stream, rows [][]byte, assign bool) ([]uint64, error) {
+func (r relays) place(ctx context.Context, s *Dataset, rows [][]byte, assign bool) ([]uint64, error) {
 	d, placed, byHome := newDealer(s), make([]uint64, len(rows)), map[int][]int{}
 	d.partitions = s.layout.Homes
 	for i, encoded := range rows {

@@ -38,8 +38,8 @@ const (
 	// ErrFenced means that a consumer group gave this member's partitions to another, or that a
 	// later Transactor has taken this one's name.
 	ErrFenced Code = "fenced"
-	// ErrExpired means that a transaction outlasted its timeout, and so was aborted.
-	ErrExpired Code = "transaction expired"
+	// ErrTransactionExpired means that a transaction outlasted its timeout, and so was aborted.
+	ErrTransactionExpired Code = "transaction expired"
 	// ErrUnauthenticated means that the token is missing or not valid, or that client and node do not agree on TLS.
 	ErrUnauthenticated Code = "not signed in"
 	// ErrForbidden means that the user lacks a role. What it may not even see gives ErrNotFound.

@@ -113,7 +113,7 @@ func ExampleClient_Exec() {
 	for _, r := range must(c.Exec(ctx, "SHOW DATABASES"))[0].Rows {
 		fmt.Println(r)
 	}
-	_, err := c.Stream(ctx, "clciks")
+	_, err := c.Dataset(ctx, "clciks")
 	fmt.Println(errors.Is(err, client.ErrNotFound), err)
 	// Output:
 	// {"name":"default"}

@@ -38,7 +38,7 @@ func ExampleTransactor() {
 			}
 		}
 		// After these two, Poll gives the rows again, or fails if another run has taken over.
-		if _, err := tx.Commit(ctx); !errors.Is(err, client.ErrFenced) && !errors.Is(err, client.ErrExpired) {
+		if _, err := tx.Commit(ctx); !errors.Is(err, client.ErrFenced) && !errors.Is(err, client.ErrTransactionExpired) {
 			check(err)
 		}
 	}

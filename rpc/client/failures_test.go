@@ -137,7 +137,7 @@ func (f fixture) expectChanges(want string, options ...client.SubscribeOption) {
 func TestADeleteOnEitherSideOfTheTrimIsReadOnce(t *testing.T) {
 	f := startTable(t, "'bucket' = '1', 'changelog-producer' = 'lookup'", trimmedAtOnce)
 	from := func(offset int64) client.SubscribeOption {
-		return client.FromPosition(client.Position{Stream: f.subscribe(client.FromEnd()).Position().Stream, Offsets: []int64{offset}})
+		return client.FromPosition(client.Position{Dataset: f.subscribe(client.FromEnd()).Position().Dataset, Offsets: []int64{offset}})
 	}
 	f.exec("INSERT INTO s VALUES (1, 0, ''), (2, 0, ''); DELETE FROM s WHERE k = 1")
 	f.awaitCold(3)

@@ -38,7 +38,7 @@ type cursor struct {
 type chunk struct {
 	cursor  *cursor
 	address string
-	schemas map[uint32]*Stream // of its batches, but for the first of the subscription
+	schemas map[uint32]*Dataset // of its batches, but for the first of the subscription
 	*pb.SubscribeResponse
 }
 
@@ -169,7 +169,7 @@ func (sub *Subscription) sendRequests(ctx context.Context, f *feed, call pb.Tarn
 
 // describeBatches looks up schemas here, so that Poll waits for nothing but rows. It leaves
 // a malformed response to checkPlacements.
-func (sub *Subscription) describeBatches(ctx context.Context, response *pb.SubscribeResponse) (schemas map[uint32]*Stream, err error) {
+func (sub *Subscription) describeBatches(ctx context.Context, response *pb.SubscribeResponse) (schemas map[uint32]*Dataset, err error) {
 	batches := response.Batches
 	for _, p := range response.Placements {
 		if p.Size < batch.HeaderSize || int(p.Size) > len(batches) {
@@ -179,7 +179,7 @@ func (sub *Subscription) describeBatches(ctx context.Context, response *pb.Subsc
 		if batches = batches[p.Size:]; id == sub.reader.first.schemaID || schemas[id] != nil {
 			continue
 		} else if schemas == nil {
-			schemas = map[uint32]*Stream{}
+			schemas = map[uint32]*Dataset{}
 		}
 		if schemas[id], err = sub.reader.describe(ctx, id); err != nil {
 			return nil, err
@@ -188,7 +188,7 @@ func (sub *Subscription) describeBatches(ctx context.Context, response *pb.Subsc
 	return schemas, nil
 }
 
-func (sub *Subscription) receive(f *feed, response *pb.SubscribeResponse, schemas map[uint32]*Stream) {
+func (sub *Subscription) receive(f *feed, response *pb.SubscribeResponse, schemas map[uint32]*Dataset) {
 	sub.mu.Lock()
 	defer sub.mu.Unlock()
 	t := f.taps[response.Cursor]

@@ -59,7 +59,7 @@ type Producer struct {
 	stopOnFailure  bool
 
 	mu       sync.Mutex // guards the rest, and the lanes' queues
-	stream   *Stream
+	stream   *Dataset
 	lanes    []*lane
 	dealer   dealer
 	scratch  []byte
@@ -101,7 +101,7 @@ func (c *Client) NewProducer(ctx context.Context, stream string, options ...Prod
 	if p.bufferBytes <= 0 {
 		return nil, errorf(ErrInvalid, "the buffer's size must be positive, not %d", p.bufferBytes)
 	}
-	s, err := c.Stream(ctx, stream)
+	s, err := c.Dataset(ctx, stream)
 	if err != nil {
 		return nil, err
 	}
@@ -111,7 +111,7 @@ func (c *Client) NewProducer(ctx context.Context, stream string, options ...Prod
 	return p, nil
 }
 
-func (p *Producer) start(ctx context.Context, s *Stream) error {
+func (p *Producer) start(ctx context.Context, s *Dataset) error {
 	if s.readOnly != nil {
 		return publicError(s.readOnly)
 	}
@@ -136,7 +136,7 @@ func (p *Producer) start(ctx context.Context, s *Stream) error {
 
 func (p *Producer) spawn(work func()) { p.client.spawn(&p.workers, work) }
 
-func (p *Producer) adopt(s *Stream) {
+func (p *Producer) adopt(s *Dataset) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.stream != nil && s.revision < p.stream.revision {

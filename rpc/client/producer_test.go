@@ -194,7 +194,7 @@ func TestAKeyReusedForOtherRowsStoresNoneOfThem(t *testing.T) {
 		_, err = write(other)
 		f.expect(err, client.ErrConflict)
 	}
-	f.expect(f.producer(client.WithIdempotencyKey("k")).CheckResume(slices.Values([]any{item{"b", 0}})), client.ErrConflict)
+	f.expect(f.producer(client.WithIdempotencyKey("k")).CheckResume(t.Context(), slices.Values([]any{item{"b", 0}})), client.ErrConflict)
 	if skipped, err := write("a"); !skipped || err != nil {
 		t.Fatalf("the first input again: skipped=%v, %v", skipped, err)
 	}

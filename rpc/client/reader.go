@@ -18,21 +18,21 @@ const (
 // reader turns rows of any schema of a dataset into rows of its own. It is safe for concurrent use.
 type reader struct {
 	client  *Client
-	first   *Stream
+	first   *Dataset
 	follows bool // it takes up each later schema that it meets
 
 	mu       sync.Mutex
-	own      *Stream
-	known    map[uint32]*Stream
+	own      *Dataset
+	known    map[uint32]*Dataset
 	adapters map[uint32]*evolve.Adapter // to own
 }
 
-func (c *Client) newReader(s *Stream, follows bool) *reader {
-	return &reader{client: c, first: s, follows: follows, own: s, known: map[uint32]*Stream{}, adapters: map[uint32]*evolve.Adapter{}}
+func (c *Client) newReader(s *Dataset, follows bool) *reader {
+	return &reader{client: c, first: s, follows: follows, own: s, known: map[uint32]*Dataset{}, adapters: map[uint32]*evolve.Adapter{}}
 }
 
 // describe returns the dataset as it is in one of its schemas.
-func (r *reader) describe(ctx context.Context, schemaID uint32) (s *Stream, err error) {
+func (r *reader) describe(ctx context.Context, schemaID uint32) (s *Dataset, err error) {
 	if schemaID == r.first.schemaID {
 		return r.first, nil
 	}
@@ -62,12 +62,12 @@ func keepBounded[V any](m map[uint32]V, key uint32, value V) {
 
 // conversion takes rows of one schema to a reader's. It is for one goroutine.
 type conversion struct {
-	from, to *Stream
+	from, to *Dataset
 	adapter  *evolve.Adapter // nil if those are the same
 	arena    []byte
 }
 
-func (r *reader) from(source *Stream) (c conversion, err error) {
+func (r *reader) from(source *Dataset) (c conversion, err error) {
 	if !r.follows && source == r.first {
 		return conversion{from: source, to: source}, nil
 	}

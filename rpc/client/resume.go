@@ -121,7 +121,10 @@ func (p *Producer) conflictLocked() error {
 // CheckResume reads a whole input, before any of it is written, and fails with ErrConflict
 // unless it contains the rows that were stored under the producer's idempotency key. It
 // stores nothing. Without a key it only checks that the rows fit.
-func (p *Producer) CheckResume(rows iter.Seq[any]) error {
+func (p *Producer) CheckResume(ctx context.Context, rows iter.Seq[any]) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(p.ctx, cancel)()
 	p.mu.Lock()
 	s, dealer, replays := p.stream, p.dealer, make([]replay, len(p.lanes))
 	for i, l := range p.lanes {
@@ -143,7 +146,7 @@ func (p *Producer) CheckResume(rows iter.Seq[any]) error {
 		encoded(func(data []byte) bool { return yield(dealer.deal(p.schema, data), data) })
 	}
 	if resumed && p.layout != nil && len(s.shards) > p.layout.Homes {
-		placed = p.located(p.ctx, s, encoded, &failure)
+		placed = p.located(ctx, s, encoded, &failure)
 	}
 	for partition, data := range placed {
 		if r := &replays[partition]; r.left > 0 && !r.skip(data) {

@@ -110,7 +110,7 @@ func (p *Producer) reach(bucket int, revision uint64) error {
 }
 
 // having returns a description of a table that has a bucket.
-func (c *Client) having(ctx context.Context, s *Stream, bucket int, revision uint64) (_ *Stream, err error) {
+func (c *Client) having(ctx context.Context, s *Dataset, bucket int, revision uint64) (_ *Dataset, err error) {
 	if bucket < len(s.shards) {
 		return s, nil
 	} else if s, err = c.lookupAgain(ctx, s, revision); err == nil && bucket >= len(s.shards) {
@@ -153,7 +153,7 @@ func (l *lane) forward(b *outgoing, rows [][]byte, buckets []int) error {
 
 // located pairs encoded rows with the buckets that they were assigned to, and leaves out those
 // that have none yet. It ends early if it sets failure.
-func (p *Producer) located(ctx context.Context, s *Stream, rows iter.Seq[[]byte], failure *error) iter.Seq2[int, []byte] {
+func (p *Producer) located(ctx context.Context, s *Dataset, rows iter.Seq[[]byte], failure *error) iter.Seq2[int, []byte] {
 	const rowsAtOnce, bytesAtOnce = 4096, 4 << 20
 	return func(yield func(int, []byte) bool) {
 		table, size := p.client.tableOf(s), 0

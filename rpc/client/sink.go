@@ -37,7 +37,7 @@ func (s shards) NewSink(ctx context.Context, w direct.Writing) (direct.Sink, err
 	return s.newSink(ctx, dataset, w.First, w.Immediate)
 }
 
-func (c *Client) newSink(ctx context.Context, s *Stream, first batch.Txn, immediate bool) (sink, error) {
+func (c *Client) newSink(ctx context.Context, s *Dataset, first batch.Txn, immediate bool) (sink, error) {
 	p := &Producer{client: c, bufferBytes: bufferBytesDefault, stopOnFailure: true, portion: &portion{first, immediate, map[uint64]bool{}}}
 	return sink{p, s.id}, p.start(ctx, s)
 }

@@ -28,8 +28,8 @@ type Record struct {
 
 // Position is a place in a stream to resume from. Save it as JSON, for example.
 type Position struct {
-	// Stream tells this stream from a later one of the same name.
-	Stream string `json:"stream"`
+	// Dataset tells this stream or table from a later one of the same name.
+	Dataset string `json:"dataset"`
 	// Offsets has the next offset of each partition.
 	Offsets []int64 `json:"offsets"`
 }
@@ -60,7 +60,7 @@ type Subscription struct {
 	first       *currentRows // until they are all returned
 
 	mu      sync.Mutex // guards the rest, the cursors and the member
-	stream  *Stream
+	stream  *Dataset
 	ends    []int64   // under UntilEnd
 	cursors []*cursor // by partition; nil where another member reads
 	queue   []*chunk
@@ -87,7 +87,7 @@ func (c *Client) Subscribe(ctx context.Context, stream string, options ...Subscr
 	if t := sub.options.transactor; t != nil && (sub.options.group == nil || t.client.id.Load() != c.id.Load()) {
 		return nil, errorf(ErrInvalid, "CommittedBy needs InGroup, and a transactor of the same cluster")
 	}
-	s, err := c.Stream(ctx, stream)
+	s, err := c.Dataset(ctx, stream)
 	if err != nil {
 		return nil, err
 	} else if sub.options.currentRows && s.layout == nil {
@@ -128,7 +128,7 @@ func (c *Client) newSubscription() *Subscription {
 // locate finds where each partition starts and ends.
 func (sub *Subscription) locate(ctx context.Context) ([]int64, error) {
 	o, s := sub.options, sub.stream
-	if p := o.position; p != nil && (p.Stream != sub.identity || len(p.Offsets) > s.Partitions) {
+	if p := o.position; p != nil && (p.Dataset != sub.identity || len(p.Offsets) > s.Partitions) {
 		return nil, errorf(ErrOutOfRange, "the position is not one of stream %s; if that was dropped and made again, start afresh", s.Name)
 	}
 	var micros *int64
@@ -167,7 +167,7 @@ func (sub *Subscription) locate(ctx context.Context) ([]int64, error) {
 func (sub *Subscription) spawn(work func()) { sub.client.spawn(&sub.workers, work) }
 
 // adopt takes in partitions that were added to the stream.
-func (sub *Subscription) adopt(s *Stream) {
+func (sub *Subscription) adopt(s *Dataset) {
 	sub.mu.Lock()
 	defer sub.mu.Unlock()
 	if s.revision < sub.stream.revision {
@@ -266,7 +266,7 @@ func (sub *Subscription) Position() Position {
 			offsets[partition] = cur.returned
 		}
 	}
-	return Position{Stream: sub.identity, Offsets: offsets}
+	return Position{Dataset: sub.identity, Offsets: offsets}
 }
 
 // Close stops reading. In a group it commits the handled rows, and frees the partitions

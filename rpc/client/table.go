@@ -36,13 +36,13 @@ type Table struct {
 
 	client *Client
 	reader *reader
-	latest atomic.Pointer[Stream]
+	latest atomic.Pointer[Dataset]
 	homes  []sharer
 }
 
 // Table looks up a table by its name, [database.]name.
 func (c *Client) Table(ctx context.Context, name string) (*Table, error) {
-	s, err := c.Stream(ctx, name)
+	s, err := c.Dataset(ctx, name)
 	if err != nil {
 		return nil, err
 	} else if s.layout == nil {
@@ -51,7 +51,7 @@ func (c *Client) Table(ctx context.Context, name string) (*Table, error) {
 	return c.tableOf(s), nil
 }
 
-func (c *Client) tableOf(s *Stream) *Table {
+func (c *Client) tableOf(s *Dataset) *Table {
 	t := &Table{Name: s.Name, Schema: s.Schema, Key: s.layout.Key.Schema, client: c, reader: c.newReader(s, false)}
 	t.latest.Store(s)
 	t.homes = make([]sharer, s.layout.Homes)
@@ -62,7 +62,7 @@ func (c *Client) tableOf(s *Stream) *Table {
 }
 
 // atLeast returns the table as of a revision, or later.
-func (t *Table) atLeast(ctx context.Context, revision uint64) (*Stream, error) {
+func (t *Table) atLeast(ctx context.Context, revision uint64) (*Dataset, error) {
 	known := t.latest.Load()
 	if known.revision >= revision {
 		return known, nil
@@ -136,7 +136,7 @@ func (t *Table) find(ctx context.Context, wanted []lookup) error {
 }
 
 // ask has each key's bucket answer for it.
-func (t *Table) ask(ctx context.Context, s *Stream, wanted []*lookup) error {
+func (t *Table) ask(ctx context.Context, s *Dataset, wanted []*lookup) error {
 	askAndFollow := func(ctx context.Context, bucket int, some []*lookup) error {
 		if err := t.askBucket(ctx, s, bucket, some); err != nil {
 			return err
@@ -158,7 +158,7 @@ func (t *Table) ask(ctx context.Context, s *Stream, wanted []*lookup) error {
 	return calls.Wait()
 }
 
-func (t *Table) askBucket(ctx context.Context, s *Stream, bucket int, wanted []*lookup) error {
+func (t *Table) askBucket(ctx context.Context, s *Dataset, bucket int, wanted []*lookup) error {
 	if bucket >= len(s.shards) {
 		return s.errNoBucket(bucket)
 	}

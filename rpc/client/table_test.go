@@ -277,7 +277,7 @@ func TestAnIdempotencyKeyResumesAcrossNewBuckets(t *testing.T) {
 		for k := range keys {
 			rows = append(rows, counter{K: k, N: n})
 		}
-		checked := p.CheckResume(slices.Values(rows))
+		checked := p.CheckResume(t.Context(), slices.Values(rows))
 		for _, r := range rows {
 			_ = p.Write(f.Context(), r, nil) // Close has the same error
 		}

@@ -46,7 +46,7 @@ func (tx *Tx) writeLocked(ctx context.Context, dataset string, v any) error {
 	t := tx.transactor
 	s, known := t.sinks[dataset]
 	if !known {
-		described, err := t.client.Stream(ctx, dataset)
+		described, err := t.client.Dataset(ctx, dataset)
 		if err != nil {
 			return err
 		}
@@ -166,7 +166,7 @@ func (tx *Tx) flushLocked(ctx context.Context) (shards []uint64, err error) {
 
 func (tx *Tx) expiry() error {
 	if t := tx.transactor; time.Since(tx.began) > t.timeout {
-		return errorf(ErrExpired, "the transaction was open for longer than its timeout of %v; commit sooner, or see WithTransactionTimeout", t.timeout)
+		return errorf(ErrTransactionExpired, "the transaction was open for longer than its timeout of %v; commit sooner, or see WithTransactionTimeout", t.timeout)
 	}
 	return nil
 }

@@ -105,7 +105,7 @@ func TestAFailedWriteOrATimeoutKeepsATransactionFromCommitting(t *testing.T) {
 	f.expectCommitFails(tx, client.ErrNotFound)
 	f.commit(f.begin(worker, 0, 10, "s"))
 
-	f.expectCommitFails(f.begin(f.transactor(client.WithTransactionTimeout(time.Microsecond)), 100, 110, "s"), client.ErrExpired)
+	f.expectCommitFails(f.begin(f.transactor(client.WithTransactionTimeout(time.Microsecond)), 100, 110, "s"), client.ErrTransactionExpired)
 	f.expectRange(f.take(f.subscribe(client.UntilEnd()), -1), 0, 10)
 	_, err = f.NewTransactor(t.Context(), "worker", client.WithTransactionTimeout(2*time.Hour))
 	f.expect(err, client.ErrInvalid)
@@ -132,7 +132,7 @@ func TestTransactionsFollowATableIntoNewBuckets(t *testing.T) {
 	f.commit(f.begin(worker, 2, 50, "sums", "default.sums"))
 	f.commit(f.begin(worker, 50, 100, "sums"))
 	f.expectQuery("SELECT count(*), sum(n) FROM sums", "[5 6174]")
-	if s, err := f.Stream(t.Context(), "sums"); err != nil || s.Partitions != 3 {
+	if s, err := f.Dataset(t.Context(), "sums"); err != nil || s.Partitions != 3 {
 		t.Fatalf("%+v, %v", s, err)
 	}
 }

@@ -74,7 +74,7 @@ func (tx *Tx) decideLocked(ctx context.Context, request *pb.EndTransactionReques
 	case outcome == pb.Outcome_OUTCOME_LEASE_LOST || len(tx.claims) > 0 && tx.expiry() == nil:
 		err = errorf(ErrFenced, "a consumer group gave another member some partitions that the transaction read, so it was aborted; poll again")
 	default:
-		err = cmp.Or[error](tx.expiry(), errorf(ErrExpired, "the transaction expired before its commit arrived"))
+		err = cmp.Or[error](tx.expiry(), errorf(ErrTransactionExpired, "the transaction expired before its commit arrived"))
 	}
 	tx.endLocked(err, response.GetFenced())
 	return nil

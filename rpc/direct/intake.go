@@ -18,7 +18,7 @@ type Keeping struct {
 
 // Package client sets these. Each takes a *client.Producer.
 var (
-	// IntakeOf also returns the *client.Stream in the producer's schema.
+	// IntakeOf also returns the *client.Dataset in the producer's schema.
 	IntakeOf func(producer any) (any, Intake)
 	// Replaying reports whether an earlier producer with its idempotency key stored rows that are yet to come.
 	Replaying func(producer any) bool

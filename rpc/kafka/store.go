@@ -3,6 +3,7 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -68,7 +69,7 @@ func (w *write) storeInOrder(ctx context.Context, here bool) (err error) {
 		err = w.enlist(ctx, w.shard)
 	}
 	for guess := 1; err == nil; guess++ {
-		if err = w.advance(ctx, here); !misplaced(err) || guess == guessesMax {
+		if err = w.advance(ctx, here, guess > 1); !misplaced(err) || guess == guessesMax {
 			break
 		}
 		err = w.locate(ctx)
@@ -80,11 +81,15 @@ func (w *write) storeInOrder(ctx context.Context, here bool) (err error) {
 	return err
 }
 
-func (w *write) advance(ctx context.Context, here bool) (err error) {
+func (w *write) advance(ctx context.Context, here, again bool) (err error) {
 	l, count := w.lane, w.rows.count
 	h := batch.Header{Producer: l.id, Sequence: l.next, Digest: w.end()}
 	if count > 0 && !w.topic.isTable() {
-		err = w.send(ctx, here, w.stamp(w.shard, w.rows, h))
+		rows := w.rows
+		if again { // an abandoned call may still be sending the bytes
+			rows.data = slices.Clone(rows.data)
+		}
+		err = w.send(ctx, here, w.stamp(w.shard, rows, h))
 	} else {
 		mark := make([]byte, batch.HeaderSize+1)
 		count, h.Count, h.RawSize = 1, 1, 1

@@ -15,7 +15,7 @@ import (
 
 // create uses a dataset that exists as it is, so that a command can be run again.
 func (u *Upload) create() error {
-	if _, err := u.client.Stream(u.reading, u.plan.Dataset); err == nil {
+	if _, err := u.client.Dataset(u.reading, u.plan.Dataset); err == nil {
 		return u.reuse()
 	} else if !errors.Is(err, client.ErrNotFound) {
 		return err

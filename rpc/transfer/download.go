@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -67,7 +68,7 @@ func (d *Download) options() (options []client.SubscribeOption, err error) {
 	default:
 		t, err := parseTime(d.From)
 		if err != nil {
-			return nil, fmt.Errorf("%sfrom %q is not earliest, latest, a time such as 2026-02-28T08:00:00Z, or an age such as 15m", d.Dashes, d.From)
+			return nil, fmt.Errorf("%sfrom %q is not earliest, latest, a time such as 2026-02-28T08:00:00Z, or an age such as 15m or 7d", d.Dashes, d.From)
 		}
 		options = append(options, client.FromTime(t))
 	}
@@ -88,7 +89,7 @@ func (d *Download) options() (options []client.SubscribeOption, err error) {
 
 // Run ends without an error when ctx does, unless it was reading a table's current rows.
 func (d *Download) Run(ctx context.Context, c *client.Client, name string, out io.Writer) error {
-	switch s, err := c.Stream(ctx, name); {
+	switch s, err := c.Dataset(ctx, name); {
 	case err != nil:
 		return err
 	case d.Changes && s.Changelog == "":
@@ -141,6 +142,9 @@ func parseTime(text string) (t time.Time, err error) {
 	// ParseDuration takes 0 without a unit, but whoever gives that means an offset, and not the present.
 	if age, err := time.ParseDuration(text); err == nil && !strings.HasSuffix(text, "0") {
 		return time.Now().Add(-age.Abs()), nil
+	}
+	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+		return time.Now().UTC().AddDate(0, 0, -int(days)), nil
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", "2006-01-02T15:04Z07:00", "2006-01-02T15:04", time.DateOnly} {
 		if t, err = time.Parse(layout, strings.Replace(strings.ToUpper(text), " ", "T", 1)); err == nil {

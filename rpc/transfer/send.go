@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -120,7 +121,7 @@ func (u *Upload) rehearse(target format.Target) error {
 func (u *Upload) check() (err error) {
 	errEnough := errors.New("the check has failed")
 	resumed := direct.Replaying(u.producer)
-	conflict := u.producer.CheckResume(func(yield func(any) bool) {
+	conflict := u.producer.CheckResume(u.reading, func(yield func(any) bool) {
 		err = u.each(u.target, "checking", nil, func(s *step) error {
 			if resumed && s.Action == format.Store && !yield(s.value(u.isTable())) {
 				return errEnough
@@ -160,7 +161,7 @@ func (u *Upload) sendSmall() error {
 		err = u.skip(skipped[i])
 	}
 	if err == nil && direct.Replaying(u.producer) {
-		err = u.producer.CheckResume(func(yield func(any) bool) {
+		err = u.producer.CheckResume(context.WithoutCancel(u.reading), func(yield func(any) bool) {
 			for _, s := range steps {
 				if s.Action == format.Store && !yield(s.value(u.isTable())) {
 					return

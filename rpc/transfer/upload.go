@@ -94,7 +94,7 @@ func (u *Upload) connect() (err error) {
 		return err
 	}
 	described, intake := direct.IntakeOf(u.producer)
-	s := described.(*client.Stream)
+	s := described.(*client.Dataset)
 	u.target = format.Target{Schema: s.Schema, Changelog: s.Changelog, OpColumn: s.OpColumn, Intake: intake, Inferred: u.plan.Create || intake.AddColumns}
 	return nil
 }

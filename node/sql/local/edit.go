@@ -11,8 +11,8 @@ import (
 	"github.com/tarnstore/tarn/node/sql/query"
 	"github.com/tarnstore/tarn/node/sql/syntax"
 	"github.com/tarnstore/tarn/node/stream"
-	"github.com/tarnstore/tarn/node/table"
 	"github.com/tarnstore/tarn/rpc/pb"
+	"github.com/tarnstore/tarn/rpc/wire"
 )
 
 const editIDBytes = 16
@@ -60,7 +60,7 @@ func (r *Runner) Edit(request *pb.EditRequest, call pb.Tarn_EditServer) error {
 		Filter: &bucket.Filter{Selection: served.Bucket.Layout.Select(plan.Ranges, kind == bucket.Update), Partition: rows.MayMatchPartition},
 	}
 	var changed int64
-	err = table.WithProgress(call, func() (err error) {
+	err = wire.WithProgress(call, func() (err error) {
 		if request.Rehearse {
 			return b.Rehearse(ctx, edit)
 		}

@@ -1,4 +1,4 @@
-package table
+package wire
 
 import (
 	"time"

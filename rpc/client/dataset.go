@@ -12,8 +12,11 @@ import (
 	"github.com/tarnstore/tarn/rpc/pb"
 )
 
-// Stream describes a stream, or a table's changelog, as it was when looked up.
-type Stream struct {
+// leadersMax keeps the shards of dropped datasets from piling up. A leader that is forgotten costs one redirect.
+const leadersMax = 1 << 16
+
+// Dataset describes a stream or table, as it was when looked up.
+type Dataset struct {
 	Name       string
 	Schema     *row.Schema
 	Partitions int
@@ -36,12 +39,12 @@ type Stream struct {
 	intake       direct.Intake
 }
 
-func (s *Stream) errNoBucket(bucket int) error {
+func (s *Dataset) errNoBucket(bucket int) error {
 	return errorf(ErrInternal, "a node named bucket %d of table %s, which has %d", bucket, s.Name, len(s.shards))
 }
 
-// Stream looks up a stream or table by its name, [database.]name.
-func (c *Client) Stream(ctx context.Context, name string) (*Stream, error) {
+// Dataset looks up a stream or table by its name, [database.]name[@branch].
+func (c *Client) Dataset(ctx context.Context, name string) (*Dataset, error) {
 	if !utf8.ValidString(name) {
 		return nil, errorf(ErrInvalid, "the name %q is not UTF-8", name)
 	}
@@ -49,15 +52,15 @@ func (c *Client) Stream(ctx context.Context, name string) (*Stream, error) {
 }
 
 // lookupAgain waits for a node that knows of a revision. The schema stays that of s.
-func (c *Client) lookupAgain(ctx context.Context, s *Stream, revision uint64) (*Stream, error) {
+func (c *Client) lookupAgain(ctx context.Context, s *Dataset, revision uint64) (*Dataset, error) {
 	return c.lookupIn(ctx, s.id, revision, s.schemaID)
 }
 
-func (c *Client) lookupIn(ctx context.Context, id, revision uint64, schemaID uint32) (*Stream, error) {
+func (c *Client) lookupIn(ctx context.Context, id, revision uint64, schemaID uint32) (*Dataset, error) {
 	return c.lookup(ctx, &pb.LookupDatasetRequest{Cluster: c.id.Load(), Id: id, Revision: revision, SchemaId: &schemaID})
 }
 
-func (c *Client) lookup(ctx context.Context, request *pb.LookupDatasetRequest) (*Stream, error) {
+func (c *Client) lookup(ctx context.Context, request *pb.LookupDatasetRequest) (*Dataset, error) {
 	var reply *pb.Dataset
 	err := c.call(ctx, anyNode, func(a *attempt) (err error) {
 		reply, err = a.conn.api.LookupDataset(a.ctx, request)
@@ -66,7 +69,7 @@ func (c *Client) lookup(ctx context.Context, request *pb.LookupDatasetRequest) (
 	if err != nil {
 		return nil, err
 	}
-	s := &Stream{
+	s := &Dataset{
 		Name: reply.Name, Schema: new(row.Schema), Partitions: len(reply.Partitions),
 		id: reply.Id, revision: reply.Revision, schemaID: reply.SchemaId, groupShard: reply.GroupShard,
 		linger: time.Duration(reply.LingerMicros) * time.Microsecond, batchBytes: int(reply.BatchBytes), compress: reply.Compress, readOnly: reply.ReadOnly,
@@ -93,6 +96,9 @@ func (c *Client) lookup(ctx context.Context, request *pb.LookupDatasetRequest) (
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if len(c.leaders) >= leadersMax {
+		clear(c.leaders)
+	}
 	for _, p := range reply.Partitions {
 		s.shards = append(s.shards, p.Shard)
 		if p.Leader != "" && c.leaders[p.Shard] == "" {
@@ -113,14 +119,14 @@ func positions(columns []uint32) (list []int) {
 type refresher struct {
 	client *Client
 	ctx    context.Context
-	stream *Stream
-	adopt  func(*Stream)
+	stream *Dataset
+	adopt  func(*Dataset)
 
 	seen atomic.Uint64 // the highest revision that any node reported
 	wake chan struct{}
 }
 
-func (c *Client) newRefresher(ctx context.Context, s *Stream, adopt func(*Stream)) *refresher {
+func (c *Client) newRefresher(ctx context.Context, s *Dataset, adopt func(*Dataset)) *refresher {
 	r := &refresher{client: c, ctx: ctx, stream: s, adopt: adopt, wake: make(chan struct{}, 1)}
 	r.seen.Store(s.revision)
 	return r
