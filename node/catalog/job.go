@@ -92,7 +92,7 @@ func (s *State) checkUnused(dataset *Dataset) error {
 	if len(names) == 0 {
 		return nil
 	}
-	return &NeededError{dataset, jobs, pb.Refuse(pb.Code_CODE_INVALID, "%s %s is used by job %s; DROP JOB first", dataset.Kind(), dataset.FullName(), strings.Join(names, ", job "))}
+	return &NeededError{dataset, jobs, pb.Refuse(pb.Code_CODE_INVALID, "%s %s is used by job %s; DROP JOB first, or have CREATE OR REPLACE JOB use another", dataset.Kind(), dataset.FullName(), strings.Join(names, ", job "))}
 }
 
 // EditJob changes a copy of a job in a draft, and raises its revision.
@@ -105,9 +105,16 @@ func (s *State) EditJob(id JobID, change func(*Job)) {
 
 // RewindJob pauses a job whose checkpoints may be gone, since going on could repeat its output.
 func (s *State) RewindJob(id JobID, cause string) {
+	var sinks []string
+	for _, use := range s.Jobs[id].Uses {
+		if d := s.Datasets[use.Dataset]; d != nil && use.Writes {
+			sinks = append(sinks, d.FullName())
+		}
+	}
 	s.EditJob(id, func(j *Job) {
 		j.Paused, j.Rewinds = true, j.Rewinds+1
-		j.Reason = fmt.Sprintf("%s, so its sinks may get rows that they already have; check or empty them, and then RESUME JOB", cause)
+		j.Reason = fmt.Sprintf("%s, so %s may get rows a second time, or totals without the rows that have expired; check or empty them, and then RESUME JOB",
+			cause, strings.Join(sinks, " and "))
 	})
 }
 

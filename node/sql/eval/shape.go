@@ -53,7 +53,7 @@ func (e *Expr) Preserves(grain func(column int) int64) (column int, ok bool) {
 	}
 	switch {
 	case e.op == string(byAssignment):
-		return column, true // a column refuses a value rather than lose a part of it
+		return column, assignsExactly(from, to)
 	case e.op == string(byCast) && to.Kind == row.KindString:
 		return column, hasText(from.Kind)
 	case e.op == string(byCast) && to.Kind == row.KindDate:
@@ -68,4 +68,19 @@ func (e *Expr) Preserves(grain func(column int) int64) (column int, ok bool) {
 		return column, resolves(unixTicks[e.op])
 	}
 	return column, (e.op == "concat" || e.op == string(syntax.OpConcat)) && to.Kind == row.KindString
+}
+
+// assignsExactly reports whether a column keeps different values apart. It refuses one that it would cut, but '01' and '1'
+// are one number, and a float takes the nearest.
+func assignsExactly(from, to *row.Type) bool {
+	switch {
+	case from.Kind == row.KindString:
+		return to.Kind == row.KindString || to.Kind == row.KindBinary
+	case to.Kind == row.KindFloat:
+		return slices.Contains([]row.Kind{row.KindTinyInt, row.KindSmallInt, row.KindFloat}, from.Kind)
+	case to.Kind == row.KindDouble:
+		const doubleDigits = 15
+		return from.Kind != row.KindBigInt && (from.Kind != row.KindDecimal || from.Precision <= doubleDigits)
+	}
+	return true
 }

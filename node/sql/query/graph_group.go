@@ -81,7 +81,7 @@ func commonDescents(paths []*path, count int) []descent {
 				common[i].bound, common[i].grain = noBound, 0
 			}
 			if p.lineage.columns[i].constant != common[i].constant {
-				common[i].constant = ""
+				common[i].constant = constant{}
 			}
 		}
 	}

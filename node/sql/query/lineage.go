@@ -15,12 +15,15 @@ type lineage struct {
 
 // descent is what a column is computed from.
 type descent struct {
-	part     int    // of the key, from 1, if different values of that give different ones here
-	varies   bool   // an update can change it
-	constant string // a fingerprint, if it is the same in every row
-	grain    int64  // of a time: all its values are multiples of this many microseconds
+	part     int      // of the key, from 1, if different values of that give different ones here
+	varies   bool     // an update can change it
+	constant constant // the zero value, unless it is the same in every row
+	grain    int64    // of a time: all its values are multiples of this many microseconds
 	bound    bound
 }
+
+// constant has the fingerprints of a value, and of what has been computed from it since.
+type constant struct{ value, steps string }
 
 // bound says which end of a window a column is.
 type bound uint8
@@ -74,11 +77,15 @@ func (l lineage) through(outputs []*eval.Expr) lineage {
 		var d descent
 		if column, ok := e.Preserves(func(column int) int64 { return l.column(column).grain }); ok {
 			d = l.column(column)
-			if _, bare := e.Column(); !bare && !e.Converts() {
+			_, bare := e.Column()
+			if !bare && !e.Converts() {
 				d.grain, d.bound = 0, noBound
 			}
+			if !bare && d.constant.value != "" {
+				d.constant.steps += e.Fingerprint(make([]string, column+1), map[*eval.Expr]string{})
+			}
 		} else if !e.Varies() {
-			d.constant = e.Fingerprint(nil, map[*eval.Expr]string{})
+			d.constant.value = e.Fingerprint(nil, map[*eval.Expr]string{})
 		} else {
 			d.varies = readsClock(e) || slices.ContainsFunc(columnsOf(e), func(column int) bool { return l.column(column).varies })
 		}
@@ -126,6 +133,6 @@ func (l lineage) of(columns []int) (distinct, stable bool) {
 func (l lineage) apart(other lineage, columns []int) bool {
 	return slices.ContainsFunc(columns, func(column int) bool {
 		a, b := l.columns[column].constant, other.columns[column].constant
-		return a != "" && b != "" && a != b
+		return a.value != "" && b.value != "" && a.value != b.value && a.steps == b.steps
 	})
 }
