@@ -33,6 +33,15 @@ var releasedDefinitions = fmt.Sprintf(`
 	CREATE TABLE wide (k INT PRIMARY KEY, a STRING, b STRING) WITH ('merge-engine' = 'partial-update', %[2]s);
 	CREATE TABLE counts (k INT PRIMARY KEY, n BIGINT, kinds BIGINT) WITH (%[2]s);
 	CREATE JOB counting WITH ('checkpoint.interval' = '100ms') AS INSERT INTO counts SELECT k, count(*), count(DISTINCT text) FROM typed GROUP BY k;
+	CREATE STREAM timed (ts TIMESTAMP, n INT, d DOUBLE, money DECIMAL(9, 2), WATERMARK FOR ts AS ts) WITH (%[1]s);
+	CREATE STREAM days (day TIMESTAMP, n BIGINT, mean DOUBLE, money DECIMAL(19, 2), least INT, spread DOUBLE, middle DOUBLE, best INT, list ARRAY<INT>) WITH (%[1]s);
+	CREATE TABLE extremes (k INT PRIMARY KEY, most INT) WITH (%[2]s);
+	CREATE TABLE scores (k INT PRIMARY KEY, n INT) WITH ('changelog-producer' = 'lookup', %[2]s);
+	CREATE JOB windows WITH ('checkpoint.interval' = '100ms') AS BEGIN
+		INSERT INTO days SELECT window_start, sum(n), avg(d), sum(money), min(n), var_pop(n), median(n), max_by(n, d), sort_array(collect_set(n))
+			FROM TUMBLE(timed, ts, INTERVAL '1' DAY) GROUP BY window_start;
+		INSERT INTO extremes SELECT k %% 2, max(n) FROM scores GROUP BY k %% 2;
+	END;
 	GRANT viewer ON sums TO analyst`, forGood, forGood+`, 'changelog.retention' = 'forever'`)
 
 const releasedRows = `
@@ -41,7 +50,8 @@ const releasedRows = `
 	INSERT INTO typed (k, text) VALUES (2, ''), (3, NULL);
 	INSERT INTO shop.latest VALUES (1, 'a', 1), (2, 'a', 1), (3, 'a', 1), (4, 'b', 1), (1, 'b', 2); DELETE FROM shop.latest WHERE k = 2;
 	INSERT INTO shop.moved VALUES (1, 'a'), (2, NULL); INSERT INTO shop.moved VALUES (1, 'b');
-	INSERT INTO sums VALUES (1, 1), (2, 2), (1, 10); INSERT INTO wide VALUES (1, 'a', NULL)`
+	INSERT INTO sums VALUES (1, 1), (2, 2), (1, 10); INSERT INTO wide VALUES (1, 'a', NULL);
+	INSERT INTO timed VALUES ('2026-02-28 08:00:00', 1, 4.5, 0.25), ('2026-02-28 09:00:00', 4, 1, 1); INSERT INTO scores VALUES (1, 5), (3, 9)`
 
 const releasedArchive = `ARCHIVE typed; ARCHIVE raw; ARCHIVE shop.latest; ARCHIVE shop.moved; ARCHIVE sums; ARCHIVE wide; ARCHIVE counts`
 
@@ -81,6 +91,7 @@ func writeRelease(t *testing.T, path string) {
 	// These are in the logs alone.
 	c.Must("sql", "INSERT INTO typed (k, added) VALUES (10, 'hot'); INSERT INTO sums VALUES (1, 100); INSERT INTO wide VALUES (1, NULL, 'b')")
 	c.awaitJob("counting", "running")
+	c.awaitJob("windows", "running")
 	c.Until("the job has counted", func() bool { return c.Run("", "get", "counts", "10").Code == 0 })
 	worker, err := c.Connect().NewTransactor(t.Context(), "worker")
 	c.Check(err)
@@ -149,6 +160,11 @@ func openRelease(t *testing.T, path string) {
 	// What no query shows must be there too: tombstones, keys' buckets, the job's state and the group's position.
 	c.Must("sql", "INSERT INTO shop.latest VALUES (2, 'a', 0), (3, 'c', 5); INSERT INTO sums VALUES (1, 1000); INSERT INTO typed (k, text) VALUES (1, 'Zürich')")
 	c.Until("the job has gone on", func() bool { return c.Must("get", "counts", "1") == `{"k":1,"n":2,"kinds":1}`+"\n" })
+	c.Must("sql", "INSERT INTO timed VALUES ('2026-02-28 10:00:00', 7, 0.5, 2), ('2026-03-02 00:00:00', 0, 0, 0); DELETE FROM scores WHERE k = 3")
+	c.Until("the open window has closed, and the greatest value is taken back", func() bool {
+		return c.Must("sql", "SELECT * FROM days; SELECT * FROM extremes") ==
+			`{"day":"2026-02-28T00:00:00","n":12,"mean":2,"money":"3.25","least":1,"spread":6,"middle":4,"best":1,"list":[1,4,7]}`+"\n"+`{"k":1,"most":5}`+"\n"
+	})
 	_, err = c.Connect().NewTransactor(t.Context(), "worker")
 	c.Check(err)
 	c.Must("sql", releasedArchive)
