@@ -150,11 +150,30 @@ func checkRegisters(h *history) error {
 		byKey[op.Key] = append(byKey[op.Key], porcupine.Operation{ClientId: op.Client, Input: op, Call: int64(op.Call), Return: int64(op.Return)})
 	}
 	for key, ops := range byKey {
-		if result := porcupine.CheckOperationsTimeout(register, ops, 2*time.Minute); result != porcupine.Ok {
-			return fmt.Errorf("key %d is not shown to be linearizable: %s", key, result)
+		for _, piece := range cutAtLoneOperations(ops) {
+			if result := porcupine.CheckOperationsTimeout(register, piece, 2*time.Minute); result != porcupine.Ok {
+				return fmt.Errorf("key %d is not shown to be linearizable from %v on: %s", key, time.Duration(piece[0].Call), result)
+			}
 		}
 	}
 	return checkRegisterWrites(h)
+}
+
+// cutAtLoneOperations spares Porcupine, whose memory grows with the square of a history. An operation that overlaps
+// no other leaves the register with its value, so it can end one piece, and begin the next as a write.
+func cutAtLoneOperations(ops []porcupine.Operation) (pieces [][]porcupine.Operation) {
+	slices.SortFunc(ops, func(a, b porcupine.Operation) int { return cmp.Compare(a.Call, b.Call) })
+	var piece []porcupine.Operation
+	lastReturn := int64(-1)
+	for i, op := range ops {
+		piece = append(piece, op)
+		if op.Call > lastReturn && i+1 < len(ops) && op.Return < ops[i+1].Call {
+			op.Input = operation{Write: true, Value: op.Input.(operation).Value}
+			pieces, piece = append(pieces, piece), []porcupine.Operation{op}
+		}
+		lastReturn = max(lastReturn, op.Return)
+	}
+	return append(pieces, piece)
 }
 
 // checkRegisterWrites finds a write that was lost or repeated, and then overwritten before anyone read it.
