@@ -21,7 +21,8 @@ func TestServeTakesItsFlagsFromTheEnvironment(t *testing.T) {
 	t.Parallel()
 	c := StartCluster(t, 1)
 	n, ignored := c.NewNode(), filepath.Join(t.TempDir(), "ignored")
-	n.Flags, n.Env = nil, []string{"TARN_JOIN=" + c.Nodes[0].Address, "TARN_ZONE=rack-b", "TARN_PROFILING=true", "TARN_KAFKA=", "TARN_DATA=" + ignored, "TARN_SERVER=elsewhere"}
+	n.Flags, n.Env = nil, []string{"TARN_JOIN=" + c.Nodes[0].Address, "TARN_ZONE=rack-b", "TARN_PROFILING=true", "TARN_KAFKA=", "TARN_DATA=" + ignored, "TARN_SERVER=elsewhere",
+		"TARN_ARCHVE=x", "TARN_DATA_DIR=x", "TARN_PORT=1"}
 	n.Start()
 	c.WaitHealthy()
 	if status, _ := n.Get("/debug/pprof/"); status != http.StatusOK || !strings.Contains(c.Must("node", "list"), "rack-b") {
@@ -30,10 +31,15 @@ func TestServeTakesItsFlagsFromTheEnvironment(t *testing.T) {
 	if _, err := os.Stat(ignored); err == nil {
 		t.Error("a variable won over its flag")
 	}
-	serve := c.Command("serve", "--data", ignored, "--listen", FreeAddress(t))
-	serve.Env = append(serve.Env, "TARN_SECURE=maybe")
-	if said, _ := serve.CombinedOutput(); serve.ProcessState.ExitCode() != 2 || !strings.Contains(string(said), "TARN_SECURE") {
-		t.Errorf("exit %d: %s", serve.ProcessState.ExitCode(), said)
+	if log := n.Log(); strings.Count(log, "a variable is ignored") != 2 || !strings.Contains(log, "name=TARN_ARCHVE did_you_mean=TARN_ARCHIVE") {
+		t.Errorf("two variables are mistyped, and the log has:\n%s", log)
+	}
+	for variable, want := range map[string]string{"TARN_SECURE=maybe": "TARN_SECURE is", "TARN_KAFKA=9092": "TARN_KAFKA sets --kafka"} {
+		serve := c.Command("serve", "--data", ignored, "--listen", FreeAddress(t))
+		serve.Env = append(serve.Env, variable)
+		if said, _ := serve.CombinedOutput(); serve.ProcessState.ExitCode() != 2 || !strings.Contains(string(said), want) {
+			t.Errorf("exit %d: %s", serve.ProcessState.ExitCode(), said)
+		}
 	}
 }
 
@@ -44,6 +50,7 @@ func TestTheShellIsOfferedNamesAndChoices(t *testing.T) {
 	for line, want := range map[string]string{
 		"read cl": "clicks :4", "get sh": "shop.orders :4", "changes shop.o": "shop.orders :4", "read default.": "default.clicks :4", "read clicks ": ":4",
 		"write clicks ": ":0", "node drain ": c.Nodes[0].Address + " :4", "serve --log-format ": "text json :4",
+		"write --date-order ": "dmy mdy ymd :4",
 	} {
 		// Cobra's scripts ask like this. The last line has their directive: 4 offers no files.
 		if got := strings.Join(strings.Fields(c.Must(append([]string{"__completeNoDesc"}, strings.Split(line, " ")...)...)), " "); got != want {

@@ -98,8 +98,11 @@ func TestAJobComesBackPausedFromTheArchive(t *testing.T) {
 	c := &Cluster{TB: t}
 	c.AddNode("--archive", old.Archive, "--recover")
 	c.WaitHealthy()
-	if j := c.job("j"); j.State != "paused" || !strings.Contains(j.Error, "recovered from its archive") {
+	if j := c.job("j"); j.State != "paused" || !strings.Contains(j.Error, "recovered from its archive") || !strings.Contains(j.Error, "counts") {
 		t.Fatalf("%+v", j)
+	}
+	if status := c.Must("status"); !strings.Contains(status, "job j is paused") {
+		t.Error(status)
 	}
 	c.Must("sql", "RESUME JOB j")
 	if j, got := c.awaitJob("j", "running"), c.Must("get", "counts", "1"); j.Error != "" || got != "{\"k\":1,\"n\":1}\n" {

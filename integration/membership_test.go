@@ -211,7 +211,7 @@ func TestStartupMistakesGetOneClearLine(t *testing.T) {
 		"is in another cluster":     {"--data", stopped.Dir, "--listen", free, "--join", running.Address},
 		"add --advertise":           {"--data", t.TempDir(), "--listen", "0.0.0.0:0"},
 		"names only this node":      {"--data", t.TempDir(), "--listen", free, "--join", free},
-		"is not a node's host:port": {"--data", t.TempDir(), "--listen", free, "--join", "7400"},
+		"is not a node's host:port": {"--data", t.TempDir(), "--listen", free, "--join", "127.0.0.1:0"},
 	} {
 		if o := c.Run("", append([]string{"serve"}, flags...)...); o.Code != 1 || !strings.Contains(o.Err, want) || strings.Count(o.Err, "\n") != 1 {
 			t.Errorf("want %q, got %+v", want, o)

@@ -83,6 +83,7 @@ func TestASecureClusterLetsInOnlyWhoHasItsTokens(t *testing.T) {
 	former := c.Token
 	c.TrustIn(first)
 	c.Must("status", "--server", first.Address) // which waits for the token to be stored; the others cannot know of it before
+	c.Must("sql", "ARCHIVE system.audit")
 	if audited := c.Must("sql", "SELECT count(*) AS n FROM system.audit"); audited != "{\"n\":7}\n" {
 		t.Error(audited)
 	}

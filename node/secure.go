@@ -153,10 +153,13 @@ func (n *Node) secure() error {
 // issueAdmin puts the admin's new token in the catalog, once that has a leader.
 func (n *Node) issueAdmin() {
 	s := n.security
-	for n.ctx.Err() == nil {
+	for warned := false; n.ctx.Err() == nil; {
 		_, err := n.cluster.Update(n.ctx, func(draft *catalog.State) error { return secureCatalog(draft, n.cluster, s.secrets.PendingAdmin) })
 		if err == nil {
-			err = s.store.Save(trust.Secrets{JoinToken: s.secrets.JoinToken})
+			if err = s.store.Save(trust.Secrets{JoinToken: s.secrets.JoinToken}); err != nil && !warned {
+				n.cluster.Logger.Error("the node is not ready, since it cannot store its secrets", "error", err)
+				warned = true
+			}
 		}
 		if err == nil {
 			n.guard.Issuing.Store(false)

@@ -44,7 +44,7 @@ func (d *directory) checkRoot() error {
 	info, err := os.Stat(d.root)
 	switch {
 	case absent(err):
-		return fmt.Errorf("the archive's directory %s is missing; is its file system mounted?", d.root)
+		return fmt.Errorf("the archive's directory %s is missing; is that the right --archive, and is its file system mounted?", d.root)
 	case err == nil && !info.IsDir():
 		return fmt.Errorf("the archive's location %s is not a directory", d.root)
 	}

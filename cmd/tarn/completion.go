@@ -26,8 +26,15 @@ func addCompletions(cmd *cobra.Command) {
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
 	}
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
-		if c, ok := f.Value.(*choice); ok {
-			_ = cmd.RegisterFlagCompletionFunc(f.Name, cobra.FixedCompletions(c.allowed, cobra.ShellCompDirectiveNoFileComp)) // the flag exists, and has none yet
+		var allowed []string
+		switch value := f.Value.(type) {
+		case *choice:
+			allowed = value.allowed
+		case readOption:
+			allowed = value.Choices
+		}
+		if allowed != nil {
+			_ = cmd.RegisterFlagCompletionFunc(f.Name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp)) // the flag exists, and has none yet
 		}
 	})
 	for _, child := range cmd.Commands() {

@@ -23,7 +23,11 @@ var server struct {
 
 func withClient(ctx context.Context, use func(*client.Client) error) error {
 	addresses := cmp.Or(server.addresses, os.Getenv("TARN_SERVER"), client.DefaultAddress)
-	options := []client.Option{client.WithTimeout(server.timeout), client.WithToken(cmp.Or(server.token, os.Getenv("TARN_TOKEN")))}
+	token := cmp.Or(server.token, os.Getenv("TARN_TOKEN"))
+	if isFile(token) {
+		return usagef(`--token, or TARN_TOKEN, takes the token and not its file; write "$(cat FILE)"`)
+	}
+	options := []client.Option{client.WithTimeout(server.timeout), client.WithToken(token)}
 	if path := cmp.Or(server.ca, os.Getenv("TARN_CA")); path != "" {
 		certificates, err := os.ReadFile(path)
 		if err != nil {
@@ -39,6 +43,11 @@ func withClient(ctx context.Context, use func(*client.Client) error) error {
 	}
 	defer c.Close()
 	return use(c)
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
 }
 
 // notAClient hides the client flags from a command, and has it refuse them.

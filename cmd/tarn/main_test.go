@@ -36,6 +36,10 @@ func TestWrongUsageIsRefusedBeforeAnythingIsDone(t *testing.T) {
 		client + "sql --file=":                        "--file is empty",
 		client + "read t --group=":                    "--group is empty",
 		client + "read t --from=0":                    "is not earliest",
+		client + "sql SHOW TABLES":                    "in quotes",
+		client + "write main.go absent":               "tarn write absent main.go",
+		client + "status --token=main.go":             "not its file",
+		"serve --listen=7400":                         "is not host:port",
 		client + "bench write --keep=":                "--keep is empty",
 	} {
 		root := newRoot()

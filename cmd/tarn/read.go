@@ -58,7 +58,7 @@ the changes from exactly that point. Under full-compaction that is the last peri
 func withDownload(cmd *cobra.Command, d *transfer.Download, starts string) *cobra.Command {
 	out, f := addExport(cmd), cmd.Flags()
 	cmd.Args, d.Dashes, d.Notice, d.Missed = takes(1, 1), "--", notef, notef
-	f.StringVar(&d.From, "from", "earliest", "where to start: `"+starts+"`. TIME is that of arrival, in UTC unless it has an offset, or an age such as 15m")
+	f.StringVar(&d.From, "from", "earliest", "where to start: `"+starts+"`. TIME is that of arrival, in UTC unless it has an offset, or an age such as 15m or 7d")
 	f.BoolVar(&d.Follow, "follow", false, "keep printing rows as they are stored")
 	f.StringVar(&d.Group, "group", "", "resume from, and commit, the position of the consumer group `NAME`")
 	f.Int64Var(&d.Limit, "limit", 0, "stop after `N` rows")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"strings"
 
@@ -64,12 +65,14 @@ Each flag can also be a variable, as TARN_JOIN_TOKEN_FILE is for --join-token-fi
 	logFormat := addChoice(cmd, "log-format", "text", "format of the log on standard error", "text", "json")
 	logLevel := addChoice(cmd, "log-level", "info", "lowest level that is logged", "debug", "info", "warn", "error")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := takeEnvironment(cmd); err != nil {
+		taken, err := takeEnvironment(cmd)
+		if err != nil {
 			return err
 		} else if err := checkServe(cmd, config); err != nil {
-			return err
+			return nameVariables(err, taken)
 		}
 		config.Logger = newLogger(logFormat.value, logLevels[logLevel.value])
+		warnOfTypos(cmd, config.Logger)
 		if err := serve(cmd.Context(), config); err != nil {
 			return errors.New(strings.ReplaceAll(err.Error(), "\n", "; "))
 		}
@@ -91,6 +94,13 @@ func newLogger(format string, least slog.Level) *slog.Logger {
 func checkServe(cmd *cobra.Command, config node.Config) error {
 	if err := refuseEmpty(cmd, "data", "archive", "kafka", "join-token-file", "tls-cert"); err != nil {
 		return err
+	}
+	for flag, addresses := range map[string][]string{"listen": {config.Listen}, "advertise": {config.Advertise}, "kafka": {config.Kafka}, "join": config.Join} {
+		for _, address := range addresses {
+			if _, _, err := net.SplitHostPort(address); err != nil && address != "" {
+				return usagef("--%s %q is not host:port, such as %s", flag, address, client.DefaultAddress)
+			}
+		}
 	}
 	switch {
 	case config.Insecure && (config.Secure || config.JoinTokenFile != "" || config.TLSCert != "" || config.NewAdminToken):

@@ -64,7 +64,12 @@ shell, in which \? gives help.
   tarn sql "CREATE STREAM clicks (ts TIMESTAMP, page STRING) WITH ('partitions' = '4')"
   tarn sql --format csv "SELECT page, count(*) AS n FROM clicks GROUP BY page ORDER BY n DESC"
   tarn sql -f schema.sql`,
-		Args: takes(0, 1),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 1 {
+				return usagef(`put the statements in quotes, as one argument: tarn sql "SELECT * FROM t"`)
+			}
+			return nil
+		},
 	}
 	out := addOutput(cmd)
 	file := cmd.Flags().StringP("file", "f", "", "read statements from `FILE`, or - for standard input")

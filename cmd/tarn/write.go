@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 	"time"
 
@@ -66,7 +67,9 @@ the corrected input can then be written again.`,
 			return usagef("FILE is empty; give - for standard input")
 		}
 		in, err := openSource(path, options, onError.value == "skip")
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) && isFile(plan.Dataset) {
+			return usagef("the dataset's name comes before the file: tarn write %s %s", path, plan.Dataset)
+		} else if err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, in.close()) }()
@@ -96,7 +99,9 @@ func write(ctx context.Context, c *client.Client, in *source, plan transfer.Plan
 	}
 	plan.Defined = func(sql string) { in.notify(sql + ";") }
 	upload, err := transfer.NewUpload(ctx, c, in.input(), plan)
-	if in.endProgress(); err != nil {
+	if in.endProgress(); errors.Is(err, client.ErrNotFound) && !plan.Create {
+		return fmt.Errorf("%w\n--create makes a stream or table for the input", err)
+	} else if err != nil {
 		return err
 	} else if err := in.emptyRejects(); err != nil {
 		upload.Abandon()

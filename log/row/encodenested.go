@@ -81,7 +81,7 @@ func (n *node) appendGoStruct(dst []byte, v reflect.Value) (_ []byte, err error)
 
 func (n *node) appendPositional(dst []byte, v reflect.Value) (_ []byte, err error) {
 	if v.Len() != len(n.fields) {
-		return nil, n.refuseFields(fmt.Sprintf("the number of values is %d, and of %ss %d", v.Len(), n.part(), len(n.fields)))
+		return nil, n.refuseFields(fmt.Sprintf("a slice gives a value for each %s; it has %d, and there are %d", n.part(), v.Len(), len(n.fields)))
 	}
 	start := len(dst)
 	for i := range n.fields {

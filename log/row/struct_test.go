@@ -89,7 +89,7 @@ func TestAppendRefusesRows(t *testing.T) {
 		{Row{}, "Row is empty"},
 		{"text", "a row must be"},
 		{[]byte{2, 0, 0}, "a row must be"},
-		{[]any{1}, "number of values is 1, and of columns 3"},
+		{[]any{1}, "for each column; it has 1, and there are 3"},
 		{struct{}{}, `column "user_id": null`},
 		{map[string]any{}, `column "user_id": null`},
 		{map[string]int{"user_id": 1, "USER_ID": 2}, "duplicate column"},

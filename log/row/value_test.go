@@ -138,7 +138,7 @@ func TestValuesThatDoNotFit(t *testing.T) {
 		{tMap(tString, tInt), map[string]any{"k": true}, `column "x[k]": true is not a valid INT`},
 		{tStruct("a", tArray(tInt)), map[string]any{"a": []any{1, 2, "z"}}, `column "x.a[2]": "z"`},
 		{tStruct("name", tInt), map[string]any{"nmae": 1}, `unknown field "nmae"; did you mean "name"?`},
-		{tStruct("a", tInt), []any{1, 2}, "number of values is 2"},
+		{tStruct("a", tInt), []any{1, 2}, "for each field; it has 2"},
 		{tStruct("a", tInt), time.Time{}, "time.Time"},
 	} {
 		got, err := schemaOf("x", c.typ).Append([]byte("kept"), []any{c.value})

@@ -82,7 +82,7 @@ func (g *Guard) SignIn(ctx context.Context, shown Credentials) (context.Context,
 			err = g.decide(ctx, func(state *catalog.State) error { _, err := caller.rights(state); return err })
 		}
 	case !shown.Encrypted:
-		err = g.refuse(pb.Refuse(pb.Code_CODE_UNAUTHENTICATED, "the cluster is secure, so a client needs TLS and a token; give --ca and --token, or TARN_CA and TARN_TOKEN"))
+		err = g.refuse(pb.Refuse(pb.Code_CODE_UNAUTHENTICATED, "the cluster is secure, so a client needs TLS and a token; give the command --ca and --token, or TARN_CA and TARN_TOKEN, and the SDK WithCA and WithToken"))
 	case !strings.EqualFold(scheme, "Bearer") || token == "":
 		err = g.refuse(pb.Refuse(pb.Code_CODE_UNAUTHENTICATED, "the cluster is secure, so a client needs a token; give --token or TARN_TOKEN, or over HTTP the header Authorization: Bearer TOKEN"))
 	case claimedBy(token) == 0:

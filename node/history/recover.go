@@ -56,6 +56,9 @@ func Recover(ctx context.Context, s store.Store, saved *catalog.State) (build fu
 	for _, job := range catalog.InOrder(saved.Jobs) {
 		report = append(report, fmt.Sprintf("job %s: paused, since checkpoints are not archived; see SHOW JOBS", job.Name))
 	}
+	if _, err := saved.User(catalog.AdminName); err == nil {
+		report = append(report, "users: the lost cluster was secure. Their tokens and grants hold only under --secure, which also writes a new admin.token")
+	}
 	return func(draft *catalog.State) {
 		placer := placement.New(draft, placement.AllWell{})
 		for _, r := range all {

@@ -83,7 +83,7 @@ func (h *Host) JobRejects(request *pb.JobRejectsRequest, call pb.Jobs_JobRejects
 		micros, reason, row := int64(f.Uint()), string(f.Bytes()), string(f.Rest())
 		return true, call.Send(&pb.Reject{TimeMicros: micros, Reason: strings.ToValidUTF8(reason, "?"), Row: row, Position: slices.Clone(key)})
 	})
-	if err != nil {
+	if err != nil { // a failed read stops this replica, and is logged with that
 		return h.cluster.Redirect(raft.ShardID(request.Shard.Shard))
 	}
 	return nil

@@ -212,7 +212,9 @@ func lagOf(state *catalog.State, job *catalog.Job, source *catalog.Dataset, offs
 func (h *Host) Warnings(ctx context.Context, state *catalog.State) (warnings []string) {
 	var jobs []*catalog.Job
 	for _, job := range catalog.InOrder(state.Jobs) {
-		if h.cluster.Led(job.Shard) { // status tells of the others already
+		if job.Paused && job.Reason != "" {
+			warnings = append(warnings, fmt.Sprintf("job %s is paused, since it has lost checkpoints; SHOW JOBS says what to do", job.Name))
+		} else if h.cluster.Led(job.Shard) { // status tells of the others already
 			jobs = append(jobs, job)
 		}
 	}

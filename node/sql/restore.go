@@ -48,6 +48,11 @@ func (x *execution) restore(s *syntax.Restore) error {
 		return pb.Errorf(pb.Code_CODE_INTERNAL, "%v; some rows may have been restored: run the statement again, or go back to version %d", err, before)
 	}
 	x.notice(fmt.Sprintf("changed %s; version %d has the table as it was before", counted(rows, "row"), before))
+	for _, j := range x.rights.View().JobsUsing(table.ID) {
+		if j.Use(table.ID).Writes {
+			x.notice(fmt.Sprintf("job %s writes to the table, and its state was not restored, so its next results can undo this; drop it, or replace it", j.Name))
+		}
+	}
 	return nil
 }
 

@@ -27,7 +27,14 @@ func (x *execution) archiveFully(dataset *catalog.Dataset) (version int64, err e
 }
 
 func (x *execution) archiveNow(s *syntax.Archive) error {
-	dataset, err := x.dataset(s.Name, s.Kind)
+	if _, err := x.sync(); err != nil {
+		return err
+	}
+	role := x.needs
+	if x.rights.On(catalog.Scope{}) == catalog.Owner {
+		role = catalog.Viewer // which is all that it has on the audit table
+	}
+	dataset, err := x.findAs(role, s.Name, s.Kind)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 func TestAStartIsNeverABareNumber(t *testing.T) {
-	for from, valid := range map[string]bool{"0": false, "-0": false, "10": false, "0s": true, "10m": true, "2026-02-20": true, "2026-02-28 08:00": true} {
+	for from, valid := range map[string]bool{"0": false, "-0": false, "10": false, "0s": true, "10m": true, "7d": true, "d": false, "2026-02-20": true, "2026-02-28 08:00": true} {
 		if err := (&Download{From: from}).Check(); (err == nil) != valid {
 			t.Errorf("%q gave %v", from, err)
 		}

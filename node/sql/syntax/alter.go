@@ -42,6 +42,8 @@ func (p *parser) alterDataset(a altered) Statement {
 	case p.token.is("DELETE"), p.token.is("DROP") && p.peek().isAny("TAG", "BRANCH"):
 		p.advance()
 		return p.dropLabel(a)
+	case p.token.isAny("PROMOTE", "MERGE", "FAST_FORWARD"):
+		fail(p.token.pos, "a branch is promoted by RESTORE TABLE name TO BRANCH branch")
 	case p.token.is("REPLACE"):
 		fail(p.token.pos, "this version of Tarn has no ALTER %s ... REPLACE; use DROP, then CREATE or ADD", strings.ToUpper(a.kind))
 	}

@@ -62,6 +62,8 @@ func (p *parser) create(pos Pos) Statement {
 		return p.createJob(pos, false)
 	case p.accept("USER"):
 		return p.createUser(pos)
+	case p.token.isAny("BRANCH", "TAG"):
+		fail(p.token.pos, "write ALTER TABLE or ALTER STREAM, its name, and then CREATE %s", strings.ToUpper(p.token.text))
 	case p.token.isAny("GROUP", "ROLE"):
 		fail(p.token.pos, "a group of users is made by CREATE USER GROUP, and a consumer group by its first reader")
 	case p.token.is("OR"):
