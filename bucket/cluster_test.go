@@ -39,12 +39,13 @@ type testNode struct {
 // can lose power. Each replica has its node's number.
 type testCluster struct {
 	*testing.T
-	table      *Table
-	sequence   uint64
-	luck       *rand.Rand // decides what wrecks keep
-	retention  atomic.Pointer[raft.Retention]
-	images     atomic.Int32
-	largestCut atomic.Int64 // the most bytes of an image that were written at once
+	table        *Table
+	sequence     uint64
+	luck         *rand.Rand // decides what wrecks keep
+	segmentBytes int64
+	retention    atomic.Pointer[raft.Retention]
+	images       atomic.Int32
+	largestCut   atomic.Int64 // the most bytes of an image that were written at once
 	// beforeCall hears of each call to a disk.
 	beforeCall atomic.Pointer[func(raft.NodeID, *vfs.MemFS, errorfs.Op)]
 
@@ -128,7 +129,7 @@ func (c *testCluster) boot(id raft.NodeID) *raft.Host {
 	n := &testNode{store: store}
 	n.host = raft.NewHost(raft.Config{
 		FS: fs, Dir: "/shards", Node: id, Transport: link{c, id, n}, Logger: logger, Keyed: store, MarkerBytes: 1 << 10,
-		SegmentBytes: 16 << 10, Retain: func(raft.ShardID) raft.Retention { return *cmp.Or(c.retention.Load(), new(raft.Retention)) },
+		SegmentBytes: cmp.Or(c.segmentBytes, 16<<10), Retain: func(raft.ShardID) raft.Retention { return *cmp.Or(c.retention.Load(), new(raft.Retention)) },
 		NewMachine: func(raft.ShardID) raft.Machine { return nil },
 	})
 	for other := range raft.NodeID(3) {

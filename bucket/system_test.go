@@ -11,7 +11,7 @@ import (
 
 func TestASystemBucketTrimsItsLogAndLosesNothing(t *testing.T) {
 	c := newCluster(t, "")
-	c.table = NewSystemTable(shardID)
+	c.table, c.segmentBytes = NewSystemTable(shardID), 1<<30 // it must not wait for a segment to fill
 	c.retention.Store(&raft.Retention{Unread: true})
 	c.add(1, members(1))
 	system, want := func() System { return System{c.leader(), c.table} }, map[string]string{}

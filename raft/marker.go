@@ -19,6 +19,8 @@ const (
 	// These bound what a restart reads again.
 	markerBytesDefault = 64 << 20
 	markerEntries      = 8192
+	// An unread log is trimmed at each marker, which costs a flush of keyed state.
+	unreadMarkerBytes = 16 << 20
 )
 
 var markerFormat = disk.Format{Name: "the shard's marker", Magic: "TMRK", Version: 1}
@@ -121,11 +123,15 @@ func (s *Shard) markedIndex() log.Index {
 
 // markerDue returns the applied index if a marker is due, and else 0. When closing, one is if
 // anything is new. So it is in the metadata group, so that a node restarts with a recent catalog.
-func (s *Shard) markerDue(closing bool) log.Index {
+func (s *Shard) markerDue(r Retention, closing bool) log.Index {
+	bytesMax := s.host.MarkerBytes
+	if r.Unread {
+		bytesMax = min(bytesMax, unreadMarkerBytes)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	entries := s.state.tip.Index - s.marked.tip.Index
-	if entries > 0 && (closing || s.id == MetadataShard || entries >= markerEntries || s.unmarkedBytes >= s.host.MarkerBytes) {
+	if entries > 0 && (closing || s.id == MetadataShard || entries >= markerEntries || s.unmarkedBytes >= bytesMax) {
 		return s.state.tip.Index
 	}
 	return 0

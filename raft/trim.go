@@ -98,7 +98,7 @@ func (s *Shard) tidy() error {
 
 // markAndTrim stores a marker if one is due, and then trims a shard whose entries nobody reads.
 func (s *Shard) markAndTrim(r Retention, closing bool) error {
-	due := s.markerDue(closing)
+	due := s.markerDue(r, closing)
 	if due == 0 {
 		return nil
 	}
@@ -111,6 +111,9 @@ func (s *Shard) markAndTrim(r Retention, closing bool) error {
 	}
 	unneeded := max(s.replicatedThrough(), due-min(due, heldEntriesMax))
 	through, err := s.durableThrough(min(due-trailingEntries, unneeded))
+	if segments, ok := s.store.(*log.Log); ok && err == nil {
+		err = segments.Split(through) // or each job would keep a whole segment of old checkpoints
+	}
 	if err != nil {
 		return err
 	}
