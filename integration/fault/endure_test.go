@@ -74,11 +74,13 @@ func TestOneClusterEnduresEverything(t *testing.T) {
 	r.Must("sql", passing)
 	l := startLoad(r, *firstSeed, turnCold)
 	l.startKafka(turnCold)
+	r.Must("sql", fmt.Sprintf("ALTER STREAM windows SET (%[1]s); ALTER TABLE grand SET (%[1]s); ALTER STREAM echoes SET (%[1]s); ALTER TABLE eager SET (%[1]s)", turnCold))
 	l.write(patient, l.writePassing("passing.s"))
 	l.write(patient, l.writePassing("passing.t"))
 	l.write(patient, l.churn)
 
-	witness, n, samples := r.members[0], &nemesis{rig: r, load: l}, map[string][]float64{}
+	// A log's time never goes back, so a clock that is an hour ahead would hold off expiry for the whole soak.
+	witness, n, samples := r.members[0], &nemesis{rig: r, load: l, skewMax: time.Minute}, map[string][]float64{}
 	n.choose = func(fault string) *member {
 		if slices.Contains(lethal, fault) {
 			return pick(n.random, n.others(witness))

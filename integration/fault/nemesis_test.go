@@ -1,6 +1,7 @@
 package fault
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,6 +44,7 @@ var faults = map[string]fault{
 	"delay":             (*nemesis).delay,
 	"clock-skew": func(n *nemesis, m *member) string {
 		skew := pick(n.random, []time.Duration{200 * time.Millisecond, 10 * time.Second, time.Hour}) * time.Duration(1-2*n.random.IntN(2))
+		skew = min(skew, cmp.Or(n.skewMax, skew))
 		m.order(func(o *outside.Orders) { o.Skew = skew })
 		return skew.String()
 	},
@@ -96,6 +98,7 @@ type nemesis struct {
 	load    *load
 	random  *rand.Rand
 	choose  func(fault string) *member // its victim; if nil, any
+	skewMax time.Duration              // how far ahead a clock may be; if 0, any
 	damaged *member                    // a second one must wait for its repair, or a majority could be lost
 	drained []*member
 	leaving *member

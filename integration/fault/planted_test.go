@@ -49,7 +49,7 @@ func TestCheckersCatchPlantedBugs(t *testing.T) {
 		checker, complaint string
 	}{
 		"acknowledging before the sync": {
-			// Settle syncs the watermark every two seconds, and here the rows with it.
+			// The watermark is synced every two seconds, and here the rows with it.
 			"log/log.go", "l.Journal.store(l, gathered) {\n\t\t\treturn nil\n\t\t}\n\t}\n\treturn l.syncActive()\n}",
 			`false {}}
 				l.watermark.file = rowsFirst{l.watermark.file, l}

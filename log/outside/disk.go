@@ -179,5 +179,8 @@ func (d *faultyDir) Sync() error {
 	if err := d.disk.beginSync(d.path); err != nil {
 		return err
 	}
-	return d.disk.rearrange(func() error { return d.disk.platter.list(d.path) })
+	return d.disk.rearrange(func() error {
+		defer d.disk.platter.forgetNowAndThen()
+		return d.disk.platter.list(d.path)
+	})
 }

@@ -26,8 +26,9 @@ import (
 //	9.buried   a directory that was removed, kept for its inode's sake
 type platter struct {
 	root, dir string
-	names     sync.Mutex // held while a directory changes or is listed; guards contents
+	names     sync.Mutex // held while a directory changes or is listed; guards the rest
 	contents  map[uint64]*content
+	lists     int
 }
 
 type name struct {
@@ -100,6 +101,13 @@ func (p *platter) list(dir string) error {
 	return nil
 }
 
+func (p *platter) syncedNames(dir uint64) (names []name) {
+	if data, err := os.ReadFile(p.path(dir, "names")); err == nil {
+		must(json.Unmarshal(data, &names))
+	}
+	return names
+}
+
 func (p *platter) bury(path string) error {
 	info, err := os.Lstat(path)
 	if err != nil {
@@ -114,6 +122,9 @@ func (p *platter) bury(path string) error {
 type content struct {
 	live, synced string
 	syncing      sync.Mutex
+
+	recording sync.Mutex
+	forgotten bool // no name leads to it any more, synced or not
 
 	mu    sync.Mutex
 	dirty [][2]int64
@@ -138,6 +149,12 @@ func (p *platter) track(path string) *content {
 	return p.contents[inode]
 }
 
+func (c *content) forget() {
+	c.recording.Lock()
+	defer c.recording.Unlock()
+	c.forgotten = true
+}
+
 func (c *content) wrote(from, to int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -157,6 +174,11 @@ func (c *content) sync(takeTime func() error, succeeds bool) error {
 	c.mu.Unlock()
 	if err := takeTime(); err != nil {
 		return err
+	}
+	c.recording.Lock()
+	defer c.recording.Unlock()
+	if c.forgotten {
+		return nil
 	}
 	live, err := os.Open(c.live)
 	must(err)
@@ -200,11 +222,7 @@ func (c *powerCut) restoreDir(path string, inode uint64) {
 	}
 	c.placed[inode] = true
 	must(os.Mkdir(path, 0o750))
-	var names []name
-	if data, err := os.ReadFile(c.path(inode, "names")); err == nil {
-		must(json.Unmarshal(data, &names))
-	}
-	for _, n := range names {
+	for _, n := range c.syncedNames(inode) {
 		if n.IsDir {
 			c.restoreDir(filepath.Join(path, n.Name), n.Inode)
 		} else {
