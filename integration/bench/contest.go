@@ -39,6 +39,7 @@ type work struct {
 	contestants []string
 	prepare     func(context.Context, *contestant) (trial, error)
 	once        bool // too long to repeat
+	onRequest   bool // only if -work names it
 }
 
 // contest runs each contestant once in every round, in a rotating order, since a machine's speed

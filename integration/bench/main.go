@@ -39,7 +39,7 @@ func main() {
 	}
 	flag.IntVar(&s.rounds, "rounds", 5, "measured runs of each contestant, after one that warms it up")
 	flag.DurationVar(&s.duration, "for", 3*time.Second, "the length of a run")
-	flag.Func("work", "run only the works that match this `pattern`", pattern(&s.works))
+	flag.Func("work", "run only the works that match this `pattern` (default all but Kafka's tools)", pattern(&s.works))
 	flag.Func("who", "run only the contestants that match this `pattern`", pattern(&s.contestants))
 	flag.StringVar(&s.dir, "dir", os.TempDir(), "keep the data on this `directory`'s disk")
 	flag.StringVar(&s.profiles, "profiles", "", "give Tarn one more run of each work, and keep its CPU profiles in this `directory`")
@@ -73,7 +73,7 @@ func run(ctx context.Context, s settings) (err error) {
 	measured := new(results)
 	for _, w := range works {
 		names := slices.DeleteFunc(slices.Clone(w.contestants), func(name string) bool { return !s.contestants.MatchString(name) })
-		if !s.works.MatchString(w.name) || len(names) == 0 {
+		if !s.works.MatchString(w.name) || w.onRequest && s.works.String() == "" || len(names) == 0 {
 			continue
 		}
 		if err := w.contest(ctx, s, field, names, measured); err != nil {
