@@ -22,7 +22,7 @@ func TestServeTakesItsFlagsFromTheEnvironment(t *testing.T) {
 	c := StartCluster(t, 1)
 	n, ignored := c.NewNode(), filepath.Join(t.TempDir(), "ignored")
 	n.Flags, n.Env = nil, []string{"TARN_JOIN=" + c.Nodes[0].Address, "TARN_ZONE=rack-b", "TARN_PROFILING=true", "TARN_KAFKA=", "TARN_DATA=" + ignored, "TARN_SERVER=elsewhere",
-		"TARN_ARCHVE=x", "TARN_DATA_DIR=x", "TARN_PORT=1"}
+		"TARN_ARCHVE=x", "TARN_DATA_DIR=x", "TARN_JOIN_TOKEN=x", "TARN_PORT=1"}
 	n.Start()
 	c.WaitHealthy()
 	if status, _ := n.Get("/debug/pprof/"); status != http.StatusOK || !strings.Contains(c.Must("node", "list"), "rack-b") {
@@ -31,8 +31,8 @@ func TestServeTakesItsFlagsFromTheEnvironment(t *testing.T) {
 	if _, err := os.Stat(ignored); err == nil {
 		t.Error("a variable won over its flag")
 	}
-	if log := n.Log(); strings.Count(log, "a variable is ignored") != 2 || !strings.Contains(log, "name=TARN_ARCHVE did_you_mean=TARN_ARCHIVE") {
-		t.Errorf("two variables are mistyped, and the log has:\n%s", log)
+	if log := n.Log(); strings.Count(log, "a variable is ignored") != 3 || !strings.Contains(log, "name=TARN_JOIN_TOKEN did_you_mean=TARN_JOIN_TOKEN_FILE") {
+		t.Errorf("three variables are mistyped, and the log has:\n%s", log)
 	}
 	for variable, want := range map[string]string{"TARN_SECURE=maybe": "TARN_SECURE is", "TARN_KAFKA=9092": "TARN_KAFKA sets --kafka"} {
 		serve := c.Command("serve", "--data", ignored, "--listen", FreeAddress(t))

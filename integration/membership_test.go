@@ -205,13 +205,11 @@ func TestStartupMistakesGetOneClearLine(t *testing.T) {
 	newer, free := t.TempDir(), FreeAddress(t)
 	c.Check(disk.Format{Magic: "TNOD", Version: 2}.Store(vfs.Default, filepath.Join(newer, "identity"), nil))
 	for want, flags := range map[string][]string{
-		"already in use":            {"--data", t.TempDir(), "--listen", running.Address},
-		"locked by another":         {"--data", running.Dir, "--listen", free},
-		"newer version of Tarn":     {"--data", newer, "--listen", free},
-		"is in another cluster":     {"--data", stopped.Dir, "--listen", free, "--join", running.Address},
-		"add --advertise":           {"--data", t.TempDir(), "--listen", "0.0.0.0:0"},
-		"names only this node":      {"--data", t.TempDir(), "--listen", free, "--join", free},
-		"is not a node's host:port": {"--data", t.TempDir(), "--listen", free, "--join", "127.0.0.1:0"},
+		"already in use":        {"--data", t.TempDir(), "--listen", running.Address},
+		"locked by another":     {"--data", running.Dir, "--listen", free},
+		"newer version of Tarn": {"--data", newer, "--listen", free},
+		"is in another cluster": {"--data", stopped.Dir, "--listen", free, "--join", running.Address},
+		"names only this node":  {"--data", t.TempDir(), "--listen", free, "--join", free},
 	} {
 		if o := c.Run("", append([]string{"serve"}, flags...)...); o.Code != 1 || !strings.Contains(o.Err, want) || strings.Count(o.Err, "\n") != 1 {
 			t.Errorf("want %q, got %+v", want, o)

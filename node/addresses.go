@@ -7,6 +7,15 @@ import (
 	"strings"
 )
 
+// CheckAddresses returns the error that Start would for a wrong address.
+func (config Config) CheckAddresses() error {
+	_, _, err := checkAddresses(config)
+	if err == nil {
+		_, err = checkKafka(config)
+	}
+	return err
+}
+
 // checkAddresses returns where to listen, and whether other machines are meant to reach the node.
 func checkAddresses(config Config) (_ *net.TCPAddr, exposed bool, _ error) {
 	for _, address := range config.Join {

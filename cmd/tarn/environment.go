@@ -68,12 +68,23 @@ func warnOfTypos(cmd *cobra.Command, logger *slog.Logger) {
 		if !ours || slices.Contains(known, name) {
 			continue
 		}
-		meant := suggest.Nearest(name, known)
-		if i := slices.IndexFunc(known, func(k string) bool { return strings.HasPrefix(name, k+"_") }); meant == "" && i >= 0 {
-			meant = known[i]
-		}
-		if meant != "" {
+		if meant := meantBy(name, known); meant != "" {
 			logger.Warn("a variable is ignored", "name", variable, "did_you_mean", variablePrefix+meant)
 		}
 	}
+}
+
+// meantBy also tries a word more or less, as in JOIN_TOKEN and DATA_DIR.
+func meantBy(name string, known []string) string {
+	if nearest := suggest.Nearest(name, known); nearest != "" {
+		return nearest
+	}
+	i := slices.IndexFunc(known, func(k string) bool { return strings.HasPrefix(k, name+"_") })
+	if i < 0 {
+		i = slices.IndexFunc(known, func(k string) bool { return strings.HasPrefix(name, k+"_") })
+	}
+	if i < 0 {
+		return ""
+	}
+	return known[i]
 }

@@ -40,6 +40,8 @@ func TestWrongUsageIsRefusedBeforeAnythingIsDone(t *testing.T) {
 		client + "write main.go absent":               "tarn write absent main.go",
 		client + "status --token=main.go":             "not its file",
 		"serve --listen=7400":                         "is not host:port",
+		"serve --listen=0.0.0.0:0":                    "add --advertise",
+		"serve --listen=127.0.0.1:0 --join=7400":      "is not a node's host:port",
 		client + "bench write --keep=":                "--keep is empty",
 	} {
 		root := newRoot()

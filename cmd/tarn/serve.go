@@ -1,11 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
 	"strings"
 
@@ -95,13 +95,6 @@ func checkServe(cmd *cobra.Command, config node.Config) error {
 	if err := refuseEmpty(cmd, "data", "archive", "kafka", "join-token-file", "tls-cert"); err != nil {
 		return err
 	}
-	for flag, addresses := range map[string][]string{"listen": {config.Listen}, "advertise": {config.Advertise}, "kafka": {config.Kafka}, "join": config.Join} {
-		for _, address := range addresses {
-			if _, _, err := net.SplitHostPort(address); err != nil && address != "" {
-				return usagef("--%s %q is not host:port, such as %s", flag, address, client.DefaultAddress)
-			}
-		}
-	}
 	switch {
 	case config.Insecure && (config.Secure || config.JoinTokenFile != "" || config.TLSCert != "" || config.NewAdminToken):
 		return usagef("--insecure cannot go with --secure, --join-token-file, --tls-cert or --new-admin-token")
@@ -110,7 +103,7 @@ func checkServe(cmd *cobra.Command, config node.Config) error {
 	case config.Recover && len(config.Join) > 0:
 		return usagef("--recover starts a new cluster, so it cannot go with --join; recover on one node, and have the others join it")
 	}
-	if err := site.CheckFlags(config.Archive, config.S3Endpoint); err != nil {
+	if err := cmp.Or(config.CheckAddresses(), site.CheckFlags(config.Archive, config.S3Endpoint)); err != nil {
 		return usagef("%v", err)
 	}
 	return nil

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -29,7 +28,7 @@ type Job struct {
 	Owner    UserID     `json:"owner,omitempty"` // who last set the statement; 0 on an open cluster
 
 	Paused bool   `json:"paused,omitempty"`
-	Reason string `json:"reason,omitempty"` // if it was not a user who paused it
+	Reason string `json:"reason,omitempty"` // why it may have lost checkpoints, while that keeps it paused
 	// Rewinds counts the times that its shard may have lost checkpoints.
 	Rewinds uint64 `json:"rewinds,omitempty"`
 }
@@ -105,17 +104,7 @@ func (s *State) EditJob(id JobID, change func(*Job)) {
 
 // RewindJob pauses a job whose checkpoints may be gone, since going on could repeat its output.
 func (s *State) RewindJob(id JobID, cause string) {
-	var sinks []string
-	for _, use := range s.Jobs[id].Uses {
-		if d := s.Datasets[use.Dataset]; d != nil && use.Writes {
-			sinks = append(sinks, d.FullName())
-		}
-	}
-	s.EditJob(id, func(j *Job) {
-		j.Paused, j.Rewinds = true, j.Rewinds+1
-		j.Reason = fmt.Sprintf("%s, so %s may get rows a second time, or totals without the rows that have expired; check or empty them, and then RESUME JOB",
-			cause, strings.Join(sinks, " and "))
-	})
+	s.EditJob(id, func(j *Job) { j.Paused, j.Rewinds, j.Reason = true, j.Rewinds+1, cause })
 }
 
 // DropJob removes a job from a draft, and retires its replicas.

@@ -96,9 +96,24 @@ func outline(state *catalog.State, job *catalog.Job) *pb.Job {
 		report.Owner = owner.Name
 	}
 	if job.Paused {
-		report.State, report.Error = paused, job.Reason
+		report.State, report.Error = paused, explainRewind(state, job)
 	}
 	return report
+}
+
+// explainRewind says what RESUME would do to the sinks of a job that has lost checkpoints.
+func explainRewind(state *catalog.State, job *catalog.Job) string {
+	if job.Reason == "" {
+		return ""
+	}
+	var sinks []string
+	for _, use := range job.Uses {
+		if d := state.Datasets[use.Dataset]; d != nil && use.Writes {
+			sinks = append(sinks, d.FullName())
+		}
+	}
+	return fmt.Sprintf("%s. RESUME JOB writes rows to %s again, which a stream or a sum would then have twice; "+
+		"and if rows have expired from its sources, it writes totals that lack them", job.Reason, strings.Join(sinks, ", "))
 }
 
 // ListJobs implements the Jobs service.

@@ -7,6 +7,7 @@ import (
 	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/history"
+	"github.com/tarnstore/tarn/node/job"
 	"github.com/tarnstore/tarn/node/sql/syntax"
 	"github.com/tarnstore/tarn/rpc/pb"
 )
@@ -49,8 +50,8 @@ func (x *execution) restore(s *syntax.Restore) error {
 	}
 	x.notice(fmt.Sprintf("changed %s; version %d has the table as it was before", counted(rows, "row"), before))
 	for _, j := range x.rights.View().JobsUsing(table.ID) {
-		if j.Use(table.ID).Writes {
-			x.notice(fmt.Sprintf("job %s writes to the table, and its state was not restored, so its next results can undo this; drop it, or replace it", j.Name))
+		if graph, err := job.Plan(x.state, j); err == nil && len(graph.Groupings) > 0 && j.Use(table.ID).Writes {
+			x.notice(fmt.Sprintf("job %s keeps its own totals, which its next results will write over these rows; DROP JOB forgets them, and a replacement does not", j.Name))
 		}
 	}
 	return nil

@@ -195,6 +195,9 @@ func TestAKeyReusedForOtherRowsStoresNoneOfThem(t *testing.T) {
 		f.expect(err, client.ErrConflict)
 	}
 	f.expect(f.producer(client.WithIdempotencyKey("k")).CheckResume(t.Context(), slices.Values([]any{item{"b", 0}})), client.ErrConflict)
+	ended, end := context.WithCancel(t.Context())
+	end()
+	f.expect(f.producer(client.WithIdempotencyKey("k")).CheckResume(ended, slices.Values([]any{item{"b", 0}})), client.ErrCanceled)
 	if skipped, err := write("a"); !skipped || err != nil {
 		t.Fatalf("the first input again: skipped=%v, %v", skipped, err)
 	}

@@ -137,7 +137,12 @@ func (p *Producer) CheckResume(ctx context.Context, rows iter.Seq[any]) error {
 	encoded := func(yield func([]byte) bool) {
 		var data []byte
 		for v := range rows {
-			if data, failure = p.appendRow(data[:0], v); failure != nil || !yield(data) {
+			if ctx.Err() != nil {
+				failure = publicError(ctx.Err())
+			} else {
+				data, failure = p.appendRow(data[:0], v)
+			}
+			if failure != nil || !yield(data) {
 				return
 			}
 		}
