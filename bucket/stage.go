@@ -103,11 +103,12 @@ func (l *Leader) release(ctx context.Context, staged log.Staged, data []byte) er
 		}
 		_, err := l.sift(ctx, cause, &sieve{txn: staged.Txn, rows: part, committed: true})
 		l.unlock()
-		if errors.Is(err, ErrResultTooLarge) && part.count > 1 {
+		switch {
+		case errors.Is(err, ErrResultTooLarge) && part.count > 1:
 			count = (part.count + 1) / 2
-		} else if err != nil {
+		case err != nil:
 			return err
-		} else {
+		default:
 			left = rest
 		}
 	}

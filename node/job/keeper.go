@@ -108,11 +108,12 @@ type ending struct {
 // serve is one epoch: it mends what the last one left, and then runs or rests until the job changes.
 func (k *keeper) serve(ctx context.Context, last ending) ending {
 	job, err := k.begin(ctx, last)
-	if err != nil && last.fails {
+	switch {
+	case err != nil && last.fails:
 		return last // which is still to be recorded
-	} else if err != nil {
+	case err != nil:
 		return ending{err: err, revision: last.revision}
-	} else if job == nil {
+	case job == nil:
 		return ending{}
 	}
 	if err = k.fence(ctx, job); err == nil && k.record.Open {

@@ -13,7 +13,7 @@ import (
 func TestAClientThatTakesNoSmallAnswerIsCutOffOnlyWhileMemoryIsShort(t *testing.T) {
 	s := NewServer(Config{Logger: slog.New(slog.DiscardHandler)})
 	near, far := net.Pipe()
-	defer near.Close()
+	t.Cleanup(func() { _ = near.Close() })
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
