@@ -210,3 +210,26 @@ func TestSkewedClocksKeepReplicasEqual(t *testing.T) {
 		t.Errorf("six adds made %d", sum)
 	}
 }
+
+func TestOneClockThatIsAheadExpiresNothing(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, "", false)
+	r.Must("sql", `CREATE STREAM s (n INT) WITH ('retention' = '1d', 'version.retention' = '1d');
+		INSERT INTO s VALUES (1); ARCHIVE s; INSERT INTO s VALUES (2); ARCHIVE s`)
+	goAhead := func(m *member) { m.order(func(o *outside.Orders) { o.Skew = 30 * 24 * time.Hour }) }
+	goAhead(r.memberOf(r.Leader("s", 0)))
+	r.Until("status warns of the clock", func() bool { return strings.Contains(r.Must("status"), "has a clock") })
+	const sum = "SELECT sum(n) AS n FROM s"
+	// Each round ends by expiring rows, and the next one waits for that.
+	r.Must("sql", "INSERT INTO s VALUES (10); ARCHIVE s; INSERT INTO s VALUES (100); ARCHIVE s; INSERT INTO s VALUES (1000); ARCHIVE s")
+	if got := r.Must("sql", sum+"; "+sum+" VERSION AS OF 1"); got != "{\"n\":1113}\n{\"n\":1}\n" {
+		t.Fatal(got)
+	}
+	for _, m := range r.members {
+		goAhead(m)
+	}
+	r.Until("the old rows and versions expire by the clocks of all", func() bool {
+		r.Must("sql", "INSERT INTO s VALUES (0); ARCHIVE s")
+		return r.Must("sql", "SELECT count(*) AS n FROM s WHERE n = 1") == "{\"n\":0}\n" && r.Run("", "sql", sum+" VERSION AS OF 1").Code != 0
+	})
+}

@@ -178,7 +178,7 @@ func (a *Archiver) startChores(ctx context.Context, state *catalog.State, datase
 		now := time.Now()
 		round = now.After(j.rounds.retryAt) && len(j.turn) == 0 &&
 			(j.rounds.failure != nil || head.Pending != nil || now.Sub(j.rounds.started) >= interval)
-		sweep = now.After(j.sweeps.retryAt) && j.sweepDue(now, head, keeping)
+		sweep = now.After(j.sweeps.retryAt) && j.sweepDue(now, a.expiryClock(), head, keeping)
 		check = now.After(j.checks.retryAt) && (len(j.damage) > 0 || j.checks.failure != nil)
 	})
 	if check {

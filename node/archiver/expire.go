@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/tarnstore/tarn/archive"
-	"github.com/tarnstore/tarn/log/outside"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/history"
 	"github.com/tarnstore/tarn/rpc/pb"
@@ -41,9 +40,9 @@ func (j *job) expiryDue(now time.Time, head *catalog.Head, retention time.Durati
 	return superseded && (j.expireFor != expiryBasis{head.Earliest, retention} || now.After(j.expireAt))
 }
 
-func (j *job) sweepDue(now time.Time, head *catalog.Head, keeping catalog.Keeping) bool {
+func (j *job) sweepDue(now, expiryNow time.Time, head *catalog.Head, keeping catalog.Keeping) bool {
 	periodic := head.Published != nil && j.rounds.failure == nil && now.Sub(j.sweptAt) > sweepEvery
-	return head.Released != head.Swept || periodic || j.sweeps.failure != nil || j.expiryDue(outside.Now(), head, keeping.Versions)
+	return head.Released != head.Swept || periodic || j.sweeps.failure != nil || j.expiryDue(expiryNow, head, keeping.Versions)
 }
 
 // clean expires versions, and deletes the files that nothing needs. It does one or the other, so
@@ -57,7 +56,7 @@ func (a *Archiver) clean(ctx context.Context, j *job) {
 		a.noting(func() {
 			// A sweep that waits for a reader, or cannot read the earliest version, must not hold up expiry.
 			swept = at.head.Released == at.head.Swept || j.sweeps.failure != nil
-			expire = j.expiryDue(outside.Now(), at.head, retention)
+			expire = j.expiryDue(a.expiryClock(), at.head, retention)
 		})
 		if expire && swept {
 			grace, err = at.expire(ctx, j, retention)
@@ -107,7 +106,7 @@ func (at *attempt) expire(ctx context.Context, j *job, retention time.Duration) 
 		}
 		return cmp.Or(v, versions.Latest)
 	}
-	earliest, now := at.head.Earliest, outside.Now()
+	earliest, now := at.head.Earliest, at.expiryClock()
 	due := readable(earliest + 1).Time().Add(retention).Add(slackOf(retention))
 	if err != nil || now.Before(due) {
 		at.noting(func() { j.expireAt, j.expireFor = due, expiryBasis{earliest, retention} })

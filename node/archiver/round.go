@@ -15,7 +15,6 @@ import (
 	"github.com/tarnstore/tarn/archive"
 	"github.com/tarnstore/tarn/archive/paimon"
 	"github.com/tarnstore/tarn/log"
-	"github.com/tarnstore/tarn/log/outside"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/rpc/pb"
 	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
@@ -262,7 +261,7 @@ func (a *Archiver) tidy(ctx context.Context, w *work, started time.Time) error {
 	for {
 		state := a.Cluster.Catalog()
 		dataset := state.Datasets[w.id]
-		if dataset == nil || !w.appended && !keepOf(dataset).Overdue(a.Library.Latest(state, w.id)) {
+		if dataset == nil || !w.appended && !a.keepOf(dataset).Overdue(a.Library.Latest(state, w.id)) {
 			return nil
 		}
 		t, err := a.tidyOnce(ctx, w)
@@ -274,8 +273,11 @@ func (a *Archiver) tidy(ctx context.Context, w *work, started time.Time) error {
 	}
 }
 
-func keepOf(dataset *catalog.Dataset) archive.Keep {
-	return archive.Keep{Now: outside.Now(), For: dataset.Keeping().Rows, Truncated: dataset.Truncated}
+// expiryClock is what rows and versions expire by.
+func (a *Archiver) expiryClock() time.Time { return a.Cluster.Network.Clocks.Agreed() }
+
+func (a *Archiver) keepOf(dataset *catalog.Dataset) archive.Keep {
+	return archive.Keep{Now: a.expiryClock(), For: dataset.Keeping().Rows, Truncated: dataset.Truncated}
 }
 
 func (a *Archiver) tidyOnce(ctx context.Context, w *work) (*archive.Tidying, error) {
@@ -294,7 +296,7 @@ func (a *Archiver) tidyOnce(ctx context.Context, w *work) (*archive.Tidying, err
 		return nil, err
 	}
 	round := base.NewRound(archive.NewRoundID())
-	keep := keepOf(at.dataset)
+	keep := a.keepOf(at.dataset)
 	a.noting(func() { keep.Damaged = w.damagedLocked() })
 	t, err := round.Tidy(ctx, keep)
 	a.writing.Release(1)

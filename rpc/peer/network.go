@@ -25,6 +25,7 @@ type Network struct {
 	Cluster uint64
 	Self    raft.NodeID
 	Book    Book
+	Clocks  Clocks
 	// Local, if set, is where the node calls itself. What it advertises may work only from outside.
 	Local string
 	// TLS is nil on an open cluster.

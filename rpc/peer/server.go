@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 
+	"github.com/tarnstore/tarn/log/outside"
 	"github.com/tarnstore/tarn/raft"
 	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
 )
@@ -63,6 +64,7 @@ func (s *Server) Pulse(ctx context.Context, request *peerpb.PulseRequest) (*peer
 	}
 	pulse, err := s.Host.Pulse(ctx, request.Known)
 	response := &peerpb.PulseResponse{Version: pulse.Version, Unfit: pulse.Unfit, Leads: make(map[uint64]uint64, len(pulse.Leads))}
+	response.ClockMicros = outside.Now().UnixMicro()
 	for shard, term := range pulse.Leads {
 		response.Leads[uint64(shard)] = uint64(term)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/raft"
@@ -95,6 +96,7 @@ func (n *Network) Pulse(ctx context.Context, to raft.NodeID, known uint64) (raft
 	if err != nil {
 		return raft.Pulse{}, err
 	}
+	n.Clocks.note(to, time.UnixMicro(response.ClockMicros))
 	pulse := raft.Pulse{Version: response.Version, Unfit: response.Unfit, Leads: make(map[raft.ShardID]log.Term, len(response.Leads))}
 	for shard, term := range response.Leads {
 		pulse.Leads[raft.ShardID(shard)] = log.Term(term)

@@ -349,8 +349,10 @@ type PulseResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Version uint64                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	// Terms, by shard.
-	Leads         map[uint64]uint64 `protobuf:"bytes,2,rep,name=leads,proto3" json:"leads,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	Unfit         bool              `protobuf:"varint,3,opt,name=unfit,proto3" json:"unfit,omitempty"`
+	Leads map[uint64]uint64 `protobuf:"bytes,2,rep,name=leads,proto3" json:"leads,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Unfit bool              `protobuf:"varint,3,opt,name=unfit,proto3" json:"unfit,omitempty"`
+	// The node's time, since 1970.
+	ClockMicros   int64 `protobuf:"varint,4,opt,name=clock_micros,json=clockMicros,proto3" json:"clock_micros,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -404,6 +406,13 @@ func (x *PulseResponse) GetUnfit() bool {
 		return x.Unfit
 	}
 	return false
+}
+
+func (x *PulseResponse) GetClockMicros() int64 {
+	if x != nil {
+		return x.ClockMicros
+	}
+	return 0
 }
 
 type Address struct {
@@ -2214,11 +2223,12 @@ const file_rpc_peer_pb_peer_proto_rawDesc = "" +
 	"\x05error\x18\x06 \x01(\tR\x05error\"[\n" +
 	"\fPulseRequest\x125\n" +
 	"\taddressee\x18\x01 \x01(\v2\x17.tarn.peer.v1.AddresseeR\taddressee\x12\x14\n" +
-	"\x05known\x18\x02 \x01(\x04R\x05known\"\xb7\x01\n" +
+	"\x05known\x18\x02 \x01(\x04R\x05known\"\xda\x01\n" +
 	"\rPulseResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12<\n" +
 	"\x05leads\x18\x02 \x03(\v2&.tarn.peer.v1.PulseResponse.LeadsEntryR\x05leads\x12\x14\n" +
-	"\x05unfit\x18\x03 \x01(\bR\x05unfit\x1a8\n" +
+	"\x05unfit\x18\x03 \x01(\bR\x05unfit\x12!\n" +
+	"\fclock_micros\x18\x04 \x01(\x03R\vclockMicros\x1a8\n" +
 	"\n" +
 	"LeadsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12\x14\n" +
