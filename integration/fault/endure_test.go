@@ -70,7 +70,7 @@ func TestOneClusterEnduresEverything(t *testing.T) {
 	if *endure == 0 {
 		t.Skip("it needs -endure")
 	}
-	r := startRig(t, "", false)
+	r := startRig(t, "")
 	r.Must("sql", passing)
 	l := startLoad(r, *firstSeed, turnCold)
 	l.startKafka(turnCold)

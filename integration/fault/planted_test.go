@@ -92,7 +92,7 @@ func TestCheckersCatchPlantedBugs(t *testing.T) {
 			caught := false
 			for attempt := 1; attempt <= 6 && !caught; attempt++ {
 				t.Run(fmt.Sprint("attempt ", attempt), func(t *testing.T) {
-					r := startRig(brokenOnPurpose{t}, binary, false)
+					r := startRig(brokenOnPurpose{t}, binary)
 					l := startClients(r, 1, stayHot)
 					l.awaitProgress()
 					planted.provoke(&nemesis{rig: r, load: l})

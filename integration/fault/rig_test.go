@@ -48,9 +48,9 @@ type member struct {
 }
 
 // startRig takes an empty binary for the ordinary one.
-func startRig(t testing.TB, binary string, onS3 bool) *rig {
+func startRig(t testing.TB, binary string) *rig {
 	t.Helper()
-	return rigUp(&integration.Cluster{TB: t}, binary, onS3)
+	return rigUp(&integration.Cluster{TB: t}, binary, false)
 }
 
 func rigUp(c *integration.Cluster, binary string, onS3 bool) *rig {

@@ -21,7 +21,7 @@ const stayHot = `'archive.interval' = '1h'`
 
 func begin(t *testing.T) *nemesis {
 	t.Helper()
-	r := startRig(t, "", false)
+	r := startRig(t, "")
 	return &nemesis{rig: r, load: startLoad(r, 1, stayHot)}
 }
 
@@ -213,7 +213,7 @@ func TestSkewedClocksKeepReplicasEqual(t *testing.T) {
 
 func TestOneClockThatIsAheadExpiresNothing(t *testing.T) {
 	t.Parallel()
-	r := startRig(t, "", false)
+	r := startRig(t, "")
 	r.Must("sql", `CREATE STREAM s (n INT) WITH ('retention' = '1d', 'version.retention' = '1d');
 		INSERT INTO s VALUES (1); ARCHIVE s; INSERT INTO s VALUES (2); ARCHIVE s`)
 	goAhead := func(m *member) { m.order(func(o *outside.Orders) { o.Skew = 30 * 24 * time.Hour }) }
