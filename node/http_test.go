@@ -292,6 +292,13 @@ func TestTheConsoleGetsTheNewestRowsAndTheirTraffic(t *testing.T) {
 	v.expect(v.do("POST", "/console/api/sql", "SELECT * FROM s; TRUNCATE STREAM s; SELECT 1 DIV 0"), 200, `"truncated":true`, "removed 11001 rows", `"error":`)
 }
 
+func TestTheConsoleGetsTheNewestVersions(t *testing.T) {
+	v := visit(t, "CREATE STREAM `a-b` (n BIGINT)")
+	v.expect(v.do("GET", "/console/api/datasets/a-b/versions", ""), 200, `"rows":[]`, `"older":0`)
+	v.expect(v.do("POST", "/v1/sql", "INSERT INTO `a-b` VALUES (1); ARCHIVE `a-b`; INSERT INTO `a-b` VALUES (2); ARCHIVE `a-b`"), 200)
+	v.expect(v.do("GET", "/console/api/datasets/a-b/versions", ""), 200, `"rows":[["1",`, `],["2",`, `"older":0`)
+}
+
 func TestHTTPTakesWhatTheCommandDoes(t *testing.T) {
 	v := visit(t, `CREATE STREAM s (day DATE, n DOUBLE);
 		CREATE TABLE t (id INT PRIMARY KEY, lsn BIGINT METADATA FROM 'source.lsn') WITH ('schema.evolution' = 'add-columns')`)

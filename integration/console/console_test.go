@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -44,16 +45,17 @@ func TestBrowserDefinesAStreamAndWatchesItsRows(t *testing.T) {
 
 	page.follow("Settings", "main", "Compression")
 	page.click("[name=compression]")
+	page.click("[name=type]")
 	page.keys("[name='archive.interval']", "5min\r")
 	page.see("main", "Saved.")
-	if got := c.Must("sql", "SHOW CREATE STREAM orders"); !strings.Contains(got, `'type' = 'high-throughput', 'compression' = 'zstd'`) || !strings.Contains(got, "'5min'") {
+	if got := c.Must("sql", "SHOW CREATE STREAM orders"); strings.Contains(got, "high-throughput") || !strings.Contains(got, `'compression' = 'zstd'`) || !strings.Contains(got, "'5min'") {
 		t.Error(got)
 	}
 
 	c.Must("sql", "ALTER STREAM orders CREATE TAG first; ALTER STREAM orders CREATE BRANCH dev")
 	c.Must("read", "orders", "--group", markup, "--limit", "0")
 	for _, part := range [][]string{
-		{"Traffic", "Batch size", "The limit is 2048 KiB"}, {"Schema", "<i>item</i>", "CREATE STREAM"}, {"Shards", c.Nodes[1].Address},
+		{"Traffic", "Batch size", "The limit is 512 KiB"}, {"Schema", "<i>item</i>", "CREATE STREAM"}, {"Shards", c.Nodes[1].Address},
 		{"Versions", "first"}, {"Groups", markup + "\t0\t1"}, {"Permissions", "The cluster is open"}, {"Branches", "dev"},
 	} {
 		page.follow(part[0], "main", part[1:]...)
@@ -83,6 +85,44 @@ func TestBrowserDefinesAStreamAndWatchesItsRows(t *testing.T) {
 	page.follow("Cluster", "main", "The cluster is not healthy.", "2 of 3")
 }
 
+func TestBrowserKeepsLiveRowsTrueThroughChangesAndSilence(t *testing.T) {
+	c := integration.StartCluster(t, 1)
+	c.Must("sql", "CREATE STREAM s (word STRING, x DOUBLE); INSERT INTO s VALUES ('one', 1), ('two', 2), ('three', 3)")
+	page := open(c)
+	page.follow("Datasets", "main", "Define a stream")
+	page.follow("s", "#arrivals", "three")
+
+	// The first answer is lost on its way, so the row is written again.
+	page.evaluate(`{
+		const real = fetch;
+		window.fetch = (path, init) => real(path, init).then((answer) => path.endsWith(%s) ? (window.fetch = real, Promise.reject()) : answer);
+		""
+	}`, "/rows")
+	page.keys("textarea", "word;x\ronce;1,5")
+	page.click("#write")
+	page.see("[role=alert]", "does not answer")
+	page.click("#write")
+	page.see("main", "Stored 1 row.", "is read as 1.5")
+	c.Must("sql", "ALTER STREAM s ADD COLUMN extra INT; INSERT INTO s VALUES ('wider', 5, 5)")
+	page.see("#arrivals", "extra", "wider", "three")
+	if text := page.text("#arrivals"); strings.Count(text, "once") != 1 || strings.Count(text, "wider") != 1 {
+		t.Error(text)
+	}
+
+	page.click("#arrivals button") // so that the page does not see it missing
+	c.Must("sql", "DROP STREAM s; CREATE STREAM s (word STRING, x DOUBLE, extra INT); INSERT INTO s VALUES ('successor', 1, 1)")
+	page.click("#arrivals button")
+	if page.see("#arrivals", "successor"); strings.Contains(page.text("#arrivals"), "three") {
+		t.Error(page.text("#arrivals"))
+	}
+
+	page.follow("Cluster", "main", "The cluster is healthy.")
+	c.Nodes[0].Signal(syscall.SIGSTOP)
+	page.see("main", "has not answered")
+	c.Nodes[0].Signal(syscall.SIGCONT)
+	c.Until("the warning has gone", func() bool { return !strings.Contains(page.text("main"), "has not answered") })
+}
+
 func TestBrowserWatchesAJob(t *testing.T) {
 	c := integration.StartCluster(t, 1)
 	c.Must("sql", `CREATE STREAM s (k STRING, n INT); CREATE TABLE t (k STRING PRIMARY KEY, n BIGINT);
@@ -91,6 +131,9 @@ func TestBrowserWatchesAJob(t *testing.T) {
 	page := open(c)
 	page.follow("Jobs", "main", "running")
 	page.follow("sums", "[aria-label=Graph]", "stream s", "Backpressure", "Rows/s", "table t")
+	if got := page.evaluate("(s => `${document.querySelectorAll(s).length > 0}`)(%s)", "svg.graph path.edge"); got != "true" {
+		t.Error("the graph has no arrows")
+	}
 	page.see("#rejects", markup)
 	latest := func() int {
 		n, _ := strconv.Atoi(page.text("#checkpoints td"))

@@ -259,6 +259,7 @@ func TestNoRouteTellsOfWhatAUserMayNotSee(t *testing.T) {
 	for path, want := range map[string]int{
 		"/v1/datasets/shown/rows": 200, "/console/api/datasets/shown/tail": 200, "/debug/pprof/": 403, "/console/api/jobs/hidden_j": 404, "/v1/datasets/hidden_s/rows": 404,
 		"/v1/datasets/hidden.hidden_t/changes": 404, "/console/api/datasets/hidden_s": 404, "/console/api/datasets/hidden_s/tail": 404,
+		"/console/api/datasets/shown/versions": 200, "/console/api/datasets/hidden_s/versions": 404,
 	} {
 		if status, answer := s.request("viewer", http.MethodGet, path, ""); status != want {
 			t.Errorf("%s gives %d: %s", path, status, answer)

@@ -51,7 +51,7 @@ func (c *Console) Routes() []web.Route {
 	slots := semaphore.NewWeighted(requestsMax)
 	for path, answer := range map[string]func(*request) (any, error){
 		"overview": (*request).overview, "cluster": (*request).cluster, "jobs": (*request).jobs, "jobs/{name}": (*request).jobs,
-		"datasets/{name}": (*request).dataset, "datasets/{name}/tail": (*request).tail,
+		"datasets/{name}": (*request).dataset, "datasets/{name}/tail": (*request).tail, "datasets/{name}/versions": (*request).versions,
 	} {
 		routes = append(routes, web.Route{Pattern: "GET /console/api/" + path, Access: web.SignedIn, Handle: web.Queued(slots, func(x *web.Exchange) error {
 			return c.serve(x, answer)

@@ -59,7 +59,10 @@ func (r *request) tail() (any, error) {
 	slices.SortFunc(rows, func(a, b tailRow) int {
 		return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(a.Partition, b.Partition), cmp.Compare(b.Offset, a.Offset))
 	})
-	return object{"columns": columnsOf(d.Schema), "rows": rows[:min(len(rows), tailRows)], "arrived": arrived, "after": strings.Join(ends, ",")}, nil
+	return object{
+		"id": strconv.FormatUint(uint64(d.ID), 10), "columns": columnsOf(d.Schema), "rows": rows[:min(len(rows), tailRows)],
+		"arrived": arrived, "after": strings.Join(ends, ","),
+	}, nil
 }
 
 func (r *request) readSpans(d *catalog.Dataset, spans [][2]int64) (rows []tailRow, _ error) {

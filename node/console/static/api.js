@@ -39,33 +39,32 @@ export class Refusal extends Error {
 
 /**
  * @param {string} path
- * @param {RequestInit} init
- * @returns {Promise<any>}
+ * @param {RequestInit & {headers?: Record<string, string>}} init
+ * @returns {Promise<{body: any, notices: string | null}>}
  */
-export async function request(path, init = {}) {
-  /** @type {Record<string, string>} */
-  const headers = hasToken() ? { Authorization: `Bearer ${sessionStorage.getItem(tokenKey)}` } : {};
+export async function request(path, init) {
+  const headers = { ...init.headers, ...(hasToken() && { Authorization: `Bearer ${sessionStorage.getItem(tokenKey)}` }) };
   const response = await fetch(path, { ...init, headers }).catch((error) => {
     throw init.signal?.aborted ? error : new Error("The node does not answer.");
   });
   const body = await response.json().catch(() => null);
   if (response.status === 401) dispatchEvent(new Event("signedout"));
   if (!response.ok || body === null) throw new Refusal(body?.error?.message ?? `The answer was cut off, with status ${response.status}.`, response.status);
-  return body;
+  return { body, notices: response.headers.get("Tarn-Notice") };
 }
 
 /**
  * @param {string} path
  * @param {AbortSignal} [signal]
  */
-export const get = (path, signal) => request(`console/api/${path}`, { signal });
+export const get = async (path, signal) => (await request(`console/api/${path}`, { signal })).body;
 
 /**
  * @param {string} sql
  * @param {AbortSignal} [signal]
  * @returns {Promise<{results: Result[], error?: {message: string, outcome_unknown?: boolean}}>}
  */
-export const script = (sql, signal) => request("console/api/sql", { method: "POST", body: sql, signal });
+export const script = async (sql, signal) => (await request("console/api/sql", { method: "POST", body: sql, signal })).body;
 
 /**
  * Runs one statement, and throws its error.

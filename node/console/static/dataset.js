@@ -8,7 +8,7 @@ import { settingsTab } from "./settings.js";
 import { badge, card, heading, hint, href, live, message, numeric, table } from "./widgets.js";
 
 /** @import {Child} from "./dom.js" */
-/** @import {Overview} from "./api.js" */
+/** @import {Overview, Result} from "./api.js" */
 /** @import {Moment} from "./charts.js" */
 
 /**
@@ -127,19 +127,19 @@ function shardsTab(d, signal) {
     ]))));
 }
 
-const versionsShown = 200;
-
 /**
  * @param {Dataset} d
  * @param {AbortSignal} signal
  */
 function versionsTab(d, signal) {
   const draw = async () => {
-    const rows = records(await statement(`SHOW VERSIONS FROM ${d.quoted}`, signal)).reverse();
+    /** @type {{newest: Result, older: number}} */
+    const { newest, older } = await get(`datasets/${encodeURIComponent(d.name)}/versions`, signal);
+    const rows = records(newest).reverse();
     return [
       table(["Version", "Time (UTC)", numeric("Rows"), "Kind", "Tags"],
-        rows.slice(0, versionsShown).map((r) => [r.version, when(r.time), figure(r.rows), r.kind, joined(r.tags)]), "Nothing has been archived yet."),
-      rows.length > versionsShown && hint(`And ${counted(rows.length - versionsShown, "older version")}.`),
+        rows.map((r) => [r.version, when(r.time), figure(r.rows), r.kind, joined(r.tags)]), "Nothing has been archived yet."),
+      older > 0 && hint(`And ${counted(older, "older version")}.`),
       rows.length > 0 && hint("The Apache Paimon table is at ", h("code", {}, rows[0].location), ". Query a version with ", h("code", {}, `VERSION AS OF ${rows[0].version}`), "."),
     ];
   };

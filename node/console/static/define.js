@@ -25,14 +25,16 @@ export async function definePage(signal) {
   const columns = columnEditor(() => show());
   const fullName = () => (database.value === "default" ? [] : [database.value]).concat(name.value.trim() || "…");
   const sql = () => {
-    const key = columns.key();
+    const key = columns.key().join(",");
     const options = { throughput: slider.throughput(), ...(key && { key }), ...tuning.options() };
     return `CREATE STREAM ${fullName().map(quoteName).join(".")} (\n  ${columns.definitions().join(",\n  ")}\n) WITH (${optionList(options)})`;
   };
   const show = () => (preview.textContent = sql());
   const submit = async () => {
-    await statement(sql());
-    location.hash = href("datasets", fullName().join("."));
+    if (columns.key().some((name) => name.includes(","))) throw new Error("A column of the key cannot have a comma in its name.");
+    const { notices } = await statement(sql());
+    if (notices.length > 0) return ["The stream is created.", ...notices];
+    if (!signal.aborted) location.hash = href("datasets", fullName().join("."));
     return [];
   };
   const whole = form(submit,
@@ -73,7 +75,7 @@ function columnEditor(changed) {
   add();
   return {
     definitions: () => [...columns].map((c) => `${quoteName(c.name.value.trim() || "…")} ${c.type.value.trim() || "STRING"}${c.required.checked ? " NOT NULL" : ""}`),
-    key: () => [...columns].filter((c) => c.key.checked).map((c) => c.name.value.trim()).join(","),
+    key: () => [...columns].filter((c) => c.key.checked).map((c) => c.name.value.trim()),
     element: [
       h("table", { class: "editor" }, h("thead", {}, h("tr", {}, ["Name", "Type", "Not null", "Key", ""].map((head) => h("th", { scope: "col" }, head)))), body),
       h("datalist", { id: "types" }, types.map((type) => h("option", { value: type }))),

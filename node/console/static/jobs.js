@@ -100,7 +100,7 @@ function rejectsOf(name, signal) {
   };
   return (/** @type {Job} */ job) => {
     const total = Number(job.lateRows) + Number(job.rejectedRows);
-    if (total !== fetchedFor && Date.now() >= due) refetch(total);
+    if ((trouble || total !== fetchedFor) && Date.now() >= due) refetch(total);
     const section = card("Rejects",
       trouble ? message("bad", trouble) : table(["Time (UTC)", "Reason", "Row"], rows.map((r) => [h("span", { class: "meta" }, moment(r.time ?? 0)), r.reason, valueCells([r.row])]),
         total ? "Loading…" : "No row was rejected or late."),

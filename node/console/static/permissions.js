@@ -24,7 +24,9 @@ export function permissionsTab(d, signal, overview) {
   };
   const grants = live(signal, 5000, async () => {
     const rows = records(await statement(`SHOW GRANTS ${on}`, signal)).map(({ user, is_group: isGroup, role, scope, name }) => {
-      const revoke = () => report(outcome, () => change(`REVOKE ${role} ${on} FROM ${quoteName(user ?? "")}`, `Revoked ${role} from ${user}.`));
+      // It asks, since a second click can land on the row that has taken this one's place.
+      const revoke = () => confirm(`Revoke ${role} from ${user}?`) &&
+        report(outcome, () => change(`REVOKE ${role} ${on} FROM ${quoteName(user ?? "")}`, `Revoked ${role} from ${user}.`));
       return [
         h("div", { class: "row" }, user, isGroup === "true" && badge("group")), role, scope === d.kind ? `this ${scope}` : name ? `database ${name}` : "the cluster",
         d.grants && scope === d.kind && h("button", { class: "quiet", onclick: revoke, "aria-label": `Revoke ${role} from ${user}` }, "Revoke"),

@@ -35,7 +35,7 @@ function currentRows(d, signal) {
  */
 function arrivals(d, signal) {
   const isTable = d.kind === "table";
-  let after = "";
+  let [id, after] = ["", ""];
   let paused = false;
   /** @type {Column[]} */
   let columns = [];
@@ -43,13 +43,13 @@ function arrivals(d, signal) {
   let rows = [];
   let passedOver = false;
   const fetchNewest = async () => {
-    /** @type {{columns: Column[], rows: Arrival[], arrived: number, after: string}} */
+    /** @type {{id: string, columns: Column[], rows: Arrival[], arrived: number, after: string}} */
     const tail = await get(`datasets/${encodeURIComponent(d.name)}/tail?after=${after}`, signal);
-    const sameColumns = JSON.stringify(tail.columns) === JSON.stringify(columns);
+    // After a change of columns, or of the dataset behind the name, it starts afresh.
+    const same = after === "" || (tail.id === id && JSON.stringify(tail.columns) === JSON.stringify(columns));
     passedOver = after !== "" && tail.arrived > tail.rows.length;
-    rows = tail.rows.concat(sameColumns ? rows : []).slice(0, rowsShown);
-    after = sameColumns || after === "" ? tail.after : "";
-    columns = tail.columns;
+    rows = tail.rows.concat(same && after !== "" ? rows : []).slice(0, rowsShown);
+    [id, columns, after] = [tail.id, tail.columns, same ? tail.after : ""];
   };
   const draw = async () => {
     if (!paused) await fetchNewest();
@@ -67,14 +67,20 @@ function arrivals(d, signal) {
   return section;
 }
 
+// crypto.randomUUID is absent from a page that came without TLS.
+const newKey = () => `console-${crypto.getRandomValues(new Uint32Array(4)).join("-")}`;
+
 /** @param {Dataset} d */
 function writer(d) {
   const example = JSON.stringify(Object.fromEntries(d.columns.slice(0, 6).map((column) => [column.name, "…"])));
   const text = h("textarea", { name: "rows", rows: 3, required: true, spellcheck: "false", placeholder: example });
+  // The key lasts as long as the text, so that it is safe to write again after an error.
+  let key = newKey();
+  text.oninput = () => (key = newKey());
   const submit = async () => {
-    const { rows } = await request(`v1/datasets/${encodeURIComponent(d.name)}/rows`, { method: "POST", body: text.value });
-    text.value = "";
-    return [`Stored ${counted(rows, "row")}.`];
+    const { body, notices } = await request(`v1/datasets/${encodeURIComponent(d.name)}/rows`, { method: "POST", body: text.value, headers: { "Idempotency-Key": key } });
+    [text.value, key] = ["", newKey()];
+    return [`Stored ${counted(body.rows, "row")}.`, ...(notices ? [notices] : [])];
   };
   return card("Write rows", form(submit, field("JSON lines, or CSV with a header", text), h("div", { class: "row" }, h("button", { class: "primary", id: "write" }, "Write"))));
 }

@@ -37,7 +37,8 @@ export function settingsTab(d, _signal, overview) {
   const submit = async () => {
     const changes = Object.entries(wanted()).filter(([name, value]) => value !== saved[name]);
     if (changes.length === 0) return ["Nothing has changed."];
-    const lost = changes.filter(([name, value]) => name.endsWith("retention") && name !== "hot.retention" && value !== "forever");
+    const lost = changes.filter(([name, value]) => name.endsWith("retention") && name !== "hot.retention" &&
+      (value || periods.find((period) => period.name === name)?.usual)?.toLowerCase() !== "forever");
     if (lost.length > 0 && !confirm(`What is older than the new ${lost.map(([name]) => name).join(" and ")} is deleted for good. Go on?`)) return [];
     const alter = `ALTER ${d.kind.toUpperCase()} ${d.quoted}`;
     const [set, reset] = [changes.filter(([, value]) => value), changes.filter(([, value]) => !value)];

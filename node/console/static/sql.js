@@ -14,7 +14,7 @@ const rowsAtOnce = 200;
  * @param {AbortSignal} signal
  */
 export function sqlPage(overview, signal) {
-  const example = overview.datasets.find(({ name }) => /^\w+$/.test(name));
+  const example = overview.datasets.find(({ name }) => /^[A-Za-z_]\w*$/.test(name));
   const editor = h("textarea", { id: "editor", rows: 8, "data-focus": true, spellcheck: "false", autocapitalize: "off", "aria-label": "SQL" });
   editor.value = sessionStorage.getItem(draftKey) ?? (example ? `SELECT * FROM ${example.name} LIMIT 100` : "SHOW NODES");
   const status = h("span", { class: "hint", role: "status" });
@@ -27,7 +27,7 @@ export function sqlPage(overview, signal) {
     if (running) return;
     const attempt = (running = new AbortController());
     const started = performance.now();
-    [cancel.hidden, status.textContent] = [false, "Running…"];
+    [cancel.hidden, status.textContent] = [false, "Running… Leaving this page cancels it."];
     output.replaceChildren();
     try {
       const { results, error } = await script(selected.trim() ? selected : editor.value, AbortSignal.any([signal, attempt.signal]));

@@ -26,7 +26,7 @@ export function throughputSlider({ partitionBytesPerSecond, partitionsMax }, lea
   input.addEventListener("input", show);
   show();
   return {
-    input, partitions,
+    input,
     throughput: () => `${(partitions() * partitionBytesPerSecond) / 1e6}MB/s`,
     element: h("label", { class: "field" }, h("span", {}, "Throughput"), h("div", { class: "slider" }, input, shown),
       h("small", {}, `A partition is planned for ${bytes(partitionBytesPerSecond)}/s. Their number can be raised later only on a stream without a key, and never lowered.`)),

@@ -131,9 +131,11 @@ export function form(submit, ...content) {
   return h("form", { onsubmit, autocomplete: "off" }, ...content, outcome);
 }
 
+const patienceMillis = 10_000;
+
 /**
- * Returns an element that is drawn again and again, until a signal, while its tab is in view. After an error
- * it keeps what it had, and says that this is old.
+ * Returns an element that is drawn again and again, until a signal, while its tab is in view. After an error,
+ * or without an answer, it keeps what it had, and says that this is old.
  * @param {AbortSignal} signal
  * @param {number} everyMillis
  * @param {() => Promise<Child>} draw
@@ -143,25 +145,31 @@ export function live(signal, everyMillis, draw) {
   const content = h("div", { class: "stack" }, h("p", { class: "empty" }, "Loading…"));
   let drawn = false;
   let asked = 0;
+  const complain = (/** @type {Child} */ about) => {
+    update(trouble, about);
+    content.classList.toggle("stale", trouble.hasChildNodes());
+  };
   const refresh = async () => {
     const number = ++asked;
+    const overdue = setTimeout(() => complain(message("warn", `The node has not answered for ${patienceMillis / 1000} s.`)), patienceMillis);
     try {
       const children = await draw();
       if (number !== asked) return;
       update(content, children);
-      update(trouble);
+      complain(null);
       drawn = true;
     } catch (error) {
       if (signal.aborted) return;
-      update(trouble, failure(error));
+      complain(failure(error));
       if (!drawn) update(content);
+    } finally {
+      clearTimeout(overdue);
     }
-    content.classList.toggle("stale", trouble.hasChildNodes());
   };
   const loop = async () => {
     if (signal.aborted) return;
     if (!document.hidden || !drawn) await refresh();
-    if (everyMillis < Infinity) setTimeout(loop, everyMillis);
+    setTimeout(loop, everyMillis);
   };
   queueMicrotask(loop);
   return { element: h("div", { class: "live stack" }, trouble, content), refresh };
