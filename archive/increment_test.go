@@ -2,9 +2,12 @@ package archive
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/tarnstore/tarn/bucket"
+	"github.com/tarnstore/tarn/log/row"
 )
 
 func describe(s bucket.Stored) string {
@@ -58,5 +61,25 @@ func TestARoundWithTooManyKeysForOneRunGivesTheSameRows(t *testing.T) {
 				r.expectStored()
 			}
 		})
+	}
+}
+
+func TestATablesFilesAreCutAtTheTargetSize(t *testing.T) {
+	const target = 256 << 10
+	r, random := newTable(t, "target-file-size=256kb"), rand.New(rand.NewPCG(1, 2))
+	var changes []change
+	for k := range int64(100_000) {
+		changes = append(changes, change{row.Insert, record{0, k, random.Int64()}})
+	}
+	r.write(changes...)
+	r.archive()
+	files := r.open(r.Dataset, r.latest).filesOf(0, dataFile)
+	var sizes []int64
+	for _, e := range files {
+		sizes = append(sizes, e.File.Size)
+	}
+	// Until a page has been compressed, a file's size is a cautious guess.
+	if slices.Sort(sizes); len(sizes) < 4 || sizes[1] < target/3 || sizes[len(sizes)-1] > target {
+		t.Errorf("the files have %v bytes", sizes)
 	}
 }

@@ -104,6 +104,26 @@ func TestSumsStayExactThroughPowerCuts(t *testing.T) {
 	}
 }
 
+func TestTheCacheFollowsItsOption(t *testing.T) {
+	for size, fits := range map[string]func(bytes int64) bool{
+		"64mb": func(bytes int64) bool { return bytes > 400_000 },
+		"64kb": func(bytes int64) bool { return bytes > 0 && bytes <= 64<<10 },
+	} {
+		t.Run(size, func(t *testing.T) {
+			c := newCluster(t, "bucket=1 changelog-producer=lookup lookup.cache-max-memory-size="+size, 1)
+			var changes []change
+			for k := range 2000 {
+				changes = append(changes, change{k: k, note: strings.Repeat("x", 200)})
+			}
+			c.write(changes...)
+			c.write(changes...)
+			if bytes := c.leader().bucket.store.CacheBytes(c.table.ID); !fits(bytes) {
+				t.Errorf("the cache has %d bytes", bytes)
+			}
+		})
+	}
+}
+
 func TestARefusedBatchChangesNothing(t *testing.T) {
 	c := newCluster(t, summing+"changelog-producer=input", 1)
 	c.write(change{k: 2, v: math.MaxInt64})

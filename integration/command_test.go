@@ -139,6 +139,25 @@ func TestAFrozenGroupMemberIsReplacedAndFenced(t *testing.T) {
 	}
 }
 
+func TestWhatAKilledGroupMemberHadNotPrintedGoesToItsSuccessor(t *testing.T) {
+	t.Parallel()
+	const rows = 100_000 // far more than a pipe holds
+	c := StartCluster(t, 1)
+	c.fill("'partitions' = '2'", rows)
+	killed := c.Begin("read", "s", "--follow", "--group", "g")
+	printed := c.receive(killed, rows/4)
+	c.Until("some rows are committed", func() bool {
+		return slices.ContainsFunc(Decode[struct{ Lag int }](c, c.Must("sql", "SHOW GROUPS")), func(g struct{ Lag int }) bool { return g.Lag < rows })
+	})
+	c.Check(killed.Process.Kill())
+	rest := killed.End().Out
+	printed += rest[:strings.LastIndex(strings.TrimSuffix(rest, "\n"), "\n")+1] // the last line may be cut
+	got := slices.Compact(sorted(printed + c.Must("read", "s", "--group", "g")))
+	if !slices.Equal(got, sorted(numbers(0, rows))) {
+		t.Fatalf("the two have printed %d different rows", len(got))
+	}
+}
+
 func TestReadFlags(t *testing.T) {
 	t.Parallel()
 	c := StartCluster(t, 1)
