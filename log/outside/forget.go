@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -21,7 +22,13 @@ func (p *platter) forgetNowAndThen() {
 	reached := p.reachable()
 	entries, err := os.ReadDir(p.dir)
 	must(err)
-	for _, entry := range entries {
+	// Records go before the links that pin their inodes, or after a kill a new file could inherit one.
+	isPin := func(e fs.DirEntry) bool {
+		return strings.HasSuffix(e.Name(), ".live") || strings.HasSuffix(e.Name(), ".buried")
+	}
+	records := slices.DeleteFunc(slices.Clone(entries), isPin)
+	pins := slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return !isPin(e) })
+	for _, entry := range slices.Concat(records, pins) {
 		number, kind, _ := strings.Cut(entry.Name(), ".")
 		inode, err := strconv.ParseUint(number, 10, 64)
 		must(err)
