@@ -219,7 +219,7 @@ func (r *rig) commit(round *Round, kind paimon.CommitKind, part *Part) (v *Versi
 	}
 	r.aroundCommit(func() {
 		var err error
-		v, err = round.Commit(r.Context(), kind, 1, []*Part{part}, []byte("definition"))
+		v, err = round.Commit(r.Context(), time.Now(), kind, 1, []*Part{part}, []byte("definition"))
 		check(r, err)
 	})
 	return v

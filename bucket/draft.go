@@ -11,7 +11,6 @@ import (
 	"github.com/tarnstore/tarn/bucket/spec"
 	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/cell"
-	"github.com/tarnstore/tarn/log/outside"
 	"github.com/tarnstore/tarn/log/row"
 )
 
@@ -48,7 +47,7 @@ func (l *Leader) build(ctx context.Context, fill func(*draft) error) (*draft, er
 	defer l.bucket.store.drafts.Release(1)
 	l.prune()
 	t := l.table.Load()
-	d := &draft{leader: l, table: t, now: now(), summary: *l.summary.Load(), folder: t.Engine.NewFolder()}
+	d := &draft{leader: l, table: t, now: l.now(), summary: *l.summary.Load(), folder: t.Engine.NewFolder()}
 	err := fill(d)
 	if d.stored != nil {
 		err = errors.Join(err, l.bucket.fail(d.stored.Close()))
@@ -66,7 +65,9 @@ func (l *Leader) build(ctx context.Context, fill func(*draft) error) (*draft, er
 	return d, err
 }
 
-func now() log.Micros { return log.Micros(outside.Now().UnixMicro()) }
+func (l *Leader) now() log.Micros { return l.bucket.now() }
+
+func (b *Bucket) now() log.Micros { return log.Micros(b.shard.Now().UnixMicro()) }
 
 // split is valid until the next call.
 func (d *draft) split(encoded []byte) [][]byte {

@@ -17,10 +17,10 @@ const (
 
 // Due reports whether Maintain has something to do, and is not running.
 func (l *Leader) Due() bool {
-	return !l.maintaining.Load() && (l.expiring() || l.summary.Load().periodOver(l.table.Load()))
+	return !l.maintaining.Load() && (l.expiring() || l.summary.Load().periodOver(l.table.Load(), l.now()))
 }
 
-func (l *Leader) expiring() bool { return log.Micros(l.sweptAt.Load()) <= ago(now(), expireEvery) }
+func (l *Leader) expiring() bool { return log.Micros(l.sweptAt.Load()) <= ago(l.now(), expireEvery) }
 
 // Maintain does what time calls for: it ends a period, and removes what has expired.
 func (l *Leader) Maintain(ctx context.Context) error {
@@ -28,7 +28,7 @@ func (l *Leader) Maintain(ctx context.Context) error {
 		return nil
 	}
 	defer l.maintaining.Store(false)
-	if l.summary.Load().periodOver(l.table.Load()) {
+	if l.summary.Load().periodOver(l.table.Load(), l.now()) {
 		if err := l.EndPeriod(ctx); err != nil {
 			return err
 		}
@@ -70,9 +70,9 @@ func (l *Leader) expire(ctx context.Context) error {
 	}
 	defer l.unlock()
 	t := l.table.Load()
-	l.sweptAt.Store(int64(now()))
+	l.sweptAt.Store(int64(l.now()))
 	if t.Engine.Sequenced() {
-		expired := ago(now(), t.TombstoneRetention)
+		expired := ago(l.now(), t.TombstoneRetention)
 		err := l.sweep(ctx, []byte{tombstoneKey}, timedKey(tombstoneKey, expired, nil), true, func(d *draft, key []byte) error {
 			d.put(key, nil)
 			f, err := find(d.table, key[len(timedKey(0, 0, nil)):], d.get)
@@ -85,7 +85,7 @@ func (l *Leader) expire(ctx context.Context) error {
 			return err
 		}
 	}
-	return l.sweep(ctx, []byte{editKey}, timedKey(editKey, ago(now(), editsKeptFor), nil), true, func(d *draft, key []byte) error {
+	return l.sweep(ctx, []byte{editKey}, timedKey(editKey, ago(l.now(), editsKeptFor), nil), true, func(d *draft, key []byte) error {
 		d.put(key, nil)
 		return nil
 	})

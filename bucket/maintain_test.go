@@ -5,7 +5,9 @@ import (
 	"errors"
 	"maps"
 	"testing"
+	"time"
 
+	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/row"
 )
 
@@ -89,7 +91,7 @@ func TestAnEditThatIsTriedAgainChangesEachRowOnce(t *testing.T) {
 	want, calls := c.fill(2*stepKeys), 0
 	ctx, giveUp := context.WithCancel(t.Context())
 	defer giveUp()
-	edit := &Edit{Kind: Update, ID: []byte("one"), Started: now(), Filter: c.everything(), Match: func(dst, encoded []byte) ([]byte, bool, error) {
+	edit := &Edit{Kind: Update, ID: []byte("one"), Started: log.Micros(time.Now().UnixMicro()), Filter: c.everything(), Match: func(dst, encoded []byte) ([]byte, bool, error) {
 		if calls++; calls == 5*stepKeys/2 {
 			giveUp()
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/tarnstore/tarn/bucket/spec"
+	"github.com/tarnstore/tarn/log"
 )
 
 // errPeriodOpen means that the producer was changed, and the old one still owes changes.
@@ -25,8 +26,8 @@ func (s summary) periodFull(t *Table) bool {
 	return t.DeltaCommits > 0 && s.batches-s.logged >= uint64(t.DeltaCommits)
 }
 
-func (s summary) periodOver(t *Table) bool {
-	late := t.CompactEvery > 0 && s.periodStart <= ago(now(), t.CompactEvery)
+func (s summary) periodOver(t *Table, now log.Micros) bool {
+	late := t.CompactEvery > 0 && s.periodStart <= ago(now, t.CompactEvery)
 	return s.periodOpen() && (late || s.periodFull(t) || t.Producer != spec.FullCompaction)
 }
 
@@ -44,7 +45,7 @@ func (d *draft) keepBefore(f *found) error {
 // size. It needs the turn. With share it lets writers in between the entries; what they do to
 // keys that were passed already falls in the next period.
 func (l *Leader) endPeriod(ctx context.Context, share bool) error {
-	opened, started := *l.summary.Load(), now()
+	opened, started := *l.summary.Load(), l.now()
 	if !opened.periodOpen() {
 		return l.awaitFinal(ctx, l.last) // another caller's last entry, or a later leader's period, may be what is wanted
 	}

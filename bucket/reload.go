@@ -48,7 +48,7 @@ func (b *Bucket) fill(a *Archived) error {
 	if err := b.space.clear(write); err != nil {
 		return err
 	}
-	total, err := a.Table.unpack(a.Items, func(key, value []byte) error {
+	total, err := a.Table.unpack(a.Items, b.now(), func(key, value []byte) error {
 		if err := write.Set(b.space.key(key), value, nil); err != nil || write.Len() < applyBytes {
 			return err
 		}

@@ -5,12 +5,13 @@ import (
 	"iter"
 
 	"github.com/tarnstore/tarn/bucket/merge"
+	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/cell"
 )
 
 // unpack gives the puts that bring back a bucket's archived keys, whose rows are in the table's
 // schema, and returns its summary. put keeps what it is given.
-func (t *Table) unpack(items iter.Seq2[Stored, error], put func(key, value []byte) error) (s summary, err error) {
+func (t *Table) unpack(items iter.Seq2[Stored, error], now log.Micros, put func(key, value []byte) error) (s summary, err error) {
 	var values [][]byte
 	putRow := func(item Stored) error {
 		r, err := t.recordOf(item)
@@ -36,7 +37,7 @@ func (t *Table) unpack(items iter.Seq2[Stored, error], put func(key, value []byt
 			err = putRow(item)
 		default:
 			if item.Key[0] == beforeKey { // so a period is open
-				s.batches, s.periodStart = 1, now()
+				s.batches, s.periodStart = 1, now
 			}
 			err = put(item.Key, item.State)
 		}
@@ -67,7 +68,7 @@ func (l *Leader) Seed(ctx context.Context, of *Table, items iter.Seq2[Stored, er
 			return nil
 		})
 	}
-	total, err := of.unpack(items, func(key, value []byte) error {
+	total, err := of.unpack(items, l.now(), func(key, value []byte) error {
 		if puts, size = append(puts, mutation{key, value}), size+len(key)+len(value); size < stepBytes {
 			return nil
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tarnstore/tarn/bucket/key"
 	"github.com/tarnstore/tarn/bucket/spec"
@@ -123,7 +124,7 @@ func (c *evolving) changes() (changes []string) {
 }
 
 func (c *evolving) deleting(schema uint32) *Edit {
-	return &Edit{Kind: Delete, ID: []byte("id"), Started: now(), Schema: schema, Filter: c.everything(), Match: func(dst, _ []byte) ([]byte, bool, error) { return dst, true, nil }}
+	return &Edit{Kind: Delete, ID: []byte("id"), Started: log.Micros(time.Now().UnixMicro()), Schema: schema, Filter: c.everything(), Match: func(dst, _ []byte) ([]byte, bool, error) { return dst, true, nil }}
 }
 
 func (c *evolving) expectEmpty() {

@@ -43,6 +43,8 @@ type Config struct {
 	Retain func(ShardID) Retention
 	// Removed, if set, names the nodes that are no longer watched. It must not call the Host.
 	Removed func(NodeID) bool
+	// Now gives the times that are stored, or compared with stored ones. If nil, it is this machine's clock.
+	Now func() time.Time
 
 	SegmentBytes int64 // 0 for the default
 	JournalBytes int64 // likewise
@@ -84,6 +86,9 @@ type Host struct {
 func NewHost(c Config) *Host {
 	c.MarkerBytes, c.choresEvery = cmp.Or(c.MarkerBytes, markerBytesDefault), cmp.Or(c.choresEvery, choresEveryDefault)
 	c.diskStall = cmp.Or(c.diskStall, diskStallDefault)
+	if c.Now == nil {
+		c.Now = time.Now
+	}
 	h := &Host{
 		Config: c, started: time.Now(),
 		journal:  &log.Journal{FS: c.FS, Dir: cmp.Or(c.JournalDir, c.Dir), FileBytes: c.JournalBytes, Logger: c.Logger},

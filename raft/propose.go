@@ -8,7 +8,6 @@ import (
 
 	"github.com/tarnstore/tarn/log"
 	"github.com/tarnstore/tarn/log/batch"
-	"github.com/tarnstore/tarn/log/outside"
 )
 
 const (
@@ -163,7 +162,7 @@ func (l *Leader) producerLocked(id batch.ProducerID) pendingProducer {
 // mayHaveForgottenLocked reports whether an earlier attempt could have been stored
 // and its producer pushed out since.
 func (l *Leader) mayHaveForgottenLocked(inDoubt time.Duration) bool {
-	firstSent := log.Micros(outside.Now().Add(-inDoubt - clockSkewMax).UnixMicro())
+	firstSent := log.Micros(l.shard.Now().Add(-inDoubt - clockSkewMax).UnixMicro())
 	return inDoubt > 0 && l.shard.state.producers.Forgotten() >= firstSent
 }
 
@@ -250,7 +249,7 @@ func (l *Leader) enqueueLocked(e log.Entry, reserved int) *proposal {
 	if len(l.pending) == 0 {
 		l.waitingSince = time.Now()
 	}
-	l.time = max(l.time, log.Micros(outside.Now().UnixMicro()))
+	l.time = max(l.time, log.Micros(l.shard.Now().UnixMicro()))
 	e.Term, e.Offset, e.Time = l.term, l.end, l.time
 	l.end += log.Offset(e.Count)
 	l.shard.tickets++

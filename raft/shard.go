@@ -157,6 +157,9 @@ func (s *Shard) close() error {
 // ID names the shard.
 func (s *Shard) ID() ShardID { return s.id }
 
+// Now is the host's clock.
+func (s *Shard) Now() time.Time { return s.host.Now() }
+
 // Replica names this copy of the shard.
 func (s *Shard) Replica() ReplicaID { return s.self.Replica }
 

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/tarnstore/tarn/log"
-	"github.com/tarnstore/tarn/log/outside"
 )
 
 const (
@@ -126,7 +125,7 @@ func (s *Shard) trimArchived(segments *log.Log, r Retention) error {
 	archived := s.archived(r)
 	through := archived
 	if !r.Urgent && r.Hot > 0 {
-		now := outside.Now()
+		now := s.Now()
 		if err := segments.Roll(log.Micros(now.Add(-max(r.Hot/slackShare, slackMin)).UnixMicro()), archived); err != nil {
 			return err
 		}

@@ -203,7 +203,7 @@ func TestSkewedClocksKeepReplicasEqual(t *testing.T) {
 	}
 	n.heal()
 	add()
-	// Rows that the slow clock stamped seem a week overdue until the next round.
+	// With a node down the other two cannot outvote each other, so some rows may seem a week overdue until the next round.
 	n.Must("sql", "ARCHIVE events; ARCHIVE registers; ARCHIVE counters; ARCHIVE idle")
 	n.load.pass()
 	if sum := n.load.readTable(c, "idle")[0]; sum != 6 {
@@ -232,4 +232,35 @@ func TestOneClockThatIsAheadExpiresNothing(t *testing.T) {
 		r.Must("sql", "INSERT INTO s VALUES (0); ARCHIVE s")
 		return r.Must("sql", "SELECT count(*) AS n FROM s WHERE n = 1") == "{\"n\":0}\n" && r.Run("", "sql", sum+" VERSION AS OF 1").Code != 0
 	})
+}
+
+func TestAnOutvotedClockStampsNothing(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, "")
+	for i, skew := range []time.Duration{30 * 24 * time.Hour, -30 * 24 * time.Hour} {
+		name := fmt.Sprint("s", i)
+		r.Must("sql", "CREATE STREAM "+name+" (n INT) WITH ('retention' = '1d')")
+		load := func() {
+			if result := r.Run(`{"n": 1}`, "write", name, "--idempotency-key", "k"); result.Code != 0 {
+				t.Fatal(result)
+			}
+		}
+		if skew > 0 { // a log's time never goes back, so a slow clock shows only in one without rows
+			load()
+		}
+		wrong := r.memberOf(r.Leader(name, 0))
+		wrong.order(func(o *outside.Orders) { o.Skew = skew })
+		r.Until("status warns of the clock", func() bool { return strings.Contains(r.Must("status"), "has a clock") })
+		r.Must("sql", fmt.Sprintf("INSERT INTO %[1]s VALUES (10); ARCHIVE %[1]s", name))
+		load()
+		wrong.order(func(o *outside.Orders) { o.Skew = 0 })
+		r.Until("the warning has gone", func() bool { return !strings.Contains(r.Must("status"), "has a clock") })
+		r.Must("sql", fmt.Sprintf("INSERT INTO %[1]s VALUES (100); ARCHIVE %[1]s; INSERT INTO %[1]s VALUES (1000); ARCHIVE %[1]s", name))
+		for _, asOf := range []string{"", "TIMESTAMP AS OF now() + INTERVAL '1' HOUR"} {
+			query := fmt.Sprintf("SELECT sum(n) AS n FROM %s %s WHERE _timestamp BETWEEN now() - INTERVAL '1' HOUR AND now() + INTERVAL '1' HOUR", name, asOf)
+			if got := r.Must("sql", query); got != "{\"n\":1111}\n" {
+				t.Errorf("with a skew of %v, %s gave %s", skew, query, got)
+			}
+		}
+	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// Now is for times that are stored, or compared with stored ones. Durations use package time.
+// Now is this machine's wall clock. What is stored goes by raft.Config.Now instead, and durations use package time.
 func Now() time.Time { return time.Now() }
 
 // Disk holds a data directory.

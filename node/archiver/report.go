@@ -10,7 +10,6 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/tarnstore/tarn/log/outside"
 	"github.com/tarnstore/tarn/node/catalog"
 	peerpb "github.com/tarnstore/tarn/rpc/peer/pb"
 )
@@ -34,7 +33,7 @@ func (a *Archiver) troubles(state *catalog.State) map[catalog.DatasetID]*peerpb.
 				continue
 			}
 			if bytes, since := backlog(state, dataset, position, leader.Shard()); since > 0 {
-				t.LagBytes, t.LagMicros = t.LagBytes+bytes, max(t.LagMicros, outside.Now().UnixMicro()-int64(since), 1)
+				t.LagBytes, t.LagMicros = t.LagBytes+bytes, max(t.LagMicros, a.Cluster.Host.Now().UnixMicro()-int64(since), 1)
 			}
 			if leader.Shard().Origin() == 0 { // another leader may have loaded it since this one failed
 				a.noting(func() { failure = cmp.Or(failure, a.seeding[shard]) })

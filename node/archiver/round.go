@@ -274,7 +274,7 @@ func (a *Archiver) tidy(ctx context.Context, w *work, started time.Time) error {
 }
 
 // expiryClock is what rows and versions expire by.
-func (a *Archiver) expiryClock() time.Time { return a.Cluster.Network.Clocks.Agreed() }
+func (a *Archiver) expiryClock() time.Time { return a.Cluster.Network.Clocks.Reached() }
 
 func (a *Archiver) keepOf(dataset *catalog.Dataset) archive.Keep {
 	return archive.Keep{Now: a.expiryClock(), For: dataset.Keeping().Rows, Truncated: dataset.Truncated}

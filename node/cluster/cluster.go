@@ -140,7 +140,7 @@ func (c *Cluster) Enter(ctx context.Context) error {
 	c.Network.Book.Learn(c.identity.Addresses...)
 	c.Host = raft.NewHost(raft.Config{
 		FS: c.FS, Dir: c.path(shardsDir), JournalDir: c.Dir, Node: c.identity.Node,
-		Transport: c.Network, Logger: c.Logger, NewMachine: c.newMachine, Keyed: c.Tables,
+		Transport: c.Network, Logger: c.Logger, NewMachine: c.newMachine, Keyed: c.Tables, Now: c.Network.Clocks.Now,
 		Retain: c.retain, Removed: func(node raft.NodeID) bool { return c.Catalog().NodeRemoved(node) },
 	})
 	if fresh {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/tarnstore/tarn/bucket"
-	"github.com/tarnstore/tarn/log/outside"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/raft"
 	"github.com/tarnstore/tarn/rpc/pb"
@@ -167,7 +166,7 @@ func (c *Coordinator) Conclude(ctx context.Context, leader *raft.Leader, keys []
 // passes over for its age can never be carried out.
 func (c *Coordinator) PositionsOf(ctx context.Context, leader *raft.Leader, dataset catalog.DatasetID, name string) (positions []Position, err error) {
 	_, err = c.edit(ctx, leader, []string{keyOf(dataset, name)}, nil, func(_ string, r *record) bool {
-		now := outside.Now().UnixMicro()
+		now := c.cluster.Host.Now().UnixMicro()
 		r.intents = slices.DeleteFunc(r.intents, func(i intent) bool { return i.deadline < now })
 		for i, p := range r.partitions {
 			positions = append(positions, Position{Partition: i, Offset: p.offset, Note: p.note})

@@ -58,7 +58,7 @@ func (in *Inspector) judgeNodes(state *catalog.State, survey *Survey, status *pb
 			}
 		}
 		if skew := time.UnixMicro(report.GetClockMicros()).Sub(survey.began); report != nil && skew.Abs() > skewMax {
-			warn(" has a clock %v away from that of %s, which shifts arrival times and retention; run NTP on both", skew.Abs().Round(time.Second), in.Cluster.Address)
+			warn(" has a clock %v away from that of %s, which can shift arrival times and retention; run NTP on both", skew.Abs().Round(time.Second), in.Cluster.Address)
 		}
 	}
 	if delete(versions, ""); len(versions) > 1 {

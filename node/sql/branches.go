@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/tarnstore/tarn/archive"
 	"github.com/tarnstore/tarn/node/catalog"
@@ -132,7 +131,7 @@ func (x *execution) createBranch(s *syntax.CreateBranch) error {
 	}
 	var id catalog.DatasetID
 	// Whoever asks for an old version wants its rows, which the stream's retention would take at once.
-	keepAll := s.AsOf != nil && parent.Table == nil && archive.Keep{Now: time.Now(), For: parent.Keeping().Rows}.Overdue(from.Version)
+	keepAll := s.AsOf != nil && parent.Table == nil && archive.Keep{Now: x.now, For: parent.Keeping().Rows}.Overdue(from.Version)
 	state, err := x.update(func(draft *catalog.State) error {
 		parent := draft.Datasets[parent.ID]
 		if id = 0; parent == nil {

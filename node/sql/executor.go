@@ -91,7 +91,7 @@ func (e *Executor) Execute(request *pb.ExecuteRequest, call pb.Tarn_ExecuteServe
 		if i+1 < len(statements) {
 			next = statements[i+1].Position()
 		}
-		x := &execution{Executor: e, ctx: call.Context(), call: call, now: time.UnixMicro(time.Now().UnixMicro()), flushed: time.Now(), pending: new(pb.ExecuteResponse)}
+		x := &execution{Executor: e, ctx: call.Context(), call: call, now: time.UnixMicro(e.cluster.Host.Now().UnixMicro()), flushed: time.Now(), pending: new(pb.ExecuteResponse)}
 		x.nature, x.text = natureOf(statement), func() string { return syntax.TextAt(request.Sql, statement.Position(), next) }
 		err := x.run(statement)
 		for _, version := range x.held {

@@ -10,7 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/tarnstore/tarn/log/batch"
-	"github.com/tarnstore/tarn/log/outside"
 	"github.com/tarnstore/tarn/node/auth"
 	"github.com/tarnstore/tarn/node/group"
 	"github.com/tarnstore/tarn/raft"
@@ -102,7 +101,7 @@ func (n *name) checkOpen(ctx context.Context) error {
 	case t.Number == 0:
 		return kerr.InvalidTxnState
 	case !n.undecided(t):
-	case outside.Now().UnixMicro() <= n.kafka.deadline:
+	case n.now().UnixMicro() <= n.kafka.deadline:
 		return nil
 	default:
 		n.ended = t
@@ -121,7 +120,7 @@ func (p Producer) Add(ctx context.Context, shards []uint64, begin bool) (t batch
 	err = p.holdCurrent(ctx, func(n *name) error {
 		k, before := n.kafka, len(n.kafka.shards)
 		if begin = begin && k.open == 0; begin {
-			k.open, k.deadline = n.ended.Number+1, outside.Now().Add(n.timeout).UnixMicro()
+			k.open, k.deadline = n.ended.Number+1, n.now().Add(n.timeout).UnixMicro()
 		} else if err := n.checkOpen(ctx); err != nil {
 			return err
 		}

@@ -7,7 +7,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tarnstore/tarn/log/disk"
-	"github.com/tarnstore/tarn/log/outside"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/raft"
 )
@@ -35,8 +34,8 @@ func (k *keeper) tend(ctx context.Context) {
 	if err != nil || leader.Shard().LastChange() == 0 {
 		return
 	}
-	if k.unfinished.Swap(false) || leader != k.tended || outside.Now().Sub(k.tendedAt) > tendEvery {
-		if k.tended, k.tendedAt = leader, outside.Now(); k.tendAll(ctx, leader) != nil {
+	if k.unfinished.Swap(false) || leader != k.tended || k.Cluster.Host.Now().Sub(k.tendedAt) > tendEvery {
+		if k.tended, k.tendedAt = leader, k.Cluster.Host.Now(); k.tendAll(ctx, leader) != nil {
 			k.tended = nil
 		}
 	}

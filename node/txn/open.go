@@ -6,7 +6,6 @@ import (
 
 	"github.com/tarnstore/tarn/log/batch"
 	"github.com/tarnstore/tarn/log/disk"
-	"github.com/tarnstore/tarn/log/outside"
 	"github.com/tarnstore/tarn/node/auth"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/raft"
@@ -60,7 +59,7 @@ func (n *name) open(ctx context.Context, request *pb.OpenTransactorRequest) (err
 		return err
 	}
 	// With the time in it, an epoch passes the shards' floors even if this shard has lost its records.
-	epoch := max(last+1, uint64(outside.Now().UnixMicro()))
+	epoch := max(last+1, uint64(n.now().UnixMicro()))
 	if !n.known() {
 		n.committed.Epoch = epoch // of any earlier self it is unknown what it committed
 	}

@@ -2,9 +2,9 @@ package txn
 
 import (
 	"context"
+	"time"
 
 	"github.com/tarnstore/tarn/bucket"
-	"github.com/tarnstore/tarn/log/outside"
 	"github.com/tarnstore/tarn/node/catalog"
 	"github.com/tarnstore/tarn/node/group"
 	"github.com/tarnstore/tarn/raft"
@@ -78,8 +78,10 @@ func (s *Settler) load(ctx context.Context, leader *raft.Leader, owner [16]byte)
 	return &name{r, s, leader, store}, nil
 }
 
+func (n *name) now() time.Time { return n.settler.Cluster.Host.Now() }
+
 func (n *name) put() map[string][]byte {
-	n.usedAt = outside.Now().UnixMicro()
+	n.usedAt = n.now().UnixMicro()
 	return map[string][]byte{keyOf(n.ended.Owner): n.encode()}
 }
 

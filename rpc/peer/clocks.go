@@ -3,24 +3,40 @@ package peer
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tarnstore/tarn/log/outside"
 	"github.com/tarnstore/tarn/raft"
 )
 
-// readingLasts is how long a node that has fallen silent still counts.
-const readingLasts = time.Minute
+const (
+	// readingLasts is how long a node that has fallen silent still counts.
+	readingLasts = time.Minute
+	// strayMax is how far a clock may be from the others and still be used. It is far more than a pulse takes.
+	strayMax = 10 * time.Second
+)
 
-// Clocks are the other nodes', as of their last pulses.
+// Clocks are the other nodes', as of their last pulses. They keep one wrong clock from doing harm.
 type Clocks struct {
+	majority atomic.Pointer[reading]
+
 	mu       sync.Mutex
 	readings map[raft.NodeID]reading
 }
 
 type reading struct {
-	shown time.Time
+	shown time.Time // without a monotonic part, so that comparing it shows a clock's step
 	taken time.Time // only to measure from, so a step of this node's clock does not move it
+}
+
+// showing is what that clock shows by now, if it was read recently.
+func (r *reading) showing() (_ time.Time, recent bool) {
+	if r == nil {
+		return time.Time{}, false
+	}
+	age := time.Since(r.taken)
+	return r.shown.Add(age), age <= readingLasts
 }
 
 func (c *Clocks) note(node raft.NodeID, shown time.Time) {
@@ -30,25 +46,43 @@ func (c *Clocks) note(node raft.NodeID, shown time.Time) {
 		c.readings = map[raft.NodeID]reading{}
 	}
 	c.readings[node] = reading{shown, time.Now()}
+	votes := c.votesLocked()
+	if len(votes) == 2 { // the time that has held so far decides between them
+		votes = append(votes, c.Now().Round(0))
+	}
+	c.majority.Store(&reading{median(votes), time.Now()})
 }
 
-// Agreed is a time that most clocks have reached, this node's among them. What deletes by age goes by it, so that
-// one clock that is ahead costs no data.
-func (c *Clocks) Agreed() time.Time {
-	own := outside.Now()
-	all := []time.Time{own}
-	c.mu.Lock()
-	defer c.mu.Unlock()
+func (c *Clocks) votesLocked() []time.Time {
+	votes := []time.Time{outside.Now().Round(0)}
 	for node, r := range c.readings {
-		if age := time.Since(r.taken); age > readingLasts {
-			delete(c.readings, node)
+		if shown, recent := r.showing(); recent {
+			votes = append(votes, shown)
 		} else {
-			all = append(all, r.shown.Add(age))
+			delete(c.readings, node)
 		}
 	}
-	slices.SortFunc(all, time.Time.Compare)
-	if median := all[(len(all)-1)/2]; median.Before(own) {
-		return median
+	return votes
+}
+
+func median(times []time.Time) time.Time {
+	slices.SortFunc(times, time.Time.Compare)
+	return times[(len(times)-1)/2]
+}
+
+// Now is this node's clock, unless the others outvote it. It takes no lock.
+func (c *Clocks) Now() time.Time {
+	own := outside.Now()
+	if shown, recent := c.majority.Load().showing(); recent && own.Sub(shown).Abs() > strayMax {
+		return shown
 	}
 	return own
+}
+
+// Reached is Now, or less unless most clocks have got that far. Rows and versions expire by it, so that
+// they are safe even if only two nodes are up.
+func (c *Clocks) Reached() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.MinFunc([]time.Time{c.Now(), median(c.votesLocked())}, time.Time.Compare)
 }
