@@ -57,6 +57,7 @@ type Shard struct {
 	chores    sync.WaitGroup
 	marking   sync.Mutex    // held while a marker is stored
 	announced log.Index     // the archived entry that followers were last told is committed; only chores use it
+	trimmed   log.Index     // how far an unread log was last asked to trim; likewise
 	durable   atomic.Uint64 // what Keyed.Durable last gave
 	arrival   atomic.Pointer[arrival]
 

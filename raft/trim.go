@@ -95,27 +95,28 @@ func (s *Shard) tidy() error {
 	return s.markAndTrim(r, false)
 }
 
-// markAndTrim stores a marker if one is due, and then trims a shard whose entries nobody reads.
+// markAndTrim stores a marker if one is due, and then trims a shard whose entries nobody reads. What an image,
+// a follower or a flush holds back is trimmed by a later call.
 func (s *Shard) markAndTrim(r Retention, closing bool) error {
-	due := s.markerDue(r, closing)
-	if due == 0 {
-		return nil
-	}
-	if err := s.markThrough(due); err != nil {
+	if err := s.markThrough(s.markerDue(r, closing)); err != nil {
 		return err
 	}
+	marked := s.markedIndex()
 	keyedClosed := closing && s.keyed != nil // so it cannot say what is durable
-	if !r.Unread || due <= trailingEntries || keyedClosed {
+	if !r.Unread || marked <= s.trimmed+trailingEntries || keyedClosed {
 		return nil
 	}
-	unneeded := max(s.replicatedThrough(), due-min(due, heldEntriesMax))
-	through, err := s.durableThrough(min(due-trailingEntries, unneeded))
-	if segments, ok := s.store.(*log.Log); ok && err == nil {
-		err = segments.Split(through) // or each job would keep a whole segment of old checkpoints
-	}
-	if err != nil {
+	unneeded := max(s.replicatedThrough(), marked-min(marked, heldEntriesMax))
+	through, err := s.durableThrough(min(marked-trailingEntries, unneeded))
+	if err != nil || through <= s.trimmed {
 		return err
 	}
+	if segments, ok := s.store.(*log.Log); ok {
+		if err := segments.Split(through); err != nil { // or each job would keep a whole segment of old checkpoints
+			return err
+		}
+	}
+	s.trimmed = through
 	return s.store.TrimThrough(through)
 }
 

@@ -359,3 +359,18 @@ func TestTheLogIsHeldForAnImageThatIsSlowerThanTheWrites(t *testing.T) {
 		})
 	}
 }
+
+func TestAnUnreadLogIsTrimmedOnceItCanBeAndNotOnlyAtAMarker(t *testing.T) {
+	c := newTrimmingCluster(t, never, 1)
+	c.retention.Store(&Retention{Unread: true})
+	c.writeRange(0, 2*trailingEntries)
+	s := c.leader().shard
+	s.imaging.Add(1)
+	if c.check(s.tidy()); s.markedIndex() < 2*trailingEntries || s.HotStart().Index > 0 {
+		t.Fatalf("beside an image, the marker is at %d and the log starts at %d", s.markedIndex(), s.HotStart().Index)
+	}
+	s.imaging.Add(-1)
+	if c.check(s.tidy()); s.HotStart().Index != s.markedIndex()-trailingEntries {
+		t.Fatalf("the marker is at %d, and the log starts at %d", s.markedIndex(), s.HotStart().Index)
+	}
+}
