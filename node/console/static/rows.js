@@ -1,4 +1,4 @@
-import { get, request, statement } from "./api.js";
+import { get, Refusal, request, statement } from "./api.js";
 import { h } from "./dom.js";
 import { count, counted, moment } from "./format.js";
 import { card, field, form, hint, live, numeric, resultTable, table, valueCells, valueHeads } from "./widgets.js";
@@ -74,11 +74,15 @@ const newKey = () => `console-${crypto.getRandomValues(new Uint32Array(4)).join(
 function writer(d) {
   const example = JSON.stringify(Object.fromEntries(d.columns.slice(0, 6).map((column) => [column.name, "…"])));
   const text = h("textarea", { name: "rows", rows: 3, required: true, spellcheck: "false", placeholder: example });
-  // The key lasts as long as the text, so that it is safe to write again after an error.
+  // The key lasts until a write succeeds, so that after an error the same or the corrected text stores only what is missing.
   let key = newKey();
-  text.oninput = () => (key = newKey());
   const submit = async () => {
-    const { body, notices } = await request(`v1/datasets/${encodeURIComponent(d.name)}/rows`, { method: "POST", body: text.value, headers: { "Idempotency-Key": key } });
+    const { body, notices } = await request(`v1/datasets/${encodeURIComponent(d.name)}/rows`, { method: "POST", body: text.value, headers: { "Idempotency-Key": key } })
+      .catch((error) => {
+        if (!(error instanceof Refusal) || error.status !== 409) throw error;
+        key = newKey();
+        throw new Error(`${error.message}. Writing again stores all of the text, beside whatever earlier attempts have stored.`);
+      });
     [text.value, key] = ["", newKey()];
     return [`Stored ${counted(body.rows, "row")}.`, ...(notices ? [notices] : [])];
   };
