@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/tarnstore/tarn/archive/paimon"
 	"github.com/tarnstore/tarn/archive/store"
@@ -39,10 +38,10 @@ func (p *Part) remove(files []*paimon.Entry) {
 
 // Commit checks that the parts' files are in the store, writes the metadata of the round's
 // version, and returns that. It exists only once the catalog says so.
-func (r *Round) Commit(ctx context.Context, now time.Time, kind paimon.CommitKind, shards int, parts []*Part, definition []byte) (*Version, error) {
+func (r *Round) Commit(ctx context.Context, kind paimon.CommitKind, shards int, parts []*Part, definition []byte) (*Version, error) {
 	v := &Version{ledger: r.ledger, snapshot: paimon.Snapshot{
 		ID: r.version, SchemaID: int64(r.SchemaID), CommitUser: "tarn", CommitIdentifier: r.version, CommitKind: kind,
-		TimeMillis: max(now.UnixMilli(), r.snapshot.TimeMillis+1),
+		TimeMillis: max(r.Now().UnixMilli(), r.snapshot.TimeMillis+1),
 	}}
 	l, s := &v.ledger, &v.snapshot
 	l.Format, l.Dataset, l.Round, l.Epoch = ledgerVersion, r.dataset, r.round, r.Dataset.Epoch

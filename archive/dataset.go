@@ -3,6 +3,7 @@ package archive
 import (
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/tarnstore/tarn/archive/paimon"
 	"github.com/tarnstore/tarn/archive/store"
@@ -56,7 +57,9 @@ func (p Place) snapshotPath(number int64) string {
 type Dataset struct {
 	Place
 	Cache *Cache
-	Epoch uint64 // of the cluster's claim on the store; only a writer needs it
+	// Only a writer needs these.
+	Epoch uint64 // of the cluster's claim on the store
+	Now   func() time.Time
 
 	ID       uint64
 	SchemaID uint32

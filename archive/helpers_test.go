@@ -70,7 +70,7 @@ type rig struct {
 func newStream(t testing.TB) *rig {
 	schema, err := row.NewSchema(recordFields())
 	check(t, err)
-	return newRig(t, &Dataset{Schema: schema, Lineage: evolve.NewLineage(schema, nil)})
+	return newRig(t, &Dataset{Now: time.Now, Schema: schema, Lineage: evolve.NewLineage(schema, nil)})
 }
 
 // newTable takes options as name=value.
@@ -88,7 +88,7 @@ func newTable(t testing.TB, options ...string) *rig {
 	table.CacheDiskBytes = 0 // so that every read reaches the store
 	table.Layout, err = key.NewLayout(key.Layout{Fields: table.Fields, Primary: table.PrimaryKey, Partition: table.Partition, Hashed: table.BucketKey, Homes: 1})
 	check(t, err)
-	return newRig(t, &Dataset{Schema: schema, Lineage: table.Lineage, Table: table})
+	return newRig(t, &Dataset{Now: time.Now, Schema: schema, Lineage: table.Lineage, Table: table})
 }
 
 var kinds = map[string]func(testing.TB) *rig{"stream": newStream, "table": func(t testing.TB) *rig { return newTable(t) }}
@@ -219,7 +219,7 @@ func (r *rig) commit(round *Round, kind paimon.CommitKind, part *Part) (v *Versi
 	}
 	r.aroundCommit(func() {
 		var err error
-		v, err = round.Commit(r.Context(), time.Now(), kind, 1, []*Part{part}, []byte("definition"))
+		v, err = round.Commit(r.Context(), kind, 1, []*Part{part}, []byte("definition"))
 		check(r, err)
 	})
 	return v

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/tarnstore/tarn/archive/paimon"
 	"github.com/tarnstore/tarn/log"
@@ -50,7 +49,7 @@ func (d *Dataset) Abandon(ctx context.Context, v *Version, shards int, definitio
 	for position := range parts {
 		parts[position] = &Part{Position: position, Reach: Reach{Lost: true}}
 	}
-	return base.NewRound(NewRoundID()).Commit(ctx, time.Now(), paimon.Overwrite, shards, parts, definition)
+	return base.NewRound(NewRoundID()).Commit(ctx, paimon.Overwrite, shards, parts, definition)
 }
 
 // Relist has Commit write all of the version's metadata again that is not sound.

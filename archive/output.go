@@ -20,7 +20,7 @@ func (r *Round) create(ctx context.Context, template paimon.Entry, kind, suffix 
 	file := &o.entry.File
 	file.Name, file.SchemaID, o.entry.TotalBuckets = r.newName(kind, suffix), int64(r.SchemaID), r.totalBuckets()
 	if file.Created.IsZero() {
-		file.Created = time.UnixMilli(time.Now().UnixMilli())
+		file.Created = time.UnixMilli(r.Now().UnixMilli())
 	}
 	path, err := r.path(&o.entry)
 	if err == nil {

@@ -151,7 +151,9 @@ func TestWhatAKilledGroupMemberHadNotPrintedGoesToItsSuccessor(t *testing.T) {
 	})
 	c.Check(killed.Process.Kill())
 	rest := killed.End().Out
-	printed += rest[:strings.LastIndex(strings.TrimSuffix(rest, "\n"), "\n")+1] // the last line may be cut
+	if printed += rest; !strings.HasSuffix(printed, "}\n") { // the kill has cut a line
+		printed = printed[:strings.LastIndex(printed, "}\n")+2]
+	}
 	got := slices.Compact(sorted(printed + c.Must("read", "s", "--group", "g")))
 	if !slices.Equal(got, sorted(numbers(0, rows))) {
 		t.Fatalf("the two have printed %d different rows", len(got))

@@ -65,7 +65,7 @@ func (a *Archiver) begin(ctx context.Context, id catalog.DatasetID) (*attempt, e
 		at.files, err = history.DatasetIn(s, a.Library.Cache, &at.dataset.Definition)
 	}
 	if err == nil {
-		at.files.Epoch = epoch
+		at.files.Epoch, at.files.Now = epoch, a.Cluster.Host.Now
 		at.latest, err = history.Parse(at.head.Latest())
 	}
 	if err == nil && state.AwaitsClearing(&at.dataset.Definition) {
@@ -121,7 +121,7 @@ func (at *attempt) advance(ctx context.Context, change func(*catalog.Head)) erro
 // commit makes a version of some parts of a round, and publishes it. After an error it may
 // still have been committed, so nothing is undone.
 func (at *attempt) commit(ctx context.Context, round *archive.Round, kind paimon.CommitKind, parts []*archive.Part) error {
-	v, err := round.Commit(ctx, at.Cluster.Host.Now(), kind, len(at.dataset.Shards), parts, at.dataset.EncodeSettings(0))
+	v, err := round.Commit(ctx, kind, len(at.dataset.Shards), parts, at.dataset.EncodeSettings(0))
 	if err != nil {
 		return err
 	}

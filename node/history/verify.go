@@ -42,7 +42,8 @@ func Salvage(ctx context.Context, s store.Store, epoch uint64, state *catalog.St
 		}
 		report = append(report, fmt.Sprintf("%s %s has lost its versions, and keeps only what is on the nodes' disks: %v", d.Kind(), d.FullName(), damage))
 		v, err := Parse(state.Heads[d.ID].Latest())
-		if files.Epoch = epoch; err == nil {
+		if err == nil {
+			files.Epoch, files.Now = epoch, v.Time // it holds nothing, so it is of the time of the last one that did
 			v, err = files.Abandon(ctx, v, len(d.Shards), d.EncodeSettings(0))
 		}
 		if err == nil {

@@ -43,6 +43,9 @@ type keeper struct {
 	shown  shown
 }
 
+// Now is the clock that arrival times go by.
+func (k *keeper) Now() time.Time { return k.cluster.Host.Now() }
+
 // shown is what others are told.
 type shown struct {
 	loaded   bool

@@ -161,7 +161,7 @@ func (rd *reader) poll(sub *client.Subscription, until time.Time) (more bool, er
 	ctx := rd.barrier.due
 	if !until.IsZero() {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, until)
+		ctx, cancel = context.WithTimeout(ctx, until.Sub(rd.Now()))
 		defer cancel()
 	}
 	records, err := sub.Poll(ctx, 0)
@@ -184,7 +184,7 @@ func (rd *reader) poll(sub *client.Subscription, until time.Time) (more bool, er
 	if late >= 0 {
 		return false, rd.take(records[:late], false)
 	}
-	return until.IsZero() || time.Now().Before(until), rd.take(records, direct.WithinBatch(sub))
+	return until.IsZero() || rd.Now().Before(until), rd.take(records, direct.WithinBatch(sub))
 }
 
 // take pushes records, and then tells the groupings with windows how far their partitions have got.

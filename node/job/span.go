@@ -128,8 +128,8 @@ func (rd *reader) takeCurrent(shard int, rows []row.Row, position []byte) error 
 func (rd *reader) readToEnds() error {
 	o := rd.job.Options
 	ends := append([]int64{}, rd.job.Use(catalog.DatasetID(rd.source.ID)).Ends...)
-	for !o.Backfill && time.Now().Before(o.Until) {
-		pause(rd.barrier.due, time.Until(o.Until))
+	for !o.Backfill && rd.Now().Before(o.Until) {
+		pause(rd.barrier.due, o.Until.Sub(rd.Now()))
 		if err := rd.yield(); err != nil {
 			return err
 		}

@@ -34,8 +34,8 @@ func (k *keeper) tend(ctx context.Context) {
 	if err != nil || leader.Shard().LastChange() == 0 {
 		return
 	}
-	if k.unfinished.Swap(false) || leader != k.tended || k.Cluster.Host.Now().Sub(k.tendedAt) > tendEvery {
-		if k.tended, k.tendedAt = leader, k.Cluster.Host.Now(); k.tendAll(ctx, leader) != nil {
+	if k.unfinished.Swap(false) || leader != k.tended || time.Since(k.tendedAt) > tendEvery {
+		if k.tended, k.tendedAt = leader, time.Now(); k.tendAll(ctx, leader) != nil {
 			k.tended = nil
 		}
 	}
@@ -56,9 +56,9 @@ func (k *keeper) tendAll(ctx context.Context, leader *raft.Leader) error {
 	err = eachRecord(ctx, store, func(r *record) {
 		if names++; len(r.unfinished) > 0 {
 			unfinished = append(unfinished, r.ended.Owner)
-		} else if r.idle(k.tendedAt, false) {
+		} else if r.idle(k.Cluster.Host.Now(), false) {
 			idle = append(idle, r.ended.Owner)
-		} else if r.idle(k.tendedAt, true) {
+		} else if r.idle(k.Cluster.Host.Now(), true) {
 			idleIfCrowded = append(idleIfCrowded, r.ended.Owner)
 		}
 	})

@@ -47,7 +47,7 @@ func (c *Clocks) note(node raft.NodeID, shown time.Time) {
 	}
 	c.readings[node] = reading{shown, time.Now()}
 	votes := c.votesLocked()
-	if len(votes) == 2 { // the time that has held so far decides between them
+	if len(votes)%2 == 0 { // the time that has held so far breaks a tie
 		votes = append(votes, c.Now().Round(0))
 	}
 	c.majority.Store(&reading{median(votes), time.Now()})

@@ -92,11 +92,14 @@ func (n *Network) Pulse(ctx context.Context, to raft.NodeID, known uint64) (raft
 	if err != nil {
 		return raft.Pulse{}, err
 	}
+	asked := time.Now()
 	response, err := peerpb.NewReplicationClient(channel).Pulse(ctx, &peerpb.PulseRequest{Addressee: addressee, Known: known})
 	if err != nil {
 		return raft.Pulse{}, err
 	}
-	n.Clocks.note(to, time.UnixMicro(response.ClockMicros))
+	if time.Since(asked) < strayMax/2 { // or the answer may have waited while this process was frozen
+		n.Clocks.note(to, time.UnixMicro(response.ClockMicros))
+	}
 	pulse := raft.Pulse{Version: response.Version, Unfit: response.Unfit, Leads: make(map[raft.ShardID]log.Term, len(response.Leads))}
 	for shard, term := range response.Leads {
 		pulse.Leads[raft.ShardID(shard)] = log.Term(term)

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tarnstore/tarn/bucket/key"
 	"github.com/tarnstore/tarn/bucket/spec"
@@ -73,6 +74,8 @@ func (c checker) Emit(changes []query.Change) (err error) {
 	}
 	return err
 }
+
+func (checker) Now() time.Time { return time.Now() }
 
 func (c checker) Lookup(_ *query.Dataset, keys [][]byte) ([][]byte, error) {
 	rows := make([][]byte, len(keys))

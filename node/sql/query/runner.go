@@ -28,6 +28,8 @@ type Outlet interface {
 	Reject(c Change, cause error) error
 	// Lookup returns the row of each key, or nil for one that has none.
 	Lookup(table *Dataset, keys [][]byte) ([][]byte, error)
+	// Now is what now() gives.
+	Now() time.Time
 }
 
 // Runner computes one flow. It is for one goroutine.
@@ -111,7 +113,7 @@ func (s *Stage) widthUsed() (width int) {
 // Push returns once the results of some changes have been emitted.
 func (r *Runner) Push(changes []Change) error {
 	r.input, r.rejected = changes, 0
-	now := time.Now().UnixMicro()
+	now := r.outlet.Now().UnixMicro()
 	for _, s := range r.stages {
 		s.row.NowMicros = now
 	}
