@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestANodeOnAnOldCopyOfItsDataLeavesTheArchiveAlone(t *testing.T) {
@@ -102,8 +103,11 @@ func TestAMoveGivesUpOnlyWhatIsDamaged(t *testing.T) {
 	a.s3.harm(file, harms[0].do)
 	target := filepath.Join(t.TempDir(), "archive")
 	a.expect(a.Run("", "sql", "ALTER CLUSTER SET ('archive' = '"+target+"')"), 1, file, "'accept-data-loss'")
+	before := time.Now().UTC().Format("2006-01-02 15:04:05.000")
 	a.sql("ALTER CLUSTER SET ('archive' = '%s', 'accept-data-loss' = 'true')", target)
 	a.expectRange("s", 10, 20)
+	// The stream was not empty then, so the version that it starts again from must not answer for that time.
+	a.expect(a.Run("", "sql", "SELECT * FROM s TIMESTAMP AS OF '"+before+"'"), 1, "no version as old as")
 	a.expectRange("t VERSION AS OF 'v1'", 0, 10)
 	a.Until("the lost version has left the copy", func() bool {
 		_, err := os.Stat(filepath.Join(target, "default.db/s/snapshot/snapshot-1"))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -31,7 +32,7 @@ func Verify(ctx context.Context, s store.Store, state *catalog.State) error {
 
 // Salvage gives up what Verify would refuse. A dataset starts again from what its shards still
 // hold, and a tag is dropped. The edit is for a catalog with the same heads and tags.
-func Salvage(ctx context.Context, s store.Store, epoch uint64, state *catalog.State) (edit func(*catalog.State), report []string, err error) {
+func Salvage(ctx context.Context, s store.Store, epoch uint64, now func() time.Time, state *catalog.State) (edit func(*catalog.State), report []string, err error) {
 	var dropped []*catalog.Tag
 	restarts := map[catalog.DatasetID]*catalog.Version{}
 	err = eachDamaged(ctx, s, state, func(files *archive.Dataset, tag *catalog.Tag, damage error) error {
@@ -43,7 +44,7 @@ func Salvage(ctx context.Context, s store.Store, epoch uint64, state *catalog.St
 		report = append(report, fmt.Sprintf("%s %s has lost its versions, and keeps only what is on the nodes' disks: %v", d.Kind(), d.FullName(), damage))
 		v, err := Parse(state.Heads[d.ID].Latest())
 		if err == nil {
-			files.Epoch, files.Now = epoch, v.Time // it holds nothing, so it is of the time of the last one that did
+			files.Epoch, files.Now = epoch, now
 			v, err = files.Abandon(ctx, v, len(d.Shards), d.EncodeSettings(0))
 		}
 		if err == nil {

@@ -57,7 +57,7 @@ type Config struct {
 	// Verify, if set, checks that a store has all that a catalog needs, before a move switches to it.
 	Verify func(ctx context.Context, s store.Store, state *catalog.State) error
 	// Salvage stands in for that if the loss of data is accepted. Its edit gives up what the store lacks.
-	Salvage func(ctx context.Context, s store.Store, epoch uint64, state *catalog.State) (edit func(draft *catalog.State), report []string, err error)
+	Salvage func(ctx context.Context, s store.Store, epoch uint64, now func() time.Time, state *catalog.State) (edit func(draft *catalog.State), report []string, err error)
 	// Newest, if set, returns the last versions that a store got of a catalog's datasets under its epoch.
 	Newest func(ctx context.Context, s store.Store, state *catalog.State) (map[catalog.DatasetID]*catalog.Version, error)
 }

@@ -255,7 +255,7 @@ func (m *move) finish(ctx context.Context) error {
 // verify returns the edit, if any, that the catalog needs to do with what the target has.
 func (m *move) verify(ctx context.Context, state *catalog.State) (giveUp func(*catalog.State), err error) {
 	if m.acceptLoss {
-		giveUp, m.losses, err = m.config.Salvage(ctx, m.target.store, m.site.Epoch, state)
+		giveUp, m.losses, err = m.config.Salvage(ctx, m.target.store, m.site.Epoch, m.cluster.Host.Now, state)
 	} else if m.config.Verify != nil {
 		err = m.config.Verify(ctx, m.target.store, state)
 	}
