@@ -52,13 +52,13 @@ func (k *keeper) tendAll(ctx context.Context, leader *raft.Leader) error {
 		return err
 	}
 	var unfinished, idle, idleIfCrowded [][16]byte
-	names := 0
+	names, now := 0, k.Cluster.Host.Now()
 	err = eachRecord(ctx, store, func(r *record) {
 		if names++; len(r.unfinished) > 0 {
 			unfinished = append(unfinished, r.ended.Owner)
-		} else if r.idle(k.Cluster.Host.Now(), false) {
+		} else if r.idle(now, false) {
 			idle = append(idle, r.ended.Owner)
-		} else if r.idle(k.Cluster.Host.Now(), true) {
+		} else if r.idle(now, true) {
 			idleIfCrowded = append(idleIfCrowded, r.ended.Owner)
 		}
 	})
@@ -73,7 +73,7 @@ func (k *keeper) tendAll(ctx context.Context, leader *raft.Leader) error {
 	}
 	// One at a time, since each reads and writes the highest forgotten epoch.
 	for i := 0; i < len(idle) && err == nil; i++ {
-		err = k.hold(ctx, leader, idle[i], func(n *name) error { return n.forget(ctx, k.tendedAt, crowded) })
+		err = k.hold(ctx, leader, idle[i], func(n *name) error { return n.forget(ctx, now, crowded) })
 	}
 	if failed := calls.Wait(); failed != nil {
 		return failed
