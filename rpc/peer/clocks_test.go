@@ -19,6 +19,7 @@ func TestOnlyAMajorityOverrulesANodesClock(t *testing.T) {
 		"one other is behind":         {others: []time.Duration{-day}, reached: -day},
 		"one of two others is behind": {others: []time.Duration{-day, 0}},
 		"two of three are behind":     {others: []time.Duration{0, -day, -day}, reached: -day},
+		"those two are heard first":   {others: []time.Duration{-day, -day, 0}, now: -day, reached: -day},
 		"both are ahead":              {others: []time.Duration{day, day}, now: day, reached: day},
 		"both are behind":             {others: []time.Duration{-day, -day}, now: -day, reached: -day},
 		"both are a little ahead":     {others: []time.Duration{strayMax / 2, strayMax / 2}},
