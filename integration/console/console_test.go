@@ -101,6 +101,14 @@ func TestBrowserKeepsLiveRowsTrueThroughChangesAndSilence(t *testing.T) {
 	page.keys("textarea", "word;x\ronce;1,5")
 	page.click("#write")
 	page.see("[role=alert]", "does not answer")
+	// The next attempt meets the first, which still holds their key.
+	page.evaluate(`{
+		const real = fetch, busy = Response.json({ error: { message: "the key is in use" } }, { status: 409 });
+		window.fetch = async (path, init) => path.endsWith(%s) ? (window.fetch = real, busy) : real(path, init);
+		""
+	}`, "/rows")
+	page.click("#write")
+	page.see("[role=alert]", "in use")
 	page.click("#write")
 	page.see("main", "Stored 1 row.", "is read as 1.5")
 	c.Must("sql", "ALTER STREAM s ADD COLUMN extra INT; INSERT INTO s VALUES ('wider', 5, 5)")

@@ -75,15 +75,16 @@ function writer(d) {
   const example = JSON.stringify(Object.fromEntries(d.columns.slice(0, 6).map((column) => [column.name, "…"])));
   const text = h("textarea", { name: "rows", rows: 3, required: true, spellcheck: "false", placeholder: example });
   // The key lasts until a write succeeds, so that after an error the same or the corrected text stores only what is missing.
-  let key = newKey();
+  let [key, firstText] = [newKey(), ""];
   const submit = async () => {
+    const corrected = text.value !== (firstText ||= text.value);
     const { body, notices } = await request(`v1/datasets/${encodeURIComponent(d.name)}/rows`, { method: "POST", body: text.value, headers: { "Idempotency-Key": key } })
       .catch((error) => {
-        if (!(error instanceof Refusal) || error.status !== 409) throw error;
-        key = newKey();
+        if (!(error instanceof Refusal) || error.status !== 409 || !corrected) throw error;
+        [key, firstText] = [newKey(), ""];
         throw new Error(`${error.message}. Writing again stores all of the text, beside whatever earlier attempts have stored.`);
       });
-    [text.value, key] = ["", newKey()];
+    [text.value, key, firstText] = ["", newKey(), ""];
     return [`Stored ${counted(body.rows, "row")}.`, ...(notices ? [notices] : [])];
   };
   return card("Write rows", form(submit, field("JSON lines, or CSV with a header", text), h("div", { class: "row" }, h("button", { class: "primary", id: "write" }, "Write"))));
