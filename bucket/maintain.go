@@ -17,7 +17,7 @@ const (
 
 // Due reports whether Maintain has something to do, and is not running.
 func (l *Leader) Due() bool {
-	return !l.maintaining.Load() && (l.expiring() || l.summary.Load().periodOver(l.table.Load(), l.now()))
+	return !l.maintaining.Load() && (l.expiring() || l.periodOver())
 }
 
 func (l *Leader) expiring() bool { return log.Micros(l.sweptAt.Load()) <= ago(l.now(), expireEvery) }
@@ -28,7 +28,7 @@ func (l *Leader) Maintain(ctx context.Context) error {
 		return nil
 	}
 	defer l.maintaining.Store(false)
-	if l.summary.Load().periodOver(l.table.Load(), l.now()) {
+	if l.periodOver() {
 		if err := l.EndPeriod(ctx); err != nil {
 			return err
 		}

@@ -6,7 +6,6 @@ import (
 	"errors"
 
 	"github.com/tarnstore/tarn/bucket/spec"
-	"github.com/tarnstore/tarn/log"
 )
 
 // errPeriodOpen means that the producer was changed, and the old one still owes changes.
@@ -26,8 +25,9 @@ func (s summary) periodFull(t *Table) bool {
 	return t.DeltaCommits > 0 && s.batches-s.logged >= uint64(t.DeltaCommits)
 }
 
-func (s summary) periodOver(t *Table, now log.Micros) bool {
-	late := t.CompactEvery > 0 && s.periodStart <= ago(now, t.CompactEvery)
+func (l *Leader) periodOver() bool {
+	s, t := l.summary.Load(), l.table.Load()
+	late := t.CompactEvery > 0 && s.periodStart <= ago(l.now(), t.CompactEvery)
 	return s.periodOpen() && (late || s.periodFull(t) || t.Producer != spec.FullCompaction)
 }
 
