@@ -10,7 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// Now is this machine's wall clock. What is stored goes by raft.Config.Now instead, and durations use package time.
+// Now is this machine's wall clock. Rows, versions and their expiry go by raft.Config.Now instead, and durations use package time.
 func Now() time.Time { return time.Now() }
 
 // Disk holds a data directory.
